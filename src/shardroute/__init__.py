@@ -1,0 +1,1 @@
+"""Route SQL to shards offline."""

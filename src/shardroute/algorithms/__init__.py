@@ -1,0 +1,1 @@
+"""Placement functions, one a file."""

@@ -1,0 +1,1 @@
+"""Whole-file work behind the commands: plain functions that return data."""

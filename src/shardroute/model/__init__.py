@@ -1,0 +1,1 @@
+"""The words every layer shares: layouts, findings, errors and limits."""

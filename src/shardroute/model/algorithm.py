@@ -1,0 +1,98 @@
+"""What the router may ask of a placement function.
+
+A *key* is the text that the proxy hands to the function. A *value* is what a column holds: a whole
+number or, under a date function, a wall-clock time (see `wallclock`). A *position* indexes the
+table's targets. A *reach* is a set of positions, as the bits of an int.
+"""
+
+from enum import Enum
+from typing import Final
+
+from mypy_extensions import mypyc_attr
+
+from shardroute.model.findings import Finding
+
+# A function that has no answer at all, as against one outside the table's list.
+NOWHERE: Final = -(2**40)
+
+
+class KeyType(Enum):
+    """What a function reads, and so what its key column is taken to hold."""
+
+    NUMBER = "number"
+    TEXT = "text"
+    NUMBER_OR_TEXT = "number or text"
+    DATE = "date"
+
+
+@mypyc_attr(serializable=True)
+class KeyFormat:
+    """How a date function spells its keys."""
+
+    def __init__(self, pattern: str, sorts_as_text: bool) -> None:
+        self.pattern: Final = pattern
+        self.sorts_as_text: Final = sorts_as_text  # true of yyyyMM, false of dd/MM/yyyy
+
+    def read(self, key: str) -> int | None:
+        """The time that the proxy reads in `key`, or None if it reads none."""
+        raise NotImplementedError
+
+    def write(self, value: int) -> str:
+        raise NotImplementedError
+
+    def truncate(self, value: int) -> int:
+        """What is left of a time once written and read back."""
+        raise NotImplementedError
+
+
+@mypyc_attr(serializable=True)
+class Algorithm:
+    def __init__(self, key_type: KeyType, key_format: KeyFormat | None = None) -> None:
+        self.key_type: Final = key_type
+        self.key_format: Final = key_format  # given exactly when the key type is DATE
+
+    def place(self, key: str) -> int:
+        """The proxy's position for `key`, in the list or not. Raises UnreadableKeyError."""
+        raise NotImplementedError
+
+    def place_value(self, value: int) -> int:
+        """The position of a value spelt in the usual way. Raises UnreadableKeyError."""
+        return self.place(str(value))
+
+    def reach(self, low: int, high: int, size: int) -> int:
+        """Every position below `size` that a value from `low` to `high` inclusive can have.
+
+        Values that have no position are passed over. The cost must not follow the range's width.
+        """
+        return (1 << size) - 1
+
+    def reach_of_other_text(self, excluded: frozenset[str], size: int) -> int:
+        """Every position below `size` that some key other than `excluded` can have."""
+        return (1 << size) - 1
+
+    def proxy_between(self, low: str, high: str, size: int) -> list[int]:
+        """The positions that the proxy itself takes for BETWEEN, right or not.
+
+        Empty if it takes none. It may stop after the first position outside `range(size)`.
+        Raises UnreadableKeyError where the proxy fails.
+        """
+        return []
+
+    def uses_clock(self) -> bool:
+        return False
+
+    def at(self, now: int) -> "Algorithm":
+        """This function as it answers at the wall-clock time `now`."""
+        return self
+
+    def remark(self, value: int) -> Finding | None:
+        """What is surprising about where a value lands, such as a date that wraps round."""
+        return None
+
+    def accepted(self, size: int) -> str:
+        """The keys that have a position, in words, or "" if there is nothing useful to say."""
+        return ""
+
+    def explain(self, key: str) -> str:
+        """The arithmetic behind `place(key)`, in words."""
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""What is particular to Mycat: its config, its releases and its own routes."""

@@ -1,0 +1,1 @@
+"""Readers that turn scripts, logs and dumps into statements."""
