@@ -6,14 +6,17 @@ table's targets. A *reach* is a set of positions, as the bits of an int.
 """
 
 from enum import Enum
-from typing import Final
+from typing import Final, NamedTuple
 
 from mypy_extensions import mypyc_attr
 
+from shardroute.model.errors import UnreadableKeyError
 from shardroute.model.findings import Finding
 
 # A function that has no answer at all, as against one outside the table's list.
 NOWHERE: Final = -(2**40)
+# Ranges of up to this many values are placed one by one where arithmetic cannot do better.
+SHORT_RUN: Final = 512
 
 
 class KeyType(Enum):
@@ -23,6 +26,13 @@ class KeyType(Enum):
     TEXT = "text"
     NUMBER_OR_TEXT = "number or text"
     DATE = "date"
+
+
+class ExtraColumn(NamedTuple):
+    """A column that the proxy adds to a table and fills in each row it inserts."""
+
+    name: str
+    sql_type: str
 
 
 @mypyc_attr(serializable=True)
@@ -64,11 +74,27 @@ class Algorithm:
 
         Values that have no position are passed over. The cost must not follow the range's width.
         """
+        possible = self.possible(size)
+        if high - low >= SHORT_RUN:
+            return possible
+        reached = 0
+        while low <= high and reached != possible:
+            try:
+                position = self.place_value(low)
+            except UnreadableKeyError:
+                position = NOWHERE
+            if 0 <= position < size:
+                reached |= 1 << position
+            low += 1
+        return reached
+
+    def possible(self, size: int) -> int:
+        """Every position below `size` that any key at all can have."""
         return (1 << size) - 1
 
     def reach_of_other_text(self, excluded: frozenset[str], size: int) -> int:
         """Every position below `size` that some key other than `excluded` can have."""
-        return (1 << size) - 1
+        return self.possible(size)
 
     def proxy_between(self, low: str, high: str, size: int) -> list[int]:
         """The positions that the proxy itself takes for BETWEEN, right or not.
@@ -96,3 +122,30 @@ class Algorithm:
     def explain(self, key: str) -> str:
         """The arithmetic behind `place(key)`, in words."""
         raise NotImplementedError
+
+    def extra_column(self) -> ExtraColumn | None:
+        return None
+
+    def extra_value(self, key: str) -> str:
+        """What the proxy puts in `extra_column` for a row with this key, as an SQL literal."""
+        raise NotImplementedError
+
+    def span(self, size: int) -> tuple[int | None, int | None]:
+        """The first and last value that has a position below `size`; None where unbounded."""
+        return None, None
+
+    def wraps_at(self) -> int | None:
+        """The first value that starts again on positions that earlier values have."""
+        return None
+
+    def next_edge(self, value: int) -> int | None:
+        """The start of the next range or period after the one that holds `value`."""
+        return None
+
+    def cycle(self) -> int:
+        """After how many values the positions repeat between two edges; 0 if they never do."""
+        return 0
+
+    def listed_keys(self) -> list[str]:
+        """The text keys that the function names one by one."""
+        return []

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from shardroute.model.algorithm import Algorithm
+from shardroute.model.findings import Severity
 
 
 class Source(NamedTuple):
@@ -15,7 +16,22 @@ class Source(NamedTuple):
     line: int
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+class Problem(NamedTuple):
+    """Something wrong with a config, and what to do about it."""
+
+    code: str
+    severity: Severity
+    source: Source
+    message: str
+    fix: str
+    table: str | None = None
+    schema: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.message}"
 
 
 class DataNode(NamedTuple):
@@ -106,3 +122,4 @@ class Layout:
     release_origin: str  # in words: "given", "from version.txt" or "the default"
     timezone: str | None  # an IANA name or a fixed offset such as "GMT+08:00"
     timezone_origin: str
+    problems: tuple[Problem, ...] = ()  # all that the loader saw, whether tables suffer or not

@@ -1,0 +1,15 @@
+"""What the functions that deal keys over a fixed number of positions have in common."""
+
+from typing import Final
+
+from shardroute.algorithms.positions import run
+from shardroute.model.algorithm import Algorithm, KeyType
+
+
+class Counted(Algorithm):
+    def __init__(self, key_type: KeyType, count: int) -> None:
+        super().__init__(key_type)
+        self.count: Final = count
+
+    def possible(self, size: int) -> int:
+        return run(0, self.count - 1, size)

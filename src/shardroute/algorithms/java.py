@@ -1,0 +1,121 @@
+"""Java's text and integer arithmetic, on which every placement depends."""
+
+import unicodedata
+from typing import Final
+
+from mypy_extensions import i64
+
+from shardroute.model.errors import UnreadableKeyError
+
+INT_MIN: Final = -(2**31)
+INT_MAX: Final = 2**31 - 1
+LONG_MIN: Final = -(2**63)
+LONG_MAX: Final = 2**63 - 1
+PLUS: Final = 43
+MINUS: Final = 45
+
+CHECK_FORMAT: Final = "Please check if the format satisfied."
+DIGITS_ONLY: Final = "Please eliminate any quote and non number within it."
+
+_SAFE_IN_I64: Final = 10**17
+_LAST_CODE_UNIT: Final = 0xFFFF
+
+
+def unreadable(key: str, advice: str) -> UnreadableKeyError:
+    return UnreadableKeyError(f"columnValue:{key} {advice}")
+
+
+def to_int(number: i64) -> i64:
+    """The low 32 bits, signed."""
+    return ((number + 0x8000_0000) & 0xFFFF_FFFF) - 0x8000_0000
+
+
+def divide(dividend: int, divisor: int) -> int:
+    """Division toward zero, by a positive divisor."""
+    return dividend // divisor if dividend >= 0 else -(-dividend // divisor)
+
+
+def digit(code: i64) -> i64:
+    """The value of a decimal digit in any script, or -1."""
+    if 48 <= code <= 57:
+        return code - 48
+    if code < 128 or code > _LAST_CODE_UNIT:
+        return -1
+    return unicodedata.decimal(chr(code), -1)
+
+
+def sign_length(text: str) -> i64:
+    if len(text) < 2:
+        return 0
+    first: i64 = ord(text[0])
+    return 1 if first == PLUS or first == MINUS else 0  # noqa: SIM109
+
+
+def read_integer(text: str, most: int) -> int | None:
+    """`text` as a sign and digits, if it is no further from zero than a Java type's `most`."""
+    index = sign_length(text)
+    length: i64 = len(text)
+    if length == 0:
+        return None
+    head: i64 = 0
+    while index < length and head < _SAFE_IN_I64:
+        value = digit(ord(text[index]))
+        if value < 0:
+            return None
+        head = head * 10 + value
+        index += 1
+    number = int(head)
+    if length - index > 2:
+        return None
+    while index < length:
+        value = digit(ord(text[index]))
+        if value < 0:
+            return None
+        number = number * 10 + int(value)
+        index += 1
+    if ord(text[0]) == MINUS:
+        return -number if number - 1 <= most else None
+    return number if number <= most else None
+
+
+def read_long(key: str) -> int:
+    number = read_integer(key, LONG_MAX)
+    if number is None:
+        raise unreadable(key, DIGITS_ONLY)
+    return number
+
+
+def fits_long(value: int) -> bool:
+    # The first test spares everyday values a comparison with a big integer.
+    return -_SAFE_IN_I64 < value < _SAFE_IN_I64 or LONG_MIN <= value <= LONG_MAX
+
+
+def code_units(text: str) -> str:
+    """`text` with one character for each UTF-16 code unit, as Java indexes it."""
+    index: i64 = 0
+    length: i64 = len(text)
+    while index < length:
+        if ord(text[index]) > _LAST_CODE_UNIT:
+            return "".join([_as_units(ord(character)) for character in text])
+        index += 1
+    return text
+
+
+def _as_units(code: int) -> str:
+    if code <= _LAST_CODE_UNIT:
+        return chr(code)
+    high, low = divmod(code - 0x10000, 0x400)
+    return chr(0xD800 + high) + chr(0xDC00 + low)
+
+
+def hash_units(units: str, start: i64, end: i64) -> i64:
+    result: i64 = 0
+    while start < end:
+        result = (result * 31 + ord(units[start])) & 0xFFFF_FFFF
+        start += 1
+    return to_int(result)
+
+
+def hash_code(text: str) -> i64:
+    units = code_units(text)
+    return hash_units(units, 0, len(units))

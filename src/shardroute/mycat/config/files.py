@@ -1,0 +1,57 @@
+"""Finding and reading the files of a config."""
+
+import os
+import zlib
+
+from shardroute.model import limits
+from shardroute.model.errors import ConfigError
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_FORMAT = 31
+
+
+def read_bytes(file: str) -> bytes:
+    try:
+        with open(file, "rb") as stream:
+            data = stream.read(limits.CONFIG_FILE_BYTES + 1)
+        if data.startswith(_GZIP_MAGIC):
+            data = zlib.decompressobj(_GZIP_FORMAT).decompress(data, limits.CONFIG_FILE_BYTES + 1)
+    except (OSError, zlib.error) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise ConfigError(f"cannot be read: {cause}", file) from error
+    if len(data) > limits.CONFIG_FILE_BYTES:
+        raise ConfigError(f"is larger than the limit of {limits.CONFIG_FILE_BYTES:,} bytes", file)
+    return data
+
+
+class Folder:
+    def __init__(self, path: str | os.PathLike[str], encoding: str) -> None:
+        self.path = _find(os.fspath(path))
+        self.encoding = encoding
+        try:
+            "".encode(encoding)
+        except (LookupError, ValueError) as error:
+            raise ConfigError(f"--encoding {encoding} is not a known text encoding") from error
+
+    def file(self, *names: str) -> str:
+        return os.path.normpath(os.path.join(self.path, *names))
+
+    def read_text(self, file: str) -> str:
+        """Bytes that the encoding lacks, harmless in a comment, come back as lone surrogates."""
+        try:
+            return read_bytes(file).decode(self.encoding, "surrogateescape")
+        except UnicodeError as error:
+            raise ConfigError(f"is not {self.encoding} text; give --encoding", file) from error
+
+
+def _find(path: str) -> str:
+    if os.path.basename(path) in ("schema.xml", "rule.xml") and os.path.isfile(path):
+        path = os.path.dirname(path) or "."
+    for folder in (path, os.path.join(path, "conf")):
+        if os.path.isfile(os.path.join(folder, "schema.xml")):
+            return folder
+    if not os.path.exists(path):
+        raise ConfigError("there is no such folder", path)
+    raise ConfigError(
+        "holds neither schema.xml nor conf/schema.xml; name Mycat's conf folder", path
+    )

@@ -1,0 +1,67 @@
+"""Gathering a config's faults, so that one of them hides no other."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from shardroute.model.findings import Severity
+from shardroute.model.layout import Problem, Source
+
+
+class Fault(Exception):
+    """Stops the reading of one element, and with it the tables that need that element."""
+
+    def __init__(
+        self, code: str, source: Source, message: str, fix: str, severity: Severity = Severity.ERROR
+    ) -> None:
+        super().__init__(message)
+        self.problem = Problem(code, severity, source, message, fix)
+
+
+class Problems:
+    def __init__(self) -> None:
+        self._found: dict[Problem, None] = {}
+        self._table: tuple[str | None, str | None] = (None, None)
+
+    def all(self) -> tuple[Problem, ...]:
+        return tuple(self._found)
+
+    def add(self, problem: Problem) -> Problem:
+        self._found[problem._replace(schema=self._table[0], table=self._table[1])] = None
+        return problem
+
+    def error(self, code: str, source: Source, message: str, fix: str) -> Problem:
+        return self.add(Problem(code, Severity.ERROR, source, message, fix))
+
+    def warn(self, code: str, source: Source, message: str, fix: str) -> None:
+        self.add(Problem(code, Severity.WARNING, source, message, fix))
+
+    def note(self, code: str, source: Source, message: str, fix: str) -> None:
+        self.add(Problem(code, Severity.INFO, source, message, fix))
+
+    def duplicate(self, what: str, source: Source, first: Source) -> Problem:
+        message = f"{what} is defined twice, first on line {first.line}"
+        return self.error("duplicate-name", source, message, "Remove or rename one of them.")
+
+    @contextmanager
+    def of_table(self, schema: str, table: str) -> Iterator[None]:
+        """Charge what is found meanwhile to one table."""
+        outer, self._table = self._table, (schema, table)
+        try:
+            yield
+        finally:
+            self._table = outer
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    from difflib import get_close_matches  # only a faulty config pays for the import
+
+    spellings = {each.lower(): each for each in known}
+    matches = get_close_matches(name.lower(), spellings, n=1, cutoff=0.75)
+    return spellings[matches[0]] if matches else None
+
+
+def undefined(kind: str, name: str, source: Source, known: Iterable[str]) -> Fault:
+    """`kind` is "rule", "function", "node" or "host"."""
+    near = nearest(name, known)
+    fix = f"Did you mean {near}?" if near else f"Define it, or name another {kind}."
+    return Fault(f"undefined-{kind}", source, f"{kind} {name!r} is not defined", fix)
