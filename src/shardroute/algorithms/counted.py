@@ -1,7 +1,5 @@
 """What the functions that deal keys over a fixed number of positions have in common."""
 
-from typing import Final
-
 from shardroute.algorithms.positions import run
 from shardroute.model.algorithm import Algorithm, KeyType
 
@@ -9,7 +7,7 @@ from shardroute.model.algorithm import Algorithm, KeyType
 class Counted(Algorithm):
     def __init__(self, key_type: KeyType, count: int) -> None:
         super().__init__(key_type)
-        self.count: Final = count
+        self.count = count
 
     def possible(self, size: int) -> int:
         return run(0, self.count - 1, size)

@@ -23,7 +23,7 @@ def _slot(key: str) -> int:
 class Crc32Slot(Algorithm):
     def __init__(self, slots: Ranges) -> None:
         super().__init__(KeyType.TEXT)
-        self.slots: Final = slots
+        self.slots = slots
 
     def place(self, key: str) -> int:
         return self.slots.place(_slot(key))

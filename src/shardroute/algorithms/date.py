@@ -33,13 +33,11 @@ class DatePeriods(Dated):
         self, date_format: DateFormat, zone: Zone, begin: int, end: int | None, days: int
     ) -> None:
         super().__init__(date_format, zone)
-        self.begin: Final = begin
-        self.origin: Final = zone.instant(begin)
-        self.period: Final = days * DAY
-        self.end: Final = end
-        self.count: Final = (
-            0 if end is None else (zone.instant(end) - self.origin) // self.period + 1
-        )
+        self.begin = begin
+        self.origin = zone.instant(begin)
+        self.period = days * DAY
+        self.end = end
+        self.count = 0 if end is None else (zone.instant(end) - self.origin) // self.period + 1
 
     def step(self, time: int) -> int:
         return divide(self.zone.instant(time) - self.origin, self.period)

@@ -79,16 +79,16 @@ class DateFormat(KeyFormat):
         if fields.DAY_OF_YEAR in kept:
             kept.remove(fields.DAY_OF_YEAR)
             kept += [fields.MONTH, fields.DAY_OF_MONTH]
-        self.parts: Final = parts
+        self.parts = parts
         # In order: it keeps every field from the year to its finest, so later times read as later.
-        self.in_order: Final = bool(kept) and sorted(kept) == list(range(1, len(kept) + 1))
-        self.finest: Final = len(kept) if self.in_order else 0
-        self.unit: Final = _UNITS[self.finest]
-        self.twelve_hours: Final = any(each[0] in "hK" for each in letters)
-        self.noon_is_midnight: Final = any(each[0] == "h" for each in letters) and not any(
+        self.in_order = bool(kept) and sorted(kept) == list(range(1, len(kept) + 1))
+        self.finest = len(kept) if self.in_order else 0
+        self.unit = _UNITS[self.finest]
+        self.twelve_hours = any(each[0] in "hK" for each in letters)
+        self.noon_is_midnight = any(each[0] == "h" for each in letters) and not any(
             each[0] == "a" for each in letters
         )
-        self.first_short_year: Final[i64] = clock.gmtime().tm_year - 80
+        self.first_short_year: i64 = clock.gmtime().tm_year - 80
 
     def read(self, key: str) -> int | None:
         year: i64 = 1970

@@ -40,12 +40,12 @@ _PIECES: Final = r"(?s)([A-Za-z])\1*|''|'((?:[^']|'')*)'|."
 @mypyc_attr(serializable=True)
 class Part:
     def __init__(self, field: i64, text: str, names: list[str]) -> None:
-        self.field: Final = field
-        self.text: Final = text  # as in the pattern, such as "yyyy", but without quotes
-        self.width: Final[i64] = len(text)
-        self.names: Final = names  # of a field that is spelt in words
-        self.is_number: Final = field != TEXT and not names
-        self.zero_hour: Final[i64] = _ZERO_HOURS.get(text[:1], 0)  # the hour that stands for 0
+        self.field = field
+        self.text = text  # as in the pattern, such as "yyyy", but without quotes
+        self.width: i64 = len(text)
+        self.names = names  # of a field that is spelt in words
+        self.is_number = field != TEXT and not names
+        self.zero_hour: i64 = _ZERO_HOURS.get(text[:1], 0)  # the hour that stands for 0
         self.touches_next = False  # if so it takes its own width, and not every digit
 
 

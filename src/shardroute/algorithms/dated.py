@@ -20,8 +20,8 @@ YEAR_ONE: Final = -62_135_596_800_000_000
 class Dated(Algorithm):
     def __init__(self, date_format: DateFormat, zone: Zone) -> None:
         super().__init__(KeyType.DATE, date_format)
-        self.format: Final = date_format
-        self.zone: Final = zone
+        self.format = date_format
+        self.zone = zone
 
     def step(self, time: int) -> int:
         raise NotImplementedError

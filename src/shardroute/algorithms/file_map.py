@@ -20,9 +20,9 @@ class NumberMap(Mapped):
 class TextMap(Algorithm):
     def __init__(self, positions: dict[str, int], default: int) -> None:
         super().__init__(KeyType.TEXT)
-        self.positions: Final = positions
-        self.default: Final = default
-        self.keys_at: Final[dict[int, list[str]]] = {}
+        self.positions = positions
+        self.default = default
+        self.keys_at: dict[int, list[str]] = {}
         for key, position in positions.items():
             self.keys_at.setdefault(position, []).append(key)
 

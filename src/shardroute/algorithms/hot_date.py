@@ -1,7 +1,5 @@
 """PartitionByHotDate: recent days on the first node, and older ones in periods behind it."""
 
-from typing import Final
-
 from shardroute.algorithms.date_format import DateFormat
 from shardroute.algorithms.dated import Dated
 from shardroute.algorithms.java import divide
@@ -17,11 +15,11 @@ class HotDate(Dated):
         self, date_format: DateFormat, zone: Zone, hot_days: int, days: int, now: int | None = None
     ) -> None:
         super().__init__(date_format, zone)
-        self.hot_days: Final = hot_days
-        self.days: Final = days
-        self.hot_time: Final = hot_days * DAY
-        self.period: Final = days * DAY
-        self.now: Final = now
+        self.hot_days = hot_days
+        self.days = days
+        self.hot_time = hot_days * DAY
+        self.period = days * DAY
+        self.now = now
 
     def uses_clock(self) -> bool:
         return True

@@ -1,7 +1,5 @@
 """LatestMonthPartion: the key ends in a day and an hour, and each day has several positions."""
 
-from typing import Final
-
 from shardroute.algorithms import java
 from shardroute.algorithms.positions import sequence
 from shardroute.model.algorithm import Algorithm, KeyType
@@ -18,8 +16,8 @@ def _day_and_hour(key: str) -> tuple[int, int]:
 class LatestMonth(Algorithm):
     def __init__(self, parts_of_day: int) -> None:
         super().__init__(KeyType.TEXT)
-        self.parts_of_day: Final = parts_of_day
-        self.hours_in_part: Final = 24 // parts_of_day
+        self.parts_of_day = parts_of_day
+        self.hours_in_part = 24 // parts_of_day
 
     def place(self, key: str) -> int:
         day, hour = _day_and_hour(key)

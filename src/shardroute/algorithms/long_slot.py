@@ -1,7 +1,5 @@
 """PartitionByLong: the low ten bits of a number pick a slot."""
 
-from typing import Final
-
 from mypy_extensions import i64
 
 from shardroute.algorithms import java
@@ -13,7 +11,7 @@ from shardroute.model.algorithm import KeyType
 class LongSlot(Slotted):
     def __init__(self, lengths: list[int], folds: bool) -> None:
         super().__init__(KeyType.NUMBER, lengths)
-        self.folds: Final = folds  # whether the upper 32 bits are mixed into the lower
+        self.folds = folds  # whether the upper 32 bits are mixed into the lower
 
     def _slot(self, value: i64) -> i64:
         return (value ^ (value >> 32) if self.folds else value) & (SLOTS - 1)

@@ -13,10 +13,10 @@ _STRETCHES_SHOWN: Final = 5
 class Mapped(Algorithm):
     def __init__(self, ranges: Ranges, most: int, advice: str) -> None:
         super().__init__(KeyType.NUMBER)
-        self.ranges: Final = ranges
-        self.least: Final = -most - 1  # of the Java type that keys are read into
-        self.most: Final = most
-        self.advice: Final = advice
+        self.ranges = ranges
+        self.least = -most - 1  # of the Java type that keys are read into
+        self.most = most
+        self.advice = advice
 
     def read(self, key: str) -> int:
         number = java.read_integer(key, self.most)

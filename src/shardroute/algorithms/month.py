@@ -1,7 +1,5 @@
 """PartitionByMonth: calendar months since a begin date, or the month of the year."""
 
-from typing import Final
-
 from shardroute.algorithms.date_format import DateFormat
 from shardroute.algorithms.dated import Dated
 from shardroute.algorithms.positions import members, remainders, run, sequence
@@ -23,10 +21,10 @@ class Months(Dated):
         self, date_format: DateFormat, zone: Zone, begin: int | None, count: int, clamps: bool
     ) -> None:
         super().__init__(date_format, zone)
-        self.begin: Final = begin
-        self.first_month: Final = 0 if begin is None else month_number(begin)
-        self.count: Final = count
-        self.clamps: Final = clamps  # whether months before an open-ended rule take position 0
+        self.begin = begin
+        self.first_month = 0 if begin is None else month_number(begin)
+        self.count = count
+        self.clamps = clamps  # whether months before an open-ended rule take position 0
 
     def step(self, time: int) -> int:
         return month_number(time) - self.first_month

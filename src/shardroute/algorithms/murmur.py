@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from codecs import utf_16_le_encode
-from typing import Final
 
 from mmh3 import mmh3_32, mmh3_32_sintdigest
 
@@ -17,9 +16,9 @@ def _utf16(text: str) -> bytes:
 class Murmur(Counted):
     def __init__(self, seed: int, count: int, points: int, weights: dict[int, int]) -> None:
         super().__init__(KeyType.TEXT, count)
-        self.seed: Final = seed & 0xFFFF_FFFF
-        self.points: Final = points  # on the ring, for each unit of a position's weight
-        self.weights: Final = weights
+        self.seed = seed & 0xFFFF_FFFF
+        self.points = points  # on the ring, for each unit of a position's weight
+        self.weights = weights
         self._hashes: list[int] = []
         self._owners: list[int] = []
 

@@ -1,7 +1,5 @@
 """PartitionByPattern: a number's remainder is looked up in ranges; other text has a default."""
 
-from typing import Final
-
 from shardroute.algorithms import java
 from shardroute.algorithms.positions import only
 from shardroute.algorithms.ranges import Ranges
@@ -15,9 +13,9 @@ def _all_digits(key: str) -> bool:
 class Pattern(Algorithm):
     def __init__(self, ranges: Ranges, modulus: int, default: int) -> None:
         super().__init__(KeyType.NUMBER_OR_TEXT)
-        self.ranges: Final = ranges
-        self.modulus: Final = modulus
-        self.default: Final = default
+        self.ranges = ranges
+        self.modulus = modulus
+        self.default = default
 
     def place(self, key: str) -> int:
         return self.place_value(java.read_long(key)) if _all_digits(key) else self.default

@@ -1,7 +1,5 @@
 """PartitionByPrefixPattern: the sum of the first characters is looked up in ranges."""
 
-from typing import Final
-
 from mypy_extensions import i64
 
 from shardroute.algorithms.java import code_units
@@ -12,9 +10,9 @@ from shardroute.model.algorithm import Algorithm, KeyType
 class PrefixPattern(Algorithm):
     def __init__(self, ranges: Ranges, modulus: int, length: int) -> None:
         super().__init__(KeyType.TEXT)
-        self.ranges: Final = ranges
-        self.modulus: Final = modulus
-        self.length: Final = length
+        self.ranges = ranges
+        self.modulus = modulus
+        self.length = length
 
     def _sum(self, key: str) -> int:
         units = code_units(key)

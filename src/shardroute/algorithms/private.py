@@ -1,7 +1,6 @@
 """A private Java class, as the user's own Python stands in for it."""
 
 from collections.abc import Callable
-from typing import Final
 
 from shardroute.algorithms.positions import in_words
 from shardroute.model.algorithm import Algorithm, KeyType
@@ -10,8 +9,8 @@ from shardroute.model.algorithm import Algorithm, KeyType
 class Private(Algorithm):
     def __init__(self, class_name: str, function: Callable[[str], int]) -> None:
         super().__init__(KeyType.TEXT)
-        self.class_name: Final = class_name
-        self.function: Final = function
+        self.class_name = class_name
+        self.function = function
 
     def place(self, key: str) -> int:
         return self.function(key)

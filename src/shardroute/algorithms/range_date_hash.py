@@ -1,7 +1,5 @@
 """PartitionByRangeDateHash: each period has a group of positions, and a hash picks one of them."""
 
-from typing import Final
-
 from shardroute.algorithms.date_format import DateFormat
 from shardroute.algorithms.dated import Dated
 from shardroute.algorithms.java import divide
@@ -16,10 +14,10 @@ class RangeDateHash(Dated):
         self, date_format: DateFormat, zone: Zone, begin: int, days: int, group: int
     ) -> None:
         super().__init__(date_format, zone)
-        self.begin: Final = begin
-        self.origin: Final = zone.instant(begin)
-        self.period: Final = days * DAY
-        self.group: Final = group
+        self.begin = begin
+        self.origin = zone.instant(begin)
+        self.period = days * DAY
+        self.group = group
 
     def step(self, time: int) -> int:
         return divide(self.zone.instant(time) - self.origin, self.period)

@@ -1,7 +1,6 @@
 """A lookup from ranges of numbers to positions, which the map-file functions share."""
 
 from heapq import heappop, heappush
-from typing import Final
 
 from mypy_extensions import i64, mypyc_attr
 
@@ -14,10 +13,10 @@ class Range:
     """The numbers from `low` to `high`, dealt by remainder over `width` positions from `first`."""
 
     def __init__(self, low: int, high: int, first: int, width: int = 1) -> None:
-        self.low: Final = low
-        self.high: Final = high
-        self.first: Final = first
-        self.width: Final = width
+        self.low = low
+        self.high = high
+        self.first = first
+        self.width = width
 
     def reach(self, low: int, high: int, size: int) -> int:
         if self.width == 1 or self.first >= size:
@@ -47,10 +46,10 @@ class Ranges:
 
     def __init__(self, ranges: list[Range], default: int = NOWHERE) -> None:
         changes = first_matches(ranges)
-        self.otherwise: Final = Range(0, -1, default)
+        self.otherwise = Range(0, -1, default)
         # Piece n ends just before edge n; the first and last pieces are unbounded.
-        self.edges: Final = [edge for edge, _ in changes]
-        self.pieces: Final = [self.otherwise] + [
+        self.edges = [edge for edge, _ in changes]
+        self.pieces = [self.otherwise] + [
             ranges[index] if index >= 0 else self.otherwise for _, index in changes
         ]
 

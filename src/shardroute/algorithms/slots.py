@@ -11,12 +11,12 @@ SLOTS: Final = 1024
 class Slotted(Algorithm):
     def __init__(self, key_type: KeyType, lengths: list[int]) -> None:
         super().__init__(key_type)
-        self.owners: Final[list[int]] = []
+        self.owners: list[int] = []
         used = 0
         for position, length in enumerate(lengths):
             self.owners.extend([position] * length)
             used |= 1 << position if length else 0
-        self.used: Final = used
+        self.used = used
 
     def possible(self, size: int) -> int:
         return self.used & run(0, SLOTS - 1, size)

@@ -1,7 +1,5 @@
 """PartitionByString: the hash of a slice of the key picks a slot."""
 
-from typing import Final
-
 from shardroute.algorithms.java import code_units, hash_units
 from shardroute.algorithms.slots import SLOTS, Slotted
 from shardroute.model.algorithm import KeyType
@@ -10,8 +8,8 @@ from shardroute.model.algorithm import KeyType
 class StringSlot(Slotted):
     def __init__(self, lengths: list[int], start: int, end: int) -> None:
         super().__init__(KeyType.TEXT, lengths)
-        self.start: Final = start  # counts from the key's end if negative
-        self.end: Final = end  # and so does this, also if zero
+        self.start = start  # counts from the key's end if negative
+        self.end = end  # and so does this, also if zero
 
     def _slice(self, length: int) -> tuple[int, int]:
         start = self.start if self.start >= 0 else max(length + self.start, 0)

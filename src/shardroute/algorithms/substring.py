@@ -1,7 +1,5 @@
 """PartitionDirectBySubString: part of the key is the position itself."""
 
-from typing import Final
-
 from shardroute.algorithms import java
 from shardroute.algorithms.positions import only, run
 from shardroute.model.algorithm import Algorithm, KeyType
@@ -11,10 +9,10 @@ from shardroute.model.errors import UnreadableKeyError
 class SubString(Algorithm):
     def __init__(self, start: int, length: int, count: int, default: int) -> None:
         super().__init__(KeyType.TEXT)
-        self.start: Final = start
-        self.end: Final = start + length
-        self.count: Final = count  # numbers from here on take the default, if this is positive
-        self.default: Final = default
+        self.start = start
+        self.end = start + length
+        self.count = count  # numbers from here on take the default, if this is positive
+        self.default = default
 
     def _part(self, key: str) -> str:
         return f"characters {self.start + 1} to {self.end} of {key!r}"

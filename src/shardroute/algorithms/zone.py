@@ -48,20 +48,20 @@ class _Day:
     """One day's offsets: `before` until the wall-clock time `change`, and `after` from then."""
 
     def __init__(self, number: int, before: int, change: int, after: int) -> None:
-        self.number: Final = number
-        self.before: Final = before
-        self.change: Final = change
-        self.after: Final = after
+        self.number = number
+        self.before = before
+        self.change = change
+        self.after = after
 
 
 @mypyc_attr(serializable=True)
 class Zone:
     def __init__(self, rules: dt.tzinfo) -> None:
-        self.rules: Final = rules
-        self.is_fixed: Final = isinstance(rules, dt.timezone)
+        self.rules = rules
+        self.is_fixed = isinstance(rules, dt.timezone)
         today = dt.datetime(2037, 1, 1, tzinfo=rules)
-        self.standard: Final = _microseconds(today.utcoffset()) - _microseconds(today.dst())
-        self._days: Final[list[_Day | None]] = [] if self.is_fixed else [None] * _CACHED_DAYS
+        self.standard = _microseconds(today.utcoffset()) - _microseconds(today.dst())
+        self._days: list[_Day | None] = [] if self.is_fixed else [None] * _CACHED_DAYS
 
     def __reduce__(self) -> tuple[object, ...]:
         return Zone, (self.rules,)

@@ -3,6 +3,8 @@
 A *key* is the text that the proxy hands to the function. A *value* is what a column holds: a whole
 number or, under a date function, a wall-clock time (see `wallclock`). A *position* indexes the
 table's targets. A *reach* is a set of positions, as the bits of an int.
+
+No attribute here or in a subclass is `Final`: once compiled, such an attribute does not unpickle.
 """
 
 from enum import Enum
@@ -40,8 +42,8 @@ class KeyFormat:
     """How a date function spells its keys."""
 
     def __init__(self, pattern: str, sorts_as_text: bool) -> None:
-        self.pattern: Final = pattern
-        self.sorts_as_text: Final = sorts_as_text  # true of yyyyMM, false of dd/MM/yyyy
+        self.pattern = pattern
+        self.sorts_as_text = sorts_as_text  # true of yyyyMM, false of dd/MM/yyyy
 
     def read(self, key: str) -> int | None:
         """The time that the proxy reads in `key`, or None if it reads none."""
@@ -58,8 +60,8 @@ class KeyFormat:
 @mypyc_attr(serializable=True)
 class Algorithm:
     def __init__(self, key_type: KeyType, key_format: KeyFormat | None = None) -> None:
-        self.key_type: Final = key_type
-        self.key_format: Final = key_format  # given exactly when the key type is DATE
+        self.key_type = key_type
+        self.key_format = key_format  # given exactly when the key type is DATE
 
     def place(self, key: str) -> int:
         """The proxy's position for `key`, in the list or not. Raises UnreadableKeyError."""
