@@ -5,10 +5,10 @@ from typing import Final
 from shardroute.algorithms.date_format import DateFormat
 from shardroute.algorithms.dated import Dated
 from shardroute.algorithms.java import divide
-from shardroute.algorithms.positions import only, remainders, run
+from shardroute.algorithms.positions import remainders, run
 from shardroute.algorithms.zone import Zone
 from shardroute.model.findings import Finding, FindingCode
-from shardroute.model.wallclock import DAY, calendar_date, iso
+from shardroute.model.wallclock import DAY, calendar_date, days_in_month, iso
 
 _DAYS_FOR_EVERY_DATE: Final = 62  # so many days in a row hold every day of the month
 
@@ -104,8 +104,11 @@ class DayOfMonth(Dated):
         if last - first >= _DAYS_FOR_EVERY_DATE:
             return run(0, 30, size)
         reached = 0
-        for step in range(first, last + 1):
-            reached |= only(self.position_of(step), size)
+        while first <= last:
+            year, month, day = calendar_date(first * DAY)
+            days = min(last - first, int(days_in_month(year, month)) - day)
+            reached |= run(day - 1, day - 1 + days, size)
+            first += days + 1
         return reached
 
     def placed_steps(self, size: int) -> tuple[int | None, int | None]:

@@ -19,6 +19,12 @@ _DAYS_IN_I64: Final = 100_000_000
 _MILLISECONDS_IN_DAY: Final = 86_400_000
 _SPACE: Final = 32
 _TAB: Final = 9
+_E: Final = 69
+
+
+def _is_exponent(key: str, index: i64) -> bool:
+    """Java would read 2E3 as 2000. No date is written so, and refusing it misplaces nothing."""
+    return ord(key[index]) == _E and key[index + 1 : index + 3].lstrip("-")[:1].isdecimal()
 
 
 def _read_number(key: str, index: i64, end: i64) -> tuple[i64, i64]:
@@ -34,7 +40,7 @@ def _read_number(key: str, index: i64, end: i64) -> tuple[i64, i64]:
             break
         number = (number * 10 + digit) & 0xFFFF_FFFF
         index += 1
-    if index == start:
+    if index == start or (index + 1 < end and _is_exponent(key, index)):
         return 0, -1
     if index - start > 18 and java.read_integer(key[start:index], java.LONG_MAX) is None:
         return java.INT_MIN if negative else java.INT_MAX, index

@@ -52,7 +52,7 @@ def sign_length(text: str) -> i64:
 
 
 def read_integer(text: str, most: int) -> int | None:
-    """`text` as a sign and digits, if it is no further from zero than a Java type's `most`."""
+    """`text` as a sign and digits, if it fits the Java type that ends at `most`."""
     index = sign_length(text)
     length: i64 = len(text)
     if length == 0:
@@ -73,9 +73,10 @@ def read_integer(text: str, most: int) -> int | None:
             return None
         number = number * 10 + int(value)
         index += 1
-    if ord(text[0]) == MINUS:
-        return -number if number - 1 <= most else None
-    return number if number <= most else None
+    negative = ord(text[0]) == MINUS
+    if number > INT_MAX and (number - 1 if negative else number) > most:
+        return None
+    return -number if negative else number
 
 
 def read_long(key: str) -> int:

@@ -59,8 +59,8 @@ class Zone:
     def __init__(self, rules: dt.tzinfo) -> None:
         self.rules = rules
         self.is_fixed = isinstance(rules, dt.timezone)
-        today = dt.datetime(2037, 1, 1, tzinfo=rules)
-        self.standard = _microseconds(today.utcoffset()) - _microseconds(today.dst())
+        seasons = [dt.datetime(2037, month, 1) for month in (1, 7)]
+        self.standard = min([_microseconds(rules.utcoffset(day)) for day in seasons])
         self._days: list[_Day | None] = [] if self.is_fixed else [None] * _CACHED_DAYS
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -70,7 +70,11 @@ def read_xml(file: str, root_name: str, problems: Problems) -> Element:
 def _parse(data: bytes, file: str) -> Any:
     # Recovery lets the undeclared `mycat:` prefix through. Any other complaint refuses the file.
     parser: Any = etree.XMLParser(
-        recover=True, resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
+        recover=True,
+        resolve_entities="internal",
+        no_network=True,
+        remove_comments=True,
+        remove_pis=True,
     )
     try:
         tree: Any = etree.parse(BytesIO(data), parser)
@@ -87,8 +91,8 @@ def _parse(data: bytes, file: str) -> Any:
         raise ConfigError("holds no XML", file)
     declarations = tree.docinfo.internalDTD
     for entity in declarations.iterentities() if declarations else ():
-        message = f"declares the entity {entity.name}; entities are refused, so write its text out"
-        raise ConfigError(message, file)
+        if entity.system_url is not None:
+            raise ConfigError(f"the external entity {entity.name} is refused; paste it in", file)
     return tree.getroot()
 
 
@@ -98,7 +102,7 @@ def _complaint(entry: Any) -> str:
     if "ENCODING" in kind or kind.startswith("I18N"):
         return 'its bytes are not in the encoding it declares; correct <?xml … encoding="…"?>'
     if "ENTITY" in kind or "entity" in entry.message.lower():
-        return "an entity is undefined, or expands too far; write a plain & as &amp;"
+        return "an entity is undefined, external or too large; write a plain & as &amp;"
     if kind in ("ERR_TAG_NAME_MISMATCH", "ERR_TAG_NOT_FINISHED", "ERR_RESERVED_XML_NAME"):
         return f"not well-formed XML: {entry.message.strip()}"
     return f"not well-formed XML: {kind.partition('_')[2].replace('_', ' ').lower()}"

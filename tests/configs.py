@@ -1,0 +1,52 @@
+"""Writing small Mycat configs for tests."""
+
+from shardroute.mycat.config import load_layout
+
+PACKAGE = "io.mycat.route.function"
+PASSWORD = "hunter2-secret"
+
+
+def function(class_name, name="f", **properties):
+    lines = "".join(f'<property name="{k}">{v}</property>' for k, v in properties.items())
+    full_name = class_name if "." in class_name else f"{PACKAGE}.{class_name}"
+    return f'<function name="{name}" class="{full_name}">{lines}</function>'
+
+
+def rule(name="r", algorithm="f", column="k"):
+    body = f"<rule><columns>{column}</columns><algorithm>{algorithm}</algorithm></rule>"
+    return f'<tableRule name="{name}">{body}</tableRule>'
+
+
+def host(name="h", url=None):
+    writer = f'<writeHost host="w" url="{url or name + ".invalid:3306"}" password="{PASSWORD}"/>'
+    return f'<dataHost name="{name}"><heartbeat>select 1</heartbeat>{writer}</dataHost>'
+
+
+NODES = '<dataNode name="dn$0-63" dataHost="h" database="db$0-63"/>\n' + host()
+MOD_2 = rule() + "\n" + function("PartitionByMod", count=2)
+
+
+def write_config(folder, tables, rules=MOD_2, nodes=NODES, files=None, schema='name="s"'):
+    """`tables` starts on line 3 of schema.xml, and `rules` on line 2 of rule.xml."""
+    texts = {
+        "schema.xml": '<mycat:schema xmlns:mycat="http://io.mycat/">\n'
+        f"<schema {schema}>\n{tables}\n</schema>\n{nodes}\n</mycat:schema>",
+        "rule.xml": f'<mycat:rule xmlns:mycat="http://io.mycat/">\n{rules}\n</mycat:rule>',
+    }
+    for name, content in (texts | (files or {})).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder
+
+
+def one_table(folder, class_name, size=4, lines=None, **properties):
+    """A config whose table `t` is sharded by one function, with `lines` as its map file."""
+    if lines is not None:
+        properties["mapFile"] = "map.txt"
+    table = f'<table name="t" dataNode="dn$0-{size - 1}" rule="r"/>'
+    rules = rule() + "\n" + function(class_name, **properties)
+    return write_config(folder, table, rules, files={"map.txt": lines or ""})
+
+
+def tables_in(folder, **settings):
+    return load_layout(folder, **settings).schemas["s"].tables
