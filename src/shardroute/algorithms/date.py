@@ -56,6 +56,9 @@ class DatePeriods(Dated):
     def wraps_at(self) -> int | None:
         return self.start_of(self.count) if self.count else None
 
+    def lap(self, size: int, now: int) -> tuple[int, int] | None:
+        return self.lap_from(self.begin, size, now)
+
     def proxy_between(self, low: str, high: str, size: int) -> list[int]:
         # A stride shorter than the period skips none, and two laps meet every position.
         stride = max(self.period - DAY, DAY) if self.format.unit == DAY else DAY
@@ -113,6 +116,9 @@ class DayOfMonth(Dated):
 
     def placed_steps(self, size: int) -> tuple[int | None, int | None]:
         return None, None
+
+    def lap(self, size: int, now: int) -> tuple[int, int] | None:
+        return self.lap_from(None, size, now)
 
     def proxy_between(self, low: str, high: str, size: int) -> list[int]:
         return _walk(self, low, high, size, DAY, _DAYS_FOR_EVERY_DATE * DAY)

@@ -83,9 +83,12 @@ class Dated(Algorithm):
     def possible(self, size: int) -> int:
         return self.reach_of_steps(java.INT_MIN, java.INT_MAX, size)
 
-    def start_of(self, step: int) -> int | None:
-        """The first key in `step` or a later one, if the calendar has any."""
-        low, high = YEAR_ONE, wallclock.LAST + 1
+    def start_of(self, step: int, low: int = YEAR_ONE) -> int | None:
+        """The first key from `low` on in `step` or a later one, if the calendar has any."""
+        width = DAY
+        while low + width <= wallclock.LAST and self.step(self.format.floor(low + width)) < step:
+            width *= 8
+        high = min(low + width, wallclock.LAST + 1)
         while low < high:
             middle = self.format.floor((low + high) // 2)
             if self.step(middle) >= step:
@@ -95,7 +98,20 @@ class Dated(Algorithm):
         return low if low <= wallclock.LAST and self.format.in_order else None
 
     def next_edge(self, value: int) -> int | None:
-        return self.start_of(self.step(self.format.floor(value)) + 1)
+        key = self.format.floor(value)
+        return self.start_of(self.step(key) + 1, key)
+
+    def cycle(self) -> int:
+        return 1 if self.format.in_order else 0
+
+    def lap_from(self, begin: int | None, size: int, now: int) -> tuple[int, int]:
+        """From `begin` until the rule wraps or runs out; with no begin, the year of `now`."""
+        if begin is None:
+            year = wallclock.calendar_date(now)[0]
+            return wallclock.midnight(year, 1, 1), wallclock.midnight(year + 1, 1, 1) - 1
+        last = self.placed_steps(size)[1]
+        end = self.wraps_at() if last is None else self.start_of(last + 1)
+        return begin, max(begin, now) if end is None else end - 1
 
     def span(self, size: int) -> tuple[int | None, int | None]:
         first, last = self.placed_steps(size)

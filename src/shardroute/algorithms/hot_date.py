@@ -50,6 +50,9 @@ class HotDate(Dated):
     def placed_steps(self, size: int) -> tuple[int | None, int | None]:
         return 1 - size, None
 
+    def lap(self, size: int, now: int) -> tuple[int, int] | None:
+        return self.lap_from(self.start_of(1 - size), size, now)
+
     def proxy_between(self, low: str, high: str, size: int) -> list[int]:
         oldest, end = self.place(low), self.read(high)
         if oldest == 0:

@@ -58,6 +58,10 @@ class Mapped(Algorithm):
             last -= 1
         return first, last
 
+    def lap(self, size: int, now: int) -> tuple[int, int] | None:
+        edges = self.ranges.edges
+        return (edges[0], edges[-1] - 1) if edges else None
+
     def next_edge(self, value: int) -> int | None:
         return self.ranges.next_edge(value)
 

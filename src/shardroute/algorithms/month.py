@@ -47,6 +47,9 @@ class Months(Dated):
     def wraps_at(self) -> int | None:
         return self.start_of(self.count) if self.count and self.begin is not None else None
 
+    def lap(self, size: int, now: int) -> tuple[int, int] | None:
+        return self.lap_from(None if self.begin is None else self.start_of(0), size, now)
+
     def proxy_between(self, low: str, high: str, size: int) -> list[int]:
         start, end = self.format.read(low), self.format.read(high)
         if start is None or end is None or self.step(start) > self.step(end):

@@ -40,6 +40,12 @@ class RangeDateHash(Dated):
     def placed_steps(self, size: int) -> tuple[int | None, int | None]:
         return 0, max(size // self.group, 1) - 1
 
+    def cycle(self) -> int:
+        return 0
+
+    def lap(self, size: int, now: int) -> tuple[int, int] | None:
+        return self.lap_from(self.begin, size, now)
+
     def proxy_between(self, low: str, high: str, size: int) -> list[int]:
         first, last = self.step(self.read(low)), self.step(self.read(high))
         return sequence(self.position_of(first), self.position_of(last + 1) - 1, size)

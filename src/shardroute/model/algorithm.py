@@ -140,6 +140,10 @@ class Algorithm:
         """The first value that starts again on positions that earlier values have."""
         return None
 
+    def lap(self, size: int, now: int) -> tuple[int, int] | None:
+        """The first and last value of one pass over the ranges or periods, if there are any."""
+        return None
+
     def next_edge(self, value: int) -> int | None:
         """The start of the next range or period after the one that holds `value`."""
         return None

@@ -27,8 +27,7 @@ class Problem(NamedTuple):
     source: Source
     message: str
     fix: str
-    table: str | None = None
-    schema: str | None = None
+    tables: tuple[tuple[str, str], ...] = ()  # the schema and name of each table that it affects
 
     def __str__(self) -> str:
         return f"{self.source}: {self.message}"
@@ -98,11 +97,23 @@ class Table:
             return self.join_key if self.parent_key == self.parent.key else None
         return self.rule.column if self.rule else None
 
+    @property
+    def root(self) -> "Table":
+        return self.parent.root if self.parent else self
+
     def node_at(self, position: int) -> DataNode:
         return self.nodes[0 if self.sub_tables else position]
 
     def name_at(self, position: int) -> str:
         return self.sub_tables[position] if self.sub_tables else self.name
+
+    def label_at(self, position: int) -> str:
+        """What tells a position from the table's others: its sub-table, or else its node."""
+        return self.sub_tables[position] if self.sub_tables else self.nodes[position].name
+
+    def problem(self, code: str, severity: Severity, message: str, fix: str) -> Problem:
+        source = self.source or Source("", 0)
+        return Problem(code, severity, source, message, fix, ((self.schema, self.name),))
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,3 +134,6 @@ class Layout:
     timezone: str | None  # an IANA name or a fixed offset such as "GMT+08:00"
     timezone_origin: str
     problems: tuple[Problem, ...] = ()  # all that the loader saw, whether tables suffer or not
+
+    def tables(self) -> list[Table]:
+        return [table for schema in self.schemas.values() for table in schema.tables.values()]

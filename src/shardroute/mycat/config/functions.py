@@ -29,7 +29,7 @@ def _counted(algorithm: Counted) -> Function:
 
 def _by_mod(properties: Properties) -> Function:
     count = properties.number("count", least=1)
-    return _counted(Mod(count, properties.since(releases.MOD_HASHES_TEXT, "accepts text keys")))
+    return _counted(Mod(count, properties.settings.release >= releases.MOD_HASHES_TEXT))
 
 
 def _by_hash_mod(properties: Properties) -> Function:
@@ -143,14 +143,14 @@ def read_function(full_name: str, properties: Properties) -> Function:
     if full_name in supplied or name in supplied:
         return _private(full_name if full_name in supplied else name, properties)
     if package not in _PACKAGES or name not in _CLASSES:
-        near = nearest(name, _CLASSES)
+        near = nearest(name, _CLASSES, likeness=0.9)
         raise Fault(
             "unknown-class",
             properties.source,
             f"function {properties.name} has the class {full_name!r}, which is not Mycat's; "
             "supply it in Python with --functions",
-            f"Did you mean {_PACKAGES[0]}.{near}?" if near else "See docs/functions.md.",
-            Severity.WARNING,
+            f"Did you mean {_PACKAGES[0]}.{near}?" if near else "Mycat needs it in lib/.",
+            Severity.ERROR if near else Severity.WARNING,
         )
     build, known = _CLASSES[name]
     properties.warn_of_others(known.split())

@@ -60,7 +60,8 @@ class Nodes:
 
     def fault_in(self, nodes: tuple[DataNode, ...]) -> Problem | None:
         doubtful = (self._faults.get(node.name) for node in nodes) if self._faults else ()
-        return next(filter(None, doubtful), None)
+        fault = next(filter(None, doubtful), None)
+        return fault and self._problems.add(fault)
 
     def _add_host(self, element: Element) -> None:
         name = element.get("name")

@@ -19,14 +19,15 @@ class Fault(Exception):
 
 class Problems:
     def __init__(self) -> None:
-        self._found: dict[Problem, None] = {}
-        self._table: tuple[str | None, str | None] = (None, None)
+        self._tables: dict[Problem, dict[tuple[str, str], None]] = {}
+        self._recent: list[Problem] = []
 
     def all(self) -> tuple[Problem, ...]:
-        return tuple(self._found)
+        return tuple(each._replace(tables=tuple(tables)) for each, tables in self._tables.items())
 
     def add(self, problem: Problem) -> Problem:
-        self._found[problem._replace(schema=self._table[0], table=self._table[1])] = None
+        self._tables.setdefault(problem, {})
+        self._recent.append(problem)
         return problem
 
     def error(self, code: str, source: Source, message: str, fix: str) -> Problem:
@@ -43,20 +44,23 @@ class Problems:
         return self.error("duplicate-name", source, message, "Remove or rename one of them.")
 
     @contextmanager
-    def of_table(self, schema: str, table: str) -> Iterator[None]:
-        """Charge what is found meanwhile to one table."""
-        outer, self._table = self._table, (schema, table)
-        try:
-            yield
-        finally:
-            self._table = outer
+    def gather(self) -> Iterator[list[Problem]]:
+        """The problems that are added meanwhile."""
+        found: list[Problem] = []
+        self._recent = found
+        yield found
+        self._recent = []
+
+    def charge(self, schema: str, table: str, problems: Iterable[Problem]) -> None:
+        for problem in problems:
+            self._tables[problem][schema, table] = None
 
 
-def nearest(name: str, known: Iterable[str]) -> str | None:
+def nearest(name: str, known: Iterable[str], likeness: float = 0.75) -> str | None:
     from difflib import get_close_matches  # only a faulty config pays for the import
 
     spellings = {each.lower(): each for each in known}
-    matches = get_close_matches(name.lower(), spellings, n=1, cutoff=0.75)
+    matches = get_close_matches(name.lower(), spellings, n=1, cutoff=likeness)
     return spellings[matches[0]] if matches else None
 
 

@@ -30,6 +30,8 @@ class Rules:
         self._problems = problems
         self._functions: dict[str, tuple[Function | Problem, Element]] = {}
         self._rules: dict[str, tuple[_TableRule | Problem, Source]] = {}
+        self._function_problems: dict[str, list[Problem]] = {}
+        self._rule_problems: dict[str, list[Problem]] = {}
         self._absent: Problem | None = None
         file = folder.file("rule.xml")
         if not os.path.exists(file):
@@ -40,9 +42,13 @@ class Rules:
             return
         root = read_xml(file, "rule", problems)
         for element in root.descendants("function"):
-            self._add_function(element, Properties(element, folder, settings, problems))
+            with problems.gather() as found:
+                self._add_function(element, Properties(element, folder, settings, problems))
+            self._function_problems[element.get("name")] = found
         for element in root.descendants("tableRule"):
-            self._add_rule(element)
+            with problems.gather() as found:
+                self._add_rule(element)
+            self._rule_problems[element.get("name")] = found
 
     def _add_function(self, element: Element, properties: Properties) -> None:
         name = element.get("name")
@@ -79,10 +85,16 @@ class Rules:
         if name != algorithms[0].text():
             message = f"Mycat takes the space around {name} as part of the function's name"
             self._problems.error("undefined-function", source, message, "Remove the space.")
+        self._inherit(self._function_problems[name])
         function, function_element = self._functions[name]
         if isinstance(function, Problem):
             return function
         return _TableRule(columns[0], function, function_element, element.source)
+
+    def _inherit(self, problems: list[Problem]) -> None:
+        """A function's problems are also its rules', and theirs their tables'."""
+        for problem in problems:
+            self._problems.add(problem)
 
     def for_table(
         self, name: str, schema: str, table: str, size: int, source: Source
@@ -92,9 +104,10 @@ class Rules:
         Raises Fault for a problem that is the table's own.
         """
         if self._absent:
-            return self._absent
+            return self._problems.add(self._absent)
         if name not in self._rules:
             raise undefined("rule", name, source, self._rules)
+        self._inherit(self._rule_problems[name])
         rule = self._rules[name][0]
         if isinstance(rule, Problem):
             return rule

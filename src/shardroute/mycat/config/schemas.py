@@ -78,8 +78,9 @@ class _SchemaReader:
             message = f"schema {self._name} has more tables than the limit of {limits.LIST_NAMES:,}"
             raise ConfigError(message, *element.source)
         for name in listed:
-            with self._problems.of_table(self._name, name):
+            with self._problems.gather() as found:
                 table = self._add(self._root_table(name, element), element.source)
+            self._problems.charge(self._name, name, found)
             if len(listed) == 1:
                 self._add_children(table, element)
         if len(listed) > 1:
@@ -151,8 +152,9 @@ class _SchemaReader:
     def _add_children(self, parent: Table, parent_element: Element) -> None:
         for element in parent_element.children("childTable"):
             for name in self._names(element):
-                with self._problems.of_table(self._name, name):
+                with self._problems.gather() as found:
                     child = self._add(self._child_table(name, element, parent), element.source)
+                self._problems.charge(self._name, name, found)
                 self._add_children(child, element)
 
     def _child_table(self, name: str, element: Element, parent: Table) -> Table:

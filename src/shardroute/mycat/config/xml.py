@@ -69,13 +69,8 @@ def read_xml(file: str, root_name: str, problems: Problems) -> Element:
 
 def _parse(data: bytes, file: str) -> Any:
     # Recovery lets the undeclared `mycat:` prefix through. Any other complaint refuses the file.
-    parser: Any = etree.XMLParser(
-        recover=True,
-        resolve_entities="internal",
-        no_network=True,
-        remove_comments=True,
-        remove_pis=True,
-    )
+    options: dict[str, Any] = {"resolve_entities": "internal", "no_network": True}
+    parser: Any = etree.XMLParser(recover=True, remove_comments=True, remove_pis=True, **options)
     try:
         tree: Any = etree.parse(BytesIO(data), parser)
     except (etree.XMLSyntaxError, OSError):
