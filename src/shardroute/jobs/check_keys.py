@@ -1,0 +1,106 @@
+"""Which keys have a node, and which node: a table's runway and its calendar."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from shardroute.algorithms.java import LONG_MAX, LONG_MIN
+from shardroute.algorithms.positions import members, only
+from shardroute.model.algorithm import Algorithm
+from shardroute.model.wallclock import DAY, SECOND, iso
+
+Key = int | str  # a number, an ISO date, or a listed text key
+_LONGEST_CYCLE = 100_000
+
+
+class Runway(NamedTuple):
+    """Each key is None where there is no such bound."""
+
+    first_key: Key | None = None
+    last_key: Key | None = None
+    wraps_at: Key | None = None
+    days_left: int | None = None  # from today to the last key, for dates
+    has_run_out: bool = False
+
+
+UNBOUNDED = Runway()
+
+
+class Stretch(NamedTuple):
+    """Keys from `first` to `last`, or their remainders by `modulus`, and the positions they get."""
+
+    first: Key | None
+    last: Key | None
+    positions: list[int]
+    modulus: int | None = None
+
+
+def key_from(algorithm: Algorithm, value: int | None) -> Key | None:
+    return iso(value) if value is not None and algorithm.key_format else value
+
+
+def key_before(algorithm: Algorithm, end: int) -> Key:
+    """The last key before `end`. For a whole day, that is its date alone."""
+    if algorithm.key_format:
+        return iso(end - (SECOND if end % DAY else DAY))
+    return end - 1
+
+
+def runway_of(algorithm: Algorithm, size: int, now: int) -> Runway:
+    first, last = algorithm.span(size)
+    runway = Runway(key_from(algorithm, first), last, key_from(algorithm, algorithm.wraps_at()))
+    end = algorithm.next_edge(last) if last is not None and algorithm.key_format else None
+    if end is None:
+        return runway
+    days_left = (end - 1) // DAY - now // DAY
+    last_key = key_before(algorithm, end)
+    return runway._replace(last_key=last_key, days_left=days_left, has_run_out=now >= end)
+
+
+def calendar_of(algorithm: Algorithm, size: int, now: int) -> list[Stretch]:
+    """The keys of each position, in order. Empty where a hash leaves no order to show."""
+    algorithm = algorithm.at(now)
+    if lap := algorithm.lap(size, now):
+        if algorithm.key_format:
+            return list(_periods(algorithm, size, *lap))
+        return list(_ranges(algorithm, size, *lap))
+    if keys := algorithm.listed_keys():
+        listed = [Stretch(key, key, members(only(algorithm.place(key), size))) for key in keys]
+        others = members(algorithm.reach_of_other_text(frozenset(keys), size))
+        return [*sorted(listed, key=lambda each: each.positions), Stretch(None, None, others)]
+    return list(_remainders(algorithm, size)) if algorithm.cycle() <= _LONGEST_CYCLE else []
+
+
+def _pieces(algorithm: Algorithm, size: int, low: int, high: int) -> Iterator[tuple[int, int, int]]:
+    """The start, end and reach of each range or period."""
+    while low <= high:
+        edge = algorithm.next_edge(low)
+        end = high + 1 if edge is None else min(edge, high + 1)
+        yield low, end, algorithm.reach(low, end - 1, size)
+        low = end
+
+
+def _periods(algorithm: Algorithm, size: int, low: int, high: int) -> Iterator[Stretch]:
+    seen = set()
+    for start, end, reached in _pieces(algorithm, size, low, high):
+        if reached in seen:
+            return
+        seen.add(reached)
+        last = None if algorithm.next_edge(start) is None else key_before(algorithm, end)
+        yield Stretch(iso(start), last, members(reached))
+
+
+def _ranges(algorithm: Algorithm, size: int, low: int, high: int) -> Iterator[Stretch]:
+    if below := algorithm.reach(LONG_MIN - 1, low - 1, size):
+        yield Stretch(None, low - 1, members(below))
+    for start, end, reached in _pieces(algorithm, size, low, high):
+        yield Stretch(start, end - 1, members(reached))
+    if above := algorithm.reach(high + 1, max(high, LONG_MAX) + 1, size):
+        yield Stretch(high + 1, None, members(above))
+
+
+def _remainders(algorithm: Algorithm, size: int) -> Iterator[Stretch]:
+    cycle = algorithm.cycle()
+    for position, run in groupby(range(cycle), algorithm.place_value):
+        values = list(run)
+        yield Stretch(values[0], values[-1], members(only(position, size)), cycle)

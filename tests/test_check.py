@@ -1,0 +1,156 @@
+import pytest
+from configs import MOD_2, NODES, function, host, one_table, rule, write_config
+from samples import FUNCTIONS, SHOP
+
+from shardroute.jobs.check import check
+from shardroute.jobs.check_keys import calendar_of
+from shardroute.model.wallclock import HOUR, midnight
+from shardroute.mycat.config import load_layout
+from shardroute.sql.definitions import read_definition
+
+NOW = midnight(2019, 3, 1) + 9 * HOUR
+DAYS = {"dateFormat": "yyyy-MM-dd", "sBeginDate": "2019-03-01", "sPartionDay": 10}
+
+
+def found(folder, now=NOW, **options):
+    findings = check(load_layout(folder, mycat_version="1.6.7.6"), now, **options).findings
+    return [
+        (each.code, f"{each.source.file.rpartition('/')[2]}:{each.source.line}")
+        for each in findings
+    ]
+
+
+def runways(folder, now=NOW, **settings):
+    report = check(load_layout(folder, **settings), now)
+    return {table.name: runway for table, runway in reversed(report.tables)}
+
+
+def test_the_shops_runways():
+    shop = runways(SHOP)
+    assert shop["visits"] == ("2019-02-20", "2019-04-29", None, 59, False)
+    assert shop["bills"] == (None, "2019-06-30", None, 121, False)
+    assert shop["events"] == ("2019-02-20", None, "2019-03-31", None, False)
+    assert shop["tickets"].last_key is None
+
+
+@pytest.mark.parametrize(
+    ("day", "within", "codes"),
+    [
+        ((3, 9), 30, []),
+        ((3, 10), 30, ["rule-expiring"]),
+        ((3, 10), 29, []),
+        ((4, 9), 0, ["rule-expiring"]),
+        ((4, 10), 0, ["rule-expired"]),
+    ],
+)
+def test_running_out(tmp_path, day, within, codes):
+    one_table(tmp_path, "PartitionByDate", **DAYS)  # its last day is 9 April
+    assert [code for code, _ in found(tmp_path, midnight(2019, *day), within=within)] == codes
+
+
+def test_every_fault_is_reported_at_once(tmp_path):
+    tables = """<table name="a" dataNode="dn0,dn1" rule="gone"/>
+        <table name="b" dataNode="dn0,dn99"/>
+        <table name="c" dataNode="dn0" rule="r"/>
+        <table name="d" dataNode="dn$0-2" rule="r" primarykey="id">
+        <childTable name="e" joinKey="x" parentKey="y"/></table>
+        <table name="f" dataNode="dn0,dn1"/>
+        <table name="F" dataNode="dn0"/>
+        <table name="g" dataNode="dn0,dn1"/>"""
+    rules = [
+        MOD_2,
+        rule("late", "gone"),
+        function("AutoPartitionByLong", "unused", mapFile="gone.txt"),
+        function("PartitionByLong", "slots", partitionCount=3, partitionLength=256),
+        function("PartitionByDate", "typo", sPartitionDay=1, **DAYS),
+    ]
+    nodes = '<dataNode name="twin" dataHost="h2" database="db0"/>\n'
+    nodes += (
+        f'<dataNode name="lost" dataHost="x" database="a"/>{NODES}{host("h2", "h.invalid:3306")}'
+    )
+    assert found(write_config(tmp_path, tables, "\n".join(rules), nodes)) == [
+        ("element-order", "rule.xml:4"),
+        ("undefined-function", "rule.xml:4"),
+        ("missing-map-file", "rule.xml:5"),
+        ("slot-total", "rule.xml:6"),
+        ("undefined-rule", "schema.xml:3"),
+        ("undefined-node", "schema.xml:4"),
+        ("too-few-nodes", "schema.xml:5"),
+        ("unknown-attribute", "schema.xml:6"),
+        ("duplicate-name", "schema.xml:9"),
+        ("undefined-host", "schema.xml:13"),
+        ("unknown-property", "rule.xml:7"),
+        ("unused-node", "schema.xml:6"),
+        ("child-lookup", "schema.xml:7"),
+        ("no-rule", "schema.xml:10"),
+        ("shared-database", "schema.xml:13"),
+    ]
+
+
+def test_faults_in_a_map_file(tmp_path):
+    lines = "10-19=0\n0-10=1\n# note\n30-39=5\nspare\n12-13=1\n9-8=1"
+    assert found(one_table(tmp_path, "AutoPartitionByLong", 3, lines)) == [
+        ("position-past-nodes", "schema.xml:3"),
+        ("range-overlap", "map.txt:2"),
+        ("range-gap", "map.txt:4"),
+        ("bad-map-line", "map.txt:5"),
+        ("range-overlap", "map.txt:6"),
+        ("bad-map-line", "map.txt:7"),
+        ("unused-node", "schema.xml:3"),
+    ]
+    assert runways(tmp_path)["t"][:2] == (0, 19)
+
+
+def test_one_table_gets_the_findings_of_its_function_and_no_others():
+    layout = load_layout(FUNCTIONS)
+    tables = layout.schemas["functions"].tables
+    codes = {
+        name: {each.code for each in check(layout, NOW, only=[tables[name]]).findings}
+        for name in ("by_range", "by_hot_date", "by_date_hash", "by_long", "by_crc32")
+    }
+    assert codes == {
+        "by_range": {"range-overlap", "range-gap", "unused-node"},
+        "by_hot_date": {"depends-on-clock"},
+        "by_date_hash": {"depends-on-zone"},
+        "by_long": {"depends-on-release", "unused-node"},
+        "by_crc32": set(),
+    }
+
+
+@pytest.mark.parametrize(
+    ("table", "columns", "codes"),
+    [
+        ("users", "(id bigint PRIMARY KEY)", []),
+        ("users", "(uid bigint)", ["key-column-missing"]),
+        ("users", "(id int, mail varchar(9), UNIQUE KEY (mail))", ["unique-without-key"]),
+        ("coupons", "(id date)", ["key-type"]),
+        ("visits", "(day datetime)", []),
+        ("visits", "(day int)", ["key-type"]),
+        ("tokens", "(token char(32))", ["key-collation"]),
+        ("tokens", "(token char(32)) COLLATE=utf8mb4_bin", []),
+        ("stores", "(region varchar(9))", ["key-collation"]),
+    ],
+)
+def test_columns(table, columns, codes):
+    layout = load_layout(SHOP)
+    only = [layout.schemas["shop"].tables[table]]
+    report = check(layout, NOW, only=only, definition_of=lambda _: read_definition(columns))
+    assert [each.code for each in report.findings if each.severity != "info"] == codes
+
+
+def calendar(name):
+    table = load_layout(SHOP).schemas["shop"].tables[name]
+    return calendar_of(table.rule.algorithm, table.size, NOW)
+
+
+def test_calendars():
+    assert calendar("events")[2:] == [("2019-03-21", "2019-03-30", [2], None)]
+    assert calendar("bills")[1] == ("2019-02-01", "2019-02-28", [1], None)
+    assert [calendar("tickets")[n][:3] for n in (0, 2, -1)] == [
+        (None, -1, [3]),
+        (1001, 2000, [1]),
+        (4001, None, [3]),
+    ]
+    assert calendar("coupons")[1] == (256, 511, [1], 1024)
+    assert calendar("stores")[-1] == (None, None, [], None)
+    assert calendar("tokens") == []

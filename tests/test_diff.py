@@ -1,0 +1,143 @@
+from collections import Counter
+
+import pytest
+from configs import NODES, function, host, one_table, rule, write_config
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import FUNCTIONS
+
+from shardroute.jobs.diff import changes, diff
+from shardroute.jobs.diff_keys import position_of
+from shardroute.model.wallclock import midnight
+from shardroute.mycat.config import load_layout
+
+NOW = midnight(2019, 3, 15)
+DAYS = {"dateFormat": "yyyy-MM-dd", "sBeginDate": "2019-03-01", "sPartionDay": 10}
+
+
+def compared(old, new, now=NOW):
+    layouts = [load_layout(each) if hasattr(each, "exists") else each for each in (old, new)]
+    return {each.change.name: each for each in diff(list(changes(*layouts)), now)}
+
+
+@pytest.fixture
+def old(tmp_path):
+    return tmp_path / "old"
+
+
+@pytest.fixture
+def new(tmp_path):
+    return tmp_path / "new"
+
+
+def test_mod_4_to_mod_5(old, new):
+    one_table(old, "PartitionByMod", 4, count=4)
+    result = compared(old, one_table(new, "PartitionByMod", 5, count=5))["t"]
+    assert (result.moved_share, result.tally.method, len(result.moves)) == (0.8, "exact", 16)
+    assert [each[1:] for each in result.balance()] == [(0.25, 0.2)] * 4 + [(0, 0.2)]
+
+
+def test_a_config_moves_nothing_against_itself():
+    layouts = [load_layout(FUNCTIONS, timezone="America/New_York") for _ in range(2)]
+    results = compared(*layouts, now=midnight(2021, 1, 1)).values()
+    assert {(each.status, each.note, bool(each.tally.pairs)) for each in results} == {
+        ("same", "", True)
+    }
+
+
+def test_more_nodes_for_an_open_date_rule_move_nothing(old, new):
+    one_table(old, "PartitionByDate", 3, **DAYS)
+    one_table(new, "PartitionByDate", 6, **DAYS)
+    assert not compared(old, new, midnight(2027, 1, 1))["t"].may_move
+    shrunk = compared(new, old)["t"]
+    assert (shrunk.lost_share, shrunk.tally.lost) == (0.5, ["2019-03-31 to 2019-04-29"])
+
+
+def test_a_later_end_date_moves_rows_only_once_the_rule_has_wrapped(old, new):
+    one_table(old, "PartitionByDate", 3, sEndDate="2019-03-30", **DAYS)
+    one_table(new, "PartitionByDate", 4, sEndDate="2019-04-09", **DAYS)
+    assert compared(old, new)["t"].moved_share == 0
+    assert compared(old, new, midnight(2027, 1, 1))["t"].moved_share == 0.75
+
+
+def test_a_consistent_hash_is_sampled(old, new):
+    one_table(old, "PartitionByJumpConsistentHash", 4, totalBuckets=4)
+    result = compared(old, one_table(new, "PartitionByJumpConsistentHash", 5, totalBuckets=5))["t"]
+    assert (result.moved_share, result.tally.method) == (pytest.approx(0.2, abs=0.01), "sample")
+    assert {move.target.node.name for move in result.moves} == {"dn4"}
+
+
+def moving(**settings):
+    layouts = [load_layout(FUNCTIONS, timezone="UTC"), load_layout(FUNCTIONS, **settings)]
+    return {name for name, each in compared(*layouts).items() if each.may_move}
+
+
+def test_two_releases():
+    assert moving(timezone="UTC", mycat_version="1.6.7.3") == {
+        "by_mod",
+        "by_long",
+        "by_long_uneven",
+        "by_month_open",
+        "by_date_natural",
+    }
+
+
+def test_two_zones():
+    assert moving(timezone="Asia/Shanghai") == {"by_date_hash"}
+    assert "by_date_open" in moving(timezone="America/New_York")
+
+
+def test_places_are_compared_and_not_names(old, new):
+    tables = """<table name="t" dataNode="{}" rule="r">
+        <childTable name="c" joinKey="a" parentKey="b"/></table>"""
+    write_config(old, tables.format("dn0,dn1"))
+    renamed = '<dataNode name="a,b" dataHost="g" database="db0,{}"/>' + host("g", "h.invalid:3306")
+    write_config(new, tables.format("a,b"), nodes=renamed.format("db1"))
+    assert [each.moved_share for each in compared(old, new).values()] == [0, 0]
+    write_config(new, tables.format("a,b"), nodes=renamed.format("other"))
+    assert [each.moved_share for each in compared(old, new).values()] == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status", "share"),
+    [
+        ('dataNode="dn0"', 'dataNode="dn0,dn1" rule="r"', "moves", 0.5),
+        ('dataNode="dn0,dn1" rule="r"', 'dataNode="dn0,dn1" rule="other"', "moves", 0.5),
+        ('dataNode="dn0,dn1" rule="r"', 'dataNode="dn0" subTables="t,t2" rule="r"', "moves", 0.5),
+        ('dataNode="dn0" type="global"', 'dataNode="dn0,dn1" type="global"', "moves", 1),
+        ('dataNode="dn0,dn1" type="global"', 'dataNode="dn1,dn0" rule="r"', "same", 0),
+        ('dataNode="dn0"', 'dataNode="dn0" rule="gone"', "unknown", None),
+        ('dataNode="dn0"', None, "removed", 1),
+        (None, 'dataNode="dn0"', "added", 0),
+    ],
+)
+def test_other_changes(old, new, before, after, status, share):
+    rules = rule() + rule("other", column="x") + function("PartitionByMod", count=2)
+    for folder, attributes in ((old, before), (new, after)):
+        write_config(folder, f'<table name="t" {attributes}/>' if attributes else "", rules, NODES)
+    result = compared(old, new)["t"]
+    assert (result.status, result.moved_share) == (status, share)
+
+
+def test_a_new_default_node_moves_the_unlisted_tables(old, new):
+    write_config(old, "", schema='name="s" dataNode="dn0"')
+    assert compared(old, write_config(new, "", schema='name="s" dataNode="dn1"'))["*"].may_move
+
+
+small = st.integers(0, 60)
+range_files = st.lists(st.tuples(small, small, st.integers(1, 3)), min_size=1, max_size=4).map(
+    lambda lines: "\n".join(f"{min(a, b)}-{max(a, b)}={n}" for a, b, n in lines)
+)
+range_classes = st.sampled_from(["AutoPartitionByLong", "PartitionByRangeMod"])
+
+
+@given(range_classes, range_files, range_classes, range_files)
+def test_an_exact_count_is_the_count_key_by_key(old, new, first, lines, second, other_lines):
+    layouts = (
+        load_layout(one_table(old, first, 6, lines)),
+        load_layout(one_table(new, second, 6, other_lines)),
+    )
+    before, after = (layout.tables()[0].rule.algorithm for layout in layouts)
+    pairs = Counter((position_of(before, key, 6), position_of(after, key, 6)) for key in range(61))
+    placed = {pair: count for pair, count in pairs.items() if pair[0] >= 0}
+    assert compared(*layouts)["t"].tally.pairs == placed
