@@ -1,0 +1,3 @@
+from shardroute.cli.main import main
+
+main()

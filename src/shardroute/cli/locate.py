@@ -1,0 +1,108 @@
+"""`shardroute locate`."""
+
+import sys
+from collections.abc import Iterator
+
+import click
+
+from shardroute.cli import terminal
+from shardroute.cli.options import Setup, with_setup
+from shardroute.cli.route_views import finding_line, finding_object
+from shardroute.cli.terminal import safe
+from shardroute.location import Location, locating_column
+from shardroute.model.errors import ConfigError, RouteError
+from shardroute.readers.text import STDIN, read_line_batches
+from shardroute.router import Session
+
+_EXAMPLES = """\b
+Examples:
+  shardroute locate --demo users 5 6 7
+  shardroute locate --demo events 2019-03-31 --explain
+  cut -f1 ids.tsv | shardroute locate --config conf users --format json
+"""
+_MAX_KEY_WIDTH = 40
+
+
+# Unknown options are keys, so that -5 needs no `--` before it.
+@click.command(epilog=_EXAMPLES, context_settings={"ignore_unknown_options": True})
+@click.argument("table")
+@click.argument("keys", metavar="[KEY]...", nargs=-1)
+@click.option("--explain", is_flag=True, help="Show the rule and its arithmetic.")
+@with_setup()
+def command(setup: Setup, table: str, keys: tuple[str, ...], explain: bool) -> None:
+    """Show the node, host, database and table that each KEY of TABLE belongs in.
+
+    With no KEY, keys are read from standard input, one a line. A key with no node is reported, the
+    rest carry on, and the exit status is 1.
+    """
+    for word in table, *keys:
+        if word.startswith("--"):
+            raise click.NoSuchOption(word)
+    if not keys and sys.stdin.isatty():
+        raise click.UsageError("give a key, or keys on standard input")
+    session = setup.session()
+    try:
+        locating_column(session.catalog, table)
+    except RouteError as error:
+        raise ConfigError(f"{error.code}: {error.message}") from None
+    has_failed = False
+    for batch in _batches(keys, setup.encoding):
+        results = [(key, _locate(session, table, key)) for key in batch]
+        has_failed |= any(isinstance(result, RouteError) for _, result in results)
+        if setup.format == "json":
+            terminal.write_json([_object(key, result, explain) for key, result in results])
+        else:
+            terminal.write_lines(_lines(results, explain))
+    sys.exit(1 if has_failed else 0)
+
+
+def _batches(keys: tuple[str, ...], encoding: str) -> Iterator[list[str]]:
+    yield [key for key in keys if key != STDIN]
+    if not keys or STDIN in keys:
+        for lines in read_line_batches(STDIN, encoding):
+            yield [key for line in lines if (key := line.strip(" \t"))]
+
+
+def _locate(session: Session, table: str, key: str) -> Location | RouteError:
+    try:
+        return session.locate(table, key)
+    except RouteError as error:
+        return error
+
+
+def _object(key: str, place: Location | RouteError, explain: bool) -> object:
+    if isinstance(place, RouteError):
+        return {"key": key, "error": {"code": place.code, "message": place.message}}
+    return {
+        "key": key,
+        "node": place.node,
+        "host": place.host,
+        "database": place.database,
+        "table": place.table,
+        "position": place.position,
+        "findings": [finding_object(finding) for finding in place.findings],
+    } | ({"explain": place.explain()} if explain else {})
+
+
+def _lines(results: list[tuple[str, Location | RouteError]], explain: bool) -> list[str]:
+    places = {place.position: place for _, place in results if isinstance(place, Location)}
+    rows = [[safe(part) for part in (p.node, p.host, p.database, p.table)] for p in places.values()]
+    shown = dict(zip(places, terminal.aligned(rows), strict=True))
+    width = min(
+        max((terminal.display_width(safe(key)) for key, _ in results), default=0), _MAX_KEY_WIDTH
+    )
+    has_colour = terminal.has_colour()
+    lines = []
+    for key, place in results:
+        start = terminal.pad(safe(key), width)
+        if isinstance(place, RouteError):
+            lines.append(
+                f"{start}  {terminal.paint('error', 'red')} {place.code}: {safe(place.message)}"
+            )
+            continue
+        lines.append(f"{start}  {shown[place.position]}")
+        if explain:
+            lines += ["  " + safe(line) for line in place.explain().split("\n")]
+        else:
+            lines += [finding_line(finding, has_colour) for finding in place.findings]
+    return lines

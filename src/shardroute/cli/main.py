@@ -1,0 +1,102 @@
+"""The `shardroute` command."""
+
+import importlib
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from shardroute.cli import terminal
+from shardroute.model.errors import FileError
+
+# Each is `command` in the module of its name, which is imported only when it runs.
+_COMMANDS = {
+    "route": "Show which nodes statements go to, and why.",
+    "locate": "Show where rows with given keys belong.",
+    "audit": "Find the queries that scatter or lose rows in logs and code.",
+    "split": "Turn dumps into one loadable file per node.",
+    "verify": "Find misplaced rows in the nodes' dumps.",
+    "check": "Report a config's faults, and how long its rules last.",
+    "diff": "Show which rows a change of config moves.",
+}
+_EXIT_BAD_INPUT = 2
+_EXIT_INTERRUPTED = 130
+_EXIT_CLOSED_PIPE = 141
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"shardroute.cli.{name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            try:
+                super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except KeyboardInterrupt:
+            ctx.exit(_EXIT_INTERRUPTED)
+        except BrokenPipeError:
+            # Python flushes once more on its way out.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(_EXIT_CLOSED_PIPE)
+        except FileError as error:
+            _fail(ctx, str(error))
+        except OSError as error:
+            _fail(
+                ctx,
+                ": ".join(str(part) for part in (error.filename, error.strerror or error) if part),
+            )
+
+
+def _fail(ctx: click.Context, message: str) -> NoReturn:
+    terminal.complain(message)
+    ctx.exit(_EXIT_BAD_INPUT)
+
+
+def _show_version(ctx: click.Context, _: click.Parameter, is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        from shardroute.sql import scanner
+
+        build = "pure Python" if scanner.__file__.endswith(".py") else "compiled with mypyc"
+        click.echo(f"shardroute {version('shardroute')} ({build}), sqlglot {version('sqlglot')}")
+        ctx.exit()
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog='Try it: shardroute route --demo "SELECT * FROM users WHERE id = 5"',
+)
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version, and whether this build is compiled.",
+)
+def cli() -> None:
+    """Route SQL to shards offline, from a Mycat 1.6 config.
+
+    Exit status: 0 if all is well; 1 if a statement, row or gate failed; 2 for wrong usage or
+    unreadable input or config.
+    """
+
+
+def main() -> None:
+    terminal.prepare_streams()
+    cli(prog_name="shardroute")

@@ -1,0 +1,264 @@
+"""The plan of an INSERT or REPLACE with rows: each row is placed, and sliced from the text."""
+
+from collections.abc import Callable
+from typing import Final
+
+from mypy_extensions import i64
+
+from shardroute.model.errors import ErrorCode, RouteError
+from shardroute.model.findings import Finding, FindingCode
+from shardroute.model.layout import DataNode
+from shardroute.model.routes import Kind, Target
+from shardroute.planning.key_columns import KeyColumn
+from shardroute.planning.keysets import EVERYTHING, NO_NUMBERS, KeySet, anything
+from shardroute.planning.placed import NodeIndex, PlacedTable, bits, is_several
+from shardroute.planning.plan import Binding, Plan, Use
+from shardroute.planning.query_plan import QueryPlan
+from shardroute.planning.rewriting import NameEdit, rewritten
+from shardroute.sql import lexer
+from shardroute.sql.bound import Bound
+from shardroute.sql.constants import Constant
+from shardroute.sql.scanner import CELL_PREFIX, Scan, cell_start, scan_cell
+from shardroute.sql.values import UNKNOWN, Unknown
+
+_NO_READS: Final[list[Binding]] = []
+
+
+class CellPlan:
+    """A computed value of a row: a constant, or something that may read tables."""
+
+    def __init__(self, constant: Constant | None, reads: QueryPlan | None) -> None:
+        self.constant: Final = constant
+        self.reads: Final = reads
+
+
+class InsertPlan(Plan):
+    def __init__(
+        self,
+        index: NodeIndex,
+        placed: PlacedTable,
+        edits: list[NameEdit],
+        plan_cell: Callable[[Scan], CellPlan],
+    ) -> None:
+        self.index: Final = index
+        self.placed: Final = placed
+        self.edits: Final = edits
+        self.plan_cell: Final = plan_cell
+        self.width: i64 = -1  # how many columns a row must have, if that is known
+        self.key_index: i64 = -1  # the key's place in a row
+        self.key: Constant | None = None  # in its stead, for INSERT … SET
+        self.waits_for = ""  # for rows that hold no key
+        self.reads: QueryPlan | None = None  # subqueries outside the rows
+
+    def bind(self, bound: Bound) -> "InsertBinding":
+        scan = bound.scan
+        if scan.rows and self.width >= 0 and scan.row_width != self.width:
+            message = f"this row has {scan.row_width} values for {self.width} columns"
+            raise scan.syntax_error(message, scan.rows[0])
+        reads = _NO_READS
+        if scan.computed_cells or self.reads is not None:
+            reads = self._bind_reads(bound)
+        column = self.placed.column
+        if column is None or self.waits_for:
+            return InsertBinding(
+                bound, self, NO_NUMBERS, self.placed.everywhere, self.waits_for, reads
+            )
+        column = column.at(bound)
+        positions: list[int] = []
+        reach = 0
+        waits_for = ""
+        for row in range(row_count(scan)):
+            value = self.key_value(bound, row)
+            if isinstance(value, Unknown) and value.waits_for:
+                waits_for = waits_for or value.waits_for
+                reach = column.everywhere
+            else:
+                position = _place(column, value, scan, row)
+                positions.append(position)
+                reach |= 1 << position
+        return InsertBinding(bound, self, positions, reach, waits_for, reads)
+
+    def key_span(self, scan: Scan, row: i64) -> tuple[i64, i64]:
+        """Where a row's key is written, perhaps with blanks after it."""
+        start = cell_start(scan.text, scan.rows[2 * row], self.key_index)
+        return start, lexer.item_end(scan.text, start)
+
+    def key_value(self, bound: Bound, row: i64) -> object:
+        scan = bound.scan
+        if not scan.rows:
+            return UNKNOWN if self.key is None else self.key.value(bound)
+        text = scan.text
+        start = cell_start(text, scan.rows[2 * row], self.key_index)
+        end = lexer.literal_end(text, start)
+        if scan.computed_cells:
+            cell_end = lexer.item_end(text, start)
+            if lexer.blank_end(text, end) != cell_end:
+                cell, part = self._cell(bound, start, cell_end)
+                return UNKNOWN if cell.constant is None else cell.constant.value(part)
+        return bound.value(start, end)
+
+    def _cell(self, bound: Bound, start: int, end: int) -> tuple[CellPlan, Bound]:
+        scan = scan_cell(bound.scan.text[start:end])
+        try:
+            return self.plan_cell(scan), bound.part(scan, start, end)
+        except RouteError as error:
+            if error.code is not ErrorCode.SYNTAX:
+                raise
+            raise bound.scan.syntax_error("this value is not valid MySQL", start) from None
+
+    def _bind_reads(self, bound: Bound) -> list[Binding]:
+        reads: list[Binding] = [] if self.reads is None else [self.reads.bind(bound)]
+        spans = bound.scan.computed_cells
+        for at in range(0, len(spans), 2):
+            cell, part = self._cell(bound, spans[at], spans[at + 1])
+            if cell.reads is not None:
+                reads.append(cell.reads.bind(part))
+        return reads
+
+
+class InsertBinding(Binding):
+    def __init__(
+        self,
+        bound: Bound,
+        plan: InsertPlan,
+        positions: list[int],
+        reach: int,
+        waits_for: str,
+        reads: list[Binding],
+    ) -> None:
+        nodes = plan.placed.nodes_of(reach)
+        for read in reads:
+            if not read.nodes & nodes or read.kind() is not Kind.ANY:
+                nodes |= read.nodes & -read.nodes if read.kind() is Kind.ANY else read.nodes
+        super().__init__(bound, plan.index, nodes)
+        self.plan: Final = plan
+        self.positions: Final = positions  # one for each row, if all are placed by their keys
+        self.reach: Final = reach
+        self.waits_for: Final = waits_for
+        self.reads: Final = reads
+
+    def kind(self) -> Kind:
+        if self.plan.placed.is_copied:
+            return Kind.BROADCAST
+        if not is_several(self.reach) and not is_several(self.nodes):
+            return Kind.SINGLE
+        return Kind.DEFERRED if self.waits_for else Kind.MULTI
+
+    def reason(self) -> str:
+        kind = self.kind()
+        if kind is Kind.BROADCAST:
+            return "every copy is written"
+        return f"waits for {self.waits_for}" if kind is Kind.DEFERRED else ""
+
+    def uses(self) -> list[Use]:
+        placed = self.plan.placed
+        column = placed.column
+        keys = anything(self.waits_for) if self.waits_for else EVERYTHING
+        if column is not None and not self.waits_for:
+            keys = KeySet([], NO_NUMBERS)
+            for row in range(len(self.positions)):
+                key = column.stored(self.plan.key_value(self.bound, row))
+                if isinstance(key, int):
+                    keys.numbers.append(key)
+                else:
+                    keys.add_text(str(key))
+        uses = [Use(placed, keys, self.reach)]
+        for read in self.reads:
+            uses += read.uses()
+        return uses
+
+    def own_findings(self) -> list[Finding]:
+        written = self.plan.placed.nodes_of(self.reach)
+        for read in self.reads:
+            is_copy = read.kind() is Kind.ANY
+            if (
+                written & ~read.nodes
+                if is_copy
+                else read.nodes and is_several(written | read.nodes)
+            ):
+                source, target = self.index.listed(read.nodes), self.index.listed(written)
+                message = f"a subquery reads {source}, but rows are written to {target}"
+                return [Finding(FindingCode.CROSS_NODE_JOIN, message)]
+        return []
+
+    def is_split(self) -> bool:
+        return is_several(self.reach) and bool(self.positions) and not self.waits_for
+
+    def rows_by_position(self) -> dict[int, list[str]]:
+        """The text of the rows that go to each position."""
+        scan = self.bound.scan
+        text, spans = scan.text, scan.rows
+        rows: dict[int, list[str]] = {position: [] for position in bits(self.reach)}
+        at: i64 = 0
+        for position in self.positions:
+            rows[position].append(text[spans[at] : spans[at + 1]])
+            at += 2
+        return rows
+
+    def targets(self) -> list[Target]:
+        placed, scan = self.plan.placed, self.bound.scan
+        table, edits = placed.table, self.plan.edits
+        rows = self.rows_by_position() if self.is_split() else None
+        targets: list[Target] = []
+        for position in placed.in_node_order(self.reach):
+            name = table.name_at(position)
+            names = [name if placed.has_sub_tables else ""]
+            if rows is None:
+                sql = rewritten(scan, edits, names, 0, len(scan.text))
+                params = self.bound.params
+            else:
+                head = rewritten(scan, edits, names, 0, scan.rows[0])
+                tail = rewritten(scan, edits, names, scan.rows[-1], len(scan.text))
+                sql = f"{head}{self._separator().join(rows[position])}{tail}"
+                params = self._params_at(position)
+            targets.append(_target(table.node_at(position), (name,), sql, params))
+        return self._with_read_targets(targets) if self.reads else targets
+
+    def _separator(self) -> str:
+        scan = self.bound.scan
+        return "," if scan.rows[2] == scan.rows[1] + 1 else ", "
+
+    def _params_at(self, position: int) -> object:
+        if self.bound.params is None:
+            return None
+        rows = self.bound.scan.rows
+        spans = [0, rows[0]]
+        for row, placed_at in enumerate(self.positions):
+            if placed_at == position:
+                spans += rows[2 * row : 2 * row + 2]
+        return self.bound.params_between([*spans, rows[-1], len(self.bound.scan.text)])
+
+    def _with_read_targets(self, targets: list[Target]) -> list[Target]:
+        """A node that is only read gets the subquery, where that stands alone in a row."""
+        names = self.index.names(self.nodes)
+        written = {target.node for target in targets}
+        for read in self.reads:
+            for target in read.targets():
+                if target.node in names and target.node not in written:
+                    sql = target.sql.replace(CELL_PREFIX, "SELECT ", 1)
+                    targets.append(target._replace(sql=sql))
+        return sorted(
+            dict.fromkeys(targets) if self.bound.params is None else targets,
+            key=lambda target: names.index(target.node),
+        )
+
+
+def row_count(scan: Scan) -> int:
+    return len(scan.rows) // 2 or 1
+
+
+def _place(column: KeyColumn, value: object, scan: Scan, row: int) -> int:
+    try:
+        if value is None:
+            raise column.bad_key("is NULL")
+        if isinstance(value, Unknown):
+            raise column.bad_key("is not a constant")
+        return column.position(column.stored(value))
+    except RouteError as error:
+        if len(scan.rows) <= 2:
+            raise
+        raise RouteError(error.code, f"row {row + 1}: {error.message}") from None
+
+
+def _target(node: DataNode, tables: tuple[str, ...], sql: str, params: object) -> Target:
+    return Target(node.name, node.host, node.database, tables, sql, params)

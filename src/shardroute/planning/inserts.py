@@ -1,0 +1,155 @@
+"""Plan INSERT and REPLACE."""
+
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from shardroute.model.errors import ErrorCode, RouteError
+from shardroute.model.layout import Table
+from shardroute.planning.catalog import Catalog
+from shardroute.planning.formulas import TRUE
+from shardroute.planning.insert_plan import CellPlan, InsertPlan
+from shardroute.planning.plan import Plan
+from shardroute.planning.projection import key_of
+from shardroute.planning.queries import QueryPlanner, sides_of
+from shardroute.planning.query_plan import key_update_error
+from shardroute.planning.relations import Query, TableSource, Tie
+from shardroute.planning.scopes import Scope
+from shardroute.sql.folding import fold
+from shardroute.sql.parser import Parsed
+from shardroute.sql.scanner import Scan
+from shardroute.sql.shapes import ShapeSyntaxError
+
+
+def plan_insert(
+    catalog: Catalog, parsed: Parsed, scan: Scan, plan_cell: Callable[[Scan], CellPlan]
+) -> Plan:
+    tree = parsed.tree
+    node = tree.this.this if isinstance(tree.this, exp.Schema) else tree.this
+    body = tree.args.get("expression")
+    if not isinstance(tree, exp.Insert) or not isinstance(node, exp.Table) or body is None:
+        raise ShapeSyntaxError("expected VALUES, SET or SELECT", len(scan.shape))
+    planner = QueryPlanner(catalog)
+    scope = planner.reader.with_ctes(tree, planner.begin(parsed))
+    target = planner.reader.table(node)
+    columns = _columns(catalog, tree, target.table)
+    key_index = _key_index(target.table, columns)
+    _check_updates(tree, target)
+    if not isinstance(body, exp.Values):
+        return _plan_selected(planner, target, planner.reader.query(body, scope), key_index, scope)
+    if len(body.expressions) != 1:
+        raise RouteError(ErrorCode.UNSUPPORTED, "rows inside /*! … */ may or may not be inserted")
+    plan = InsertPlan(catalog.index, catalog.placed(target.table), planner.edits(), plan_cell)
+    plan.width = len(columns) if isinstance(tree.this, exp.Schema) or key_index is not None else -1
+    plan.waits_for = _waits_for(target.table, key_index)
+    if key_index is not None:
+        plan.key_index = key_index
+        values = body.expressions[0].expressions
+        plan.key = fold(values[key_index]) if not scan.rows and key_index < len(values) else None
+    if parsed.select_count:
+        reads = QueryPlanner(catalog)
+        for query in _subqueries(reads, tree, reads.begin(parsed), None):
+            query.collect(TRUE, [], reads.meetings)
+        plan.reads = reads.plan() if reads.reader.tables else None
+    return plan
+
+
+def plan_cell(catalog: Catalog, parsed: Parsed) -> CellPlan:
+    """Plan `SELECT @cell := value`."""
+    planner = QueryPlanner(catalog)
+    planner.add(parsed)
+    output = parsed.tree.expressions[0]
+    if isinstance(output, exp.Alias) or any(
+        parsed.tree.args.get(name) for name in ("from_", "where")
+    ):
+        raise ShapeSyntaxError("", 0)
+    return CellPlan(
+        fold(output.args.get("expression")), planner.plan() if planner.reader.tables else None
+    )
+
+
+def _plan_selected(
+    planner: QueryPlanner, target: TableSource, query: Query, key_index: int | None, scope: Scope
+) -> Plan:
+    """INSERT … SELECT is a join: the new row's key equals an output of the query."""
+    table = target.table
+    ties = []
+    if key_index is not None:
+        ties = [
+            Tie(
+                key_of(target) if table.key else target.column(table.join_key or ""),
+                None,
+                key_index,
+            )
+        ]
+    found = query.collect(TRUE, [], planner.meetings)
+    target.collect(query.facts(ties), planner.meetings)
+    planner.meetings.add(found, [target], False)
+    if found and planner.catalog.placed(table).is_copied:
+        planner.meetings.outer.append(([target], found))
+    planner.written.add(target.number)
+    planner.inserted = target
+    tree = target.node.root()
+    for extra in _subqueries(planner, tree, scope, tree.args["expression"]):
+        planner.meetings.add([target], extra.collect(TRUE, [], planner.meetings), False)
+    return planner.plan()
+
+
+def _subqueries(
+    planner: QueryPlanner, tree: exp.Expr, scope: Scope, skipped: exp.Expr | None
+) -> list[Query]:
+    parts = [
+        part for part in tree.iter_expressions() if part is not skipped and part.arg_key != "with_"
+    ]
+    return [planner.reader.query(inner, scope) for inner in planner.reader.inner_queries(parts)]
+
+
+def _columns(catalog: Catalog, tree: exp.Expr, table: Table) -> list[str]:
+    if isinstance(tree.this, exp.Schema):
+        return [column.name.lower() for column in tree.this.expressions]
+    if definition := catalog.definition(table):
+        return definition.inserted_columns
+    if table.rule is None:
+        return []
+    advice = "list the columns, or give its CREATE TABLE first or with --ddl"
+    raise RouteError(
+        ErrorCode.COLUMNS_UNKNOWN, f"the columns of `{table.name}` are not known: {advice}"
+    )
+
+
+def _key_index(table: Table, columns: list[str]) -> int | None:
+    key = table.join_key or table.key
+    if key in columns:
+        return columns.index(key)
+    if key is None or (table.auto_increment and key == table.primary_key):
+        return None
+    raise RouteError(
+        ErrorCode.KEY_MISSING, f"an insert into `{table.name}` must give its key `{key}`"
+    )
+
+
+def _waits_for(table: Table, key_index: int | None) -> str:
+    if table.parent is not None and table.key is None:
+        return f"the parent row in `{table.parent.name}`"
+    return "the next value of a sequence" if table.rule and key_index is None else ""
+
+
+def _check_updates(tree: exp.Expr, target: TableSource) -> None:
+    key = target.table.join_key or target.table.key
+    conflict = tree.args.get("conflict")
+    for assignment in conflict.expressions if conflict else []:
+        column, value = sides_of(assignment)
+        if column.table.lower() == target.alias:
+            target.qualifiers.append(column)
+        if column.name.lower() == key and not _is_own_key(value, key, tree):
+            raise key_update_error(f"`{target.table.name}`.`{key}`")
+
+
+def _is_own_key(value: exp.Expr | None, key: str, tree: exp.Expr) -> bool:
+    """Whether it is the key of the old or the new row, which are on one node."""
+    if isinstance(value, exp.Anonymous) and len(value.expressions) == 1:
+        is_echo = value.name.lower() in ("values", "value", "last_insert_id")
+        return is_echo and value.expressions[0].name.lower() == key
+    if not isinstance(value, exp.Column) or value.name.lower() != key:
+        return False
+    return not value.table or isinstance(tree.args["expression"], exp.Values)

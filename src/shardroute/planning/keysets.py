@@ -1,0 +1,168 @@
+"""Sets of key values, under AND and OR.
+
+A KeySet may hold too much, never too little: it has every key that a needed row can have.
+"""
+
+from bisect import bisect_left
+from typing import Final
+
+# Beyond every BIGINT, signed or not, and every date.
+INFINITY: Final = 2**70
+
+NO_NUMBERS: Final[list[int]] = []
+_NO_TEXTS: Final[list[str]] = []
+
+
+class KeySet:
+    """Filled in by whoever makes it, and never changed once returned."""
+
+    def __init__(self, numbers: list[int], spans: list[int]) -> None:
+        # Whole numbers or wall-clock times asked for one by one, in any order.
+        self.numbers: Final = numbers
+        # Closed ranges of them as low, high, low, high: ascending and apart.
+        self.spans = spans
+        # Keys that are placed by their spelling.
+        self.texts = _NO_TEXTS
+        # If not None, all text but this is in the set too.
+        self.all_text_but: frozenset[str] | None = None
+        self.has_null = False
+        # What the set would shrink with, such as an unbound parameter.
+        self.waits_for = ""
+
+    def add_text(self, text: str) -> None:
+        if self.texts is _NO_TEXTS:
+            self.texts = [text]
+        else:
+            self.texts.append(text)
+
+    def add_range(self, low: int, high: int) -> None:
+        if low <= high:
+            added = KeySet(NO_NUMBERS, [low, high])
+            self.spans = union([KeySet(NO_NUMBERS, self.spans), added]).spans
+
+    def is_finite(self) -> bool:
+        return not self.spans and not self.has_null and self.all_text_but is None
+
+    def is_empty(self) -> bool:
+        return not self.numbers and not self.texts and self.is_finite()
+
+    def is_bounded(self) -> bool:
+        if self.has_null or self.all_text_but is not None:
+            return False
+        return not self.spans or (self.spans[0] > -INFINITY and self.spans[-1] < INFINITY)
+
+
+def anything(waits_for: str = "", has_null: bool = True) -> KeySet:
+    keys = KeySet(NO_NUMBERS, [-INFINITY, INFINITY])
+    keys.all_text_but = frozenset()
+    keys.has_null = has_null
+    keys.waits_for = waits_for
+    return keys
+
+
+EVERYTHING: Final = anything()
+NOT_NULL: Final = anything(has_null=False)
+NOTHING: Final = KeySet(NO_NUMBERS, NO_NUMBERS)
+ONLY_NULL: Final = KeySet(NO_NUMBERS, NO_NUMBERS)
+ONLY_NULL.has_null = True
+
+
+def between(low: int, high: int) -> KeySet:
+    return KeySet(NO_NUMBERS, [low, high]) if low <= high else NOTHING
+
+
+def merged(ranges: list[tuple[int, int]]) -> list[int]:
+    """Any ranges, as spans."""
+    spans: list[int] = []
+    for low, high in sorted(ranges):
+        if spans and low <= spans[-1] + 1:
+            spans[-1] = max(spans[-1], high)
+        elif low <= high:
+            spans.append(low)
+            spans.append(high)
+    return spans
+
+
+def gaps(spans: list[int]) -> list[int]:
+    edges = [-INFINITY - 1, *spans, INFINITY + 1]
+    return merged([(edges[at] + 1, edges[at + 1] - 1) for at in range(0, len(edges), 2)])
+
+
+def union(sets: list[KeySet]) -> KeySet:
+    keys = KeySet([], NO_NUMBERS)
+    ranges: list[tuple[int, int]] = []
+    for part in sets:
+        keys.numbers.extend(part.numbers)
+        for at in range(0, len(part.spans), 2):
+            ranges.append((part.spans[at], part.spans[at + 1]))
+        for text in part.texts:
+            keys.add_text(text)
+        if part.all_text_but is not None:
+            keys.all_text_but = frozenset()
+        keys.has_null = keys.has_null or part.has_null
+        keys.waits_for = keys.waits_for or part.waits_for
+    if ranges:
+        keys.spans = merged(ranges)
+    if keys.waits_for and any(not part.waits_for and not part.is_bounded() for part in sets):
+        keys.waits_for = ""  # that part stays wide whatever arrives
+    return keys
+
+
+def intersection(sets: list[KeySet]) -> KeySet:
+    """Halving keeps thousands of `<>` from costing their square."""
+    if len(sets) == 1:
+        return sets[0]
+    middle = len(sets) // 2
+    return common(intersection(sets[:middle]), intersection(sets[middle:]))
+
+
+def common(left: KeySet, right: KeySet) -> KeySet:
+    numbers = _numbers_in(left.numbers, right.numbers, right.spans)
+    numbers += _numbers_in(right.numbers, NO_NUMBERS, left.spans)
+    keys = KeySet(numbers, _common_spans(left.spans, right.spans))
+    _keep_texts(left, right, keys)
+    _keep_texts(right, left, keys)
+    if left.all_text_but is not None and right.all_text_but is not None:
+        keys.all_text_but = left.all_text_but | right.all_text_but
+    keys.has_null = left.has_null and right.has_null
+    keys.waits_for = left.waits_for or right.waits_for
+    return keys
+
+
+def _numbers_in(numbers: list[int], others: list[int], spans: list[int]) -> list[int]:
+    if not numbers:
+        return []
+    known = set(others)
+    return [number for number in numbers if number in known or _spans_hold(spans, number)]
+
+
+def _spans_hold(spans: list[int], number: int) -> bool:
+    at = bisect_left(spans, number)
+    return at % 2 == 1 or (at < len(spans) and spans[at] == number)
+
+
+def _keep_texts(source: KeySet, other: KeySet, keys: KeySet) -> None:
+    if not source.texts:
+        return
+    excluded = other.all_text_but
+    # MySQL compares text with a number or a date by converting it, so any spelling may match.
+    may_convert = bool(other.numbers or other.spans)
+    known = set(other.texts)
+    for text in source.texts:
+        if text in known or (may_convert if excluded is None else text not in excluded):
+            keys.add_text(text)
+
+
+def _common_spans(left: list[int], right: list[int]) -> list[int]:
+    spans: list[int] = []
+    first = second = 0
+    while first < len(left) and second < len(right):
+        low, high = max(left[first], right[second]), min(left[first + 1], right[second + 1])
+        if low <= high:
+            spans.append(low)
+            spans.append(high)
+        if left[first + 1] == high:
+            first += 2
+        else:
+            second += 2
+    return spans

@@ -1,0 +1,103 @@
+"""SQL scripts, cut into statements as the mysql client cuts them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Final
+
+from shardroute.model import limits
+from shardroute.model.errors import InputError
+from shardroute.sql import lexer
+
+_DELIMITER: Final = re.compile(r"delimiter[ \t]+(\S+)[^\n]*\n", re.IGNORECASE)
+_BOM: Final = 0xFEFF
+# An unfinished statement longer than this is scanned again only when as much again has arrived.
+_SHORT_STATEMENT: Final = 64 * 1024
+
+
+class Statement:
+    def __init__(self, sql: str, line: int, delimiter: str) -> None:
+        self.sql: Final = sql  # without its delimiter, or the comments before it
+        self.line: Final = line
+        self.delimiter: Final = delimiter  # "" if the input ended first
+
+
+class ScriptReader:
+    """Takes a script in pieces of any size."""
+
+    def __init__(self, name: str) -> None:
+        self.name: Final = name
+        self.line = 1  # on which `rest` starts
+        self.rest = ""  # the text after the last whole statement
+        self._delimiter = ";"
+        self._arrived: list[str] = []
+        self._arrived_length = 0
+
+    def feed(self, chunk: str) -> list[Statement]:
+        """The statements that `chunk` completes."""
+        self._arrived.append(chunk)
+        self._arrived_length += len(chunk)
+        waiting = len(self.rest)
+        is_too_long = waiting + self._arrived_length > limits.STATEMENT_CHARACTERS
+        if waiting > _SHORT_STATEMENT and self._arrived_length < waiting and not is_too_long:
+            return []
+        statements = self._cut("")
+        if len(self.rest) > limits.STATEMENT_CHARACTERS:
+            size = f"{limits.STATEMENT_CHARACTERS:,} characters"
+            message = f"a statement is longer than {size}: is a semicolon or a quote missing?"
+            raise InputError(message, self.name, self.line)
+        return statements
+
+    def finish(self) -> list[Statement]:
+        """The statements that are left when the input ends."""
+        statements = self._cut("\n")
+        start = _statement_start(self.rest, 0)
+        if start < len(self.rest):
+            line = self.line + self.rest.count("\n", 0, start)
+            statements.append(Statement(self.rest[start:].rstrip(" \t\r\n"), line, ""))
+        return statements
+
+    def _cut(self, ending: str) -> list[Statement]:
+        text = "".join([self.rest, *self._arrived, ending])
+        self._arrived, self._arrived_length = [], 0
+        statements: list[Statement] = []
+        done = counted = 0
+        while True:
+            start = _statement_start(text, done)
+            if lexer.is_word(text, start, lexer.word_end(text, start), "delimiter"):
+                found = _DELIMITER.match(text, start)
+                if found is not None:
+                    self._delimiter, done = found[1], found.end()
+                    continue
+                if text.find("\n", start) < 0:
+                    break
+            end = int(lexer.find_delimiter(text, start, self._delimiter))
+            if end == lexer.UNCLOSED:
+                break
+            self.line += text.count("\n", counted, start)
+            counted, done = start, end + len(self._delimiter)
+            if end > start:
+                statements.append(
+                    Statement(text[start:end].rstrip(" \t\r\n"), self.line, self._delimiter)
+                )
+        self.line += text.count("\n", counted, done)
+        self.rest = text[done:]
+        return statements
+
+
+def _statement_start(text: str, index: int) -> int:
+    start = lexer.blank_end(text, index)
+    # Files joined with cat keep their BOMs.
+    return int(lexer.blank_end(text, start + 1) if lexer.char_at(text, start) == _BOM else start)
+
+
+def read_batches(chunks: Iterable[str], name: str) -> Iterator[list[Statement]]:
+    """The statements, in the batches in which they arrive."""
+    reader = ScriptReader(name)
+    for chunk in chunks:
+        yield reader.feed(chunk)
+    yield reader.finish()
+
+
+def read_statements(chunks: Iterable[str], name: str) -> Iterator[Statement]:
+    for batch in read_batches(chunks, name):
+        yield from batch

@@ -1,0 +1,74 @@
+"""Dates as MySQL reads them from text and numbers."""
+
+import re
+from typing import Final
+
+from mypy_extensions import i64
+
+from shardroute.model import wallclock
+from shardroute.sql.lexer import COLON, MINUS, SPACE, char_at
+from shardroute.sql.values import Moment, short_whole_number
+
+_MARK: Final = r"[!-/:-@\[-`{-~]"  # any punctuation separates fields
+_SEPARATED: Final = re.compile(
+    rf"(\d{{1,4}}){_MARK}(\d\d?){_MARK}(\d\d?)"
+    rf"(?:(?:T| +)(\d\d?)(?:{_MARK}(\d\d?)(?:{_MARK}(\d\d?)(?:\.(\d{{0,6}}))?)?)?)?",
+    re.ASCII,
+)
+_PACKED: Final = re.compile(
+    r"(\d\d|\d{4})(\d\d)(\d\d)(?:(\d\d)(\d\d)(\d\d)(?:\.(\d{0,6}))?)?", re.ASCII
+)
+
+
+def read_date(value: object) -> Moment | None:
+    """The date that MySQL reads in a value, or None if it reads none or servers disagree."""
+    if isinstance(value, Moment):
+        return value
+    if isinstance(value, int):
+        return _read_any_spelling(str(value)) if value > 0 else None
+    if not isinstance(value, str):
+        return None
+    if char_at(value, 4) == MINUS and char_at(value, 7) == MINUS:
+        moment = _read_iso(value)
+        if moment is not None:
+            return moment
+    return _read_any_spelling(value.strip(" "))
+
+
+def _read_iso(text: str) -> Moment | None:
+    year = short_whole_number(text, 0, 4)
+    month = short_whole_number(text, 5, 7)
+    day = short_whole_number(text, 8, 10)
+    if len(text) == 10:
+        return _moment(year, month, day, 0, 0, 0, 0, False)
+    if len(text) != 19 or char_at(text, 10) != SPACE:
+        return None
+    if char_at(text, 13) != COLON or char_at(text, 16) != COLON:
+        return None
+    hour = short_whole_number(text, 11, 13)
+    minute = short_whole_number(text, 14, 16)
+    return _moment(year, month, day, hour, minute, short_whole_number(text, 17, 19), 0, True)
+
+
+def _read_any_spelling(text: str) -> Moment | None:
+    found = _SEPARATED.fullmatch(text) or _PACKED.fullmatch(text)
+    if found is None:
+        return None
+    year, month, day, hour, minute, second = [int(field or 0) for field in found.groups()[:6]]
+    if len(found[1]) == 2:
+        year += 2000 if year < 70 else 1900
+    fraction = int((found[7] or "").ljust(6, "0"))
+    return _moment(year, month, day, hour, minute, second, fraction, found[4] is not None)
+
+
+def _moment(
+    year: i64, month: i64, day: i64, hour: i64, minute: i64, second: i64, fraction: i64, timed: bool
+) -> Moment | None:
+    if year < 1 or month < 1 or month > 12 or day < 1:
+        return None
+    if day > 28 and day > wallclock.days_in_month(year, month):
+        return None
+    if hour < 0 or hour > 23 or minute < 0 or minute > 59 or second < 0 or second > 59:
+        return None
+    seconds = ((wallclock.day_number(year, month, day) * 24 + hour) * 60 + minute) * 60 + second
+    return Moment(seconds * wallclock.SECOND + fraction, timed)

@@ -1,0 +1,225 @@
+"""The MySQL operators and functions that are folded on constants.
+
+Each gets known values that are not NULL, and returns UNKNOWN unless it is sure of MySQL's answer.
+"""
+
+import decimal
+import operator
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from shardroute.model import wallclock
+from shardroute.sql.dates import read_date
+from shardroute.sql.values import MAX_DIGITS, UNKNOWN, Moment, as_text, exact_number
+
+_EXACT = decimal.Context(prec=MAX_DIGITS, traps=[decimal.Inexact, decimal.InvalidOperation])
+_DIVISION_SCALE = Decimal("0.0001")  # MySQL's default div_precision_increment
+_UNIT_LENGTHS = {
+    "WEEK": 7 * wallclock.DAY,
+    "DAY": wallclock.DAY,
+    "HOUR": wallclock.HOUR,
+    "MINUTE": wallclock.MINUTE,
+    "SECOND": wallclock.SECOND,
+    "MICROSECOND": 1,
+}
+_UNIT_MONTHS = {"MONTH": 1, "QUARTER": 3, "YEAR": 12}
+_COMPOUND_UNITS = ["YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"]
+_FORMAT_FIELDS = {"Y": "Y", "m": "m", "d": "d", "H": "H", "i": "M", "s": "S", "S": "S"}
+
+
+def _arithmetic(operation: Callable[[Any, Any], Any], left: object, right: object) -> object:
+    first, second = exact_number(left), exact_number(right)
+    if first is None or second is None:
+        return UNKNOWN
+    if isinstance(left, str | float) or isinstance(right, str | float):
+        return operation(float(first), float(second))
+    try:
+        with decimal.localcontext(_EXACT):
+            result = operation(first, second)
+    except decimal.DecimalException:
+        return UNKNOWN
+    return int(result) if isinstance(left, int) and isinstance(right, int) else result
+
+
+def add(left: object, right: object) -> object:
+    return _arithmetic(operator.add, left, right)
+
+
+def subtract(left: object, right: object) -> object:
+    return _arithmetic(operator.sub, left, right)
+
+
+def multiply(left: object, right: object) -> object:
+    return _arithmetic(operator.mul, left, right)
+
+
+def negate(value: object) -> object:
+    return subtract(0, value)
+
+
+def absolute(value: object) -> object:
+    number = exact_number(value)
+    return UNKNOWN if number is None else negate(value) if number < 0 else add(0, value)
+
+
+def _division(
+    operation: Callable[[Decimal, Decimal], object], left: object, right: object
+) -> object:
+    first, second = exact_number(left), exact_number(right)
+    if first is None or second is None:
+        return UNKNOWN
+    if second == 0:
+        return None
+    try:
+        with decimal.localcontext(_EXACT):
+            return operation(first, second)
+    except decimal.DecimalException:
+        return UNKNOWN
+
+
+def divide(left: object, right: object) -> object:
+    return _division(lambda a, b: (a / b).quantize(_DIVISION_SCALE), left, right)
+
+
+def divide_whole(left: object, right: object) -> object:
+    if isinstance(left, str | float) or isinstance(right, str | float):
+        return UNKNOWN
+    return _division(lambda a, b: int(a // b), left, right)
+
+
+def remainder(left: object, right: object) -> object:
+    whole = isinstance(left, int) and isinstance(right, int)
+    return _division(lambda a, b: int(a % b) if whole else a % b, left, right)
+
+
+def floor(value: object) -> object:
+    number = exact_number(value)
+    return UNKNOWN if number is None else number.__floor__()
+
+
+def ceiling(value: object) -> object:
+    number = exact_number(value)
+    return UNKNOWN if number is None else number.__ceil__()
+
+
+def to_whole_number(value: object) -> object:
+    """CAST to SIGNED or UNSIGNED, for the values on which the two agree."""
+    number = exact_number(value)
+    if number is None or number != int(number) or not 0 <= number < 2**63:
+        return UNKNOWN
+    return int(number)
+
+
+def concatenate(*values: object) -> object:
+    if not all(isinstance(value, str | int | Moment) for value in values):
+        return UNKNOWN
+    return "".join(as_text(value) or "" for value in values)
+
+
+def compare(left: object, right: object) -> int | None:
+    """-1, 0 or 1; None where the answer depends on a collation or on rounding."""
+    first: Any
+    second: Any
+    if isinstance(left, Moment) or isinstance(right, Moment):
+        first, second = (moment and moment.time for moment in (read_date(left), read_date(right)))
+    elif isinstance(left, str) and isinstance(right, str):
+        return 0 if left == right else None
+    elif any(isinstance(value, str | float) for value in (left, right)):
+        numbers = exact_number(left), exact_number(right)
+        first, second = (None if number is None else float(number) for number in numbers)
+    else:
+        first, second = exact_number(left), exact_number(right)
+    if first is None or second is None:
+        return None
+    return int(first > second) - int(first < second)
+
+
+def to_date(value: object) -> object:
+    moment = read_date(value)
+    return Moment(moment.time - moment.time % wallclock.DAY, False) if moment else UNKNOWN
+
+
+def to_datetime(value: object) -> object:
+    moment = read_date(value)
+    # A fraction is rounded, cut or kept, by server and by spelling.
+    return Moment(moment.time, True) if moment and not moment.time % wallclock.SECOND else UNKNOWN
+
+
+def year_of(value: object) -> object:
+    moment = read_date(value)
+    return wallclock.calendar_date(moment.time)[0] if moment else UNKNOWN
+
+
+def last_day(value: object) -> object:
+    moment = read_date(value)
+    if moment is None:
+        return UNKNOWN
+    year, month, _ = wallclock.calendar_date(moment.time)
+    return Moment(wallclock.midnight(year, month + 1, 0), False)
+
+
+def add_interval(unit: str, sign: int, value: object, amount: object) -> object:
+    moment = read_date(value)
+    parts = _interval_parts(unit, amount)
+    if moment is None or parts is None:
+        return UNKNOWN
+    months = sign * sum(count * _UNIT_MONTHS.get(name, 0) for name, count in parts)
+    length = sign * sum(count * _UNIT_LENGTHS.get(name, 0) for name, count in parts)
+    year, month, day = wallclock.calendar_date(moment.time)
+    if abs(months) > 120_000:
+        return UNKNOWN
+    day = min(day, wallclock.days_in_month(year, month + months))
+    time = wallclock.midnight(year, month + months, day) + moment.time % wallclock.DAY + length
+    if not wallclock.midnight(1, 1, 1) <= time <= wallclock.LAST:
+        return UNKNOWN
+    is_timed = any(0 < _UNIT_LENGTHS.get(name, 0) < wallclock.DAY for name, _ in parts)
+    return Moment(time, moment.has_time or is_timed)
+
+
+def _interval_parts(unit: str, amount: object) -> list[tuple[str, int]] | None:
+    """`'1 2' DAY_HOUR` as [("DAY", 1), ("HOUR", 2)]."""
+    if unit in _UNIT_LENGTHS or unit in _UNIT_MONTHS:
+        number = exact_number(amount)
+        is_plain = not isinstance(amount, str) or re.fullmatch(r"-?[0-9]+", amount)
+        return (
+            [(unit, int(number))]
+            if is_plain and number is not None and number == int(number)
+            else None
+        )
+    first, _, last = unit.partition("_")
+    if not isinstance(amount, str) or not {first, last} <= set(_COMPOUND_UNITS):
+        return None
+    names = _COMPOUND_UNITS[_COMPOUND_UNITS.index(first) : _COMPOUND_UNITS.index(last) + 1]
+    if not re.fullmatch("-?" + "[- :]".join(["[0-9]{1,9}"] * len(names)), amount):
+        return None
+    sign = -1 if amount.startswith("-") else 1
+    return [(n, sign * int(c)) for n, c in zip(names, re.findall("[0-9]+", amount), strict=True)]
+
+
+def _strftime_pattern(pattern: object) -> str | None:
+    if not isinstance(pattern, str) or not re.fullmatch(r"(%[YmdHisS]|[-/:. 0-9T])*", pattern):
+        return None
+    return re.sub("%(.)", lambda field: "%" + _FORMAT_FIELDS[field[1]], pattern)
+
+
+def format_date(value: object, pattern: object) -> object:
+    moment, translated = read_date(value), _strftime_pattern(pattern)
+    if moment is None or not translated or moment.time < wallclock.midnight(1000, 1, 1):
+        return UNKNOWN
+    return wallclock.to_datetime(moment.time).strftime(translated)
+
+
+def parse_date(text: object, pattern: object) -> object:
+    translated = _strftime_pattern(pattern) or ""
+    if not isinstance(text, str) or not all(field in translated for field in ("%Y", "%m", "%d")):
+        return UNKNOWN
+    try:
+        parsed = wallclock.to_datetime(0).strptime(text, translated)
+    except (ValueError, re.error):
+        return UNKNOWN
+    # Python backtracks over short fields where MySQL does not, so only a full spelling is trusted.
+    if parsed.strftime(translated) != text:
+        return UNKNOWN
+    return Moment(wallclock.from_datetime(parsed), any(f in translated for f in ("%H", "%M", "%S")))

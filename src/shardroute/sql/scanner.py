@@ -1,0 +1,323 @@
+"""One pass over a statement that lifts out whatever changes from call to call.
+
+    SELECT a FROM t /* app */ WHERE id IN (5, 6) AND name = 'x' LIMIT 3
+    SELECT a FROM t #         WHERE id IN (")    AND name = '   LIMIT ?
+
+What remains is the statement's *shape*. Each piece lifted out is a *slot*, and leaves one mark
+behind. Lists of literals and the rows of an insert are one slot each, whatever their length.
+"""
+
+from typing import Final
+
+from mypy_extensions import i64
+
+from shardroute.model import limits
+from shardroute.model.errors import ErrorCode, RouteError
+from shardroute.sql import lexer
+from shardroute.sql.lexer import UNCLOSED, char_at, is_word, literal_end
+
+# No mark can stand for itself in a shape, except between backticks.
+NUMBER_MARK: Final = "?"  # parameters too
+STRING_MARK: Final = "'"
+LIST_MARK: Final = '"'
+COMMENT_MARK: Final = "#"
+ROWS_MARK: Final = "\\"
+
+_NONE: Final[list[int]] = []  # shared, since most statements never add to these lists
+
+
+class Scan:
+    """A statement's shape and slots. Spans are flat lists: start, end, start, end."""
+
+    def __init__(self, text: str) -> None:
+        self.text: Final = text
+        self.shape = ""
+        self.hint = ""  # what follows `mycat:` in a leading hint
+        self.hint_end: i64 = 0  # where the statement proper starts, if it has a hint
+        self.slots: Final[list[int]] = []
+        self.parameters = _NONE  # where each placeholder starts
+        self.rows = _NONE
+        self.rows_slot: i64 = -1
+        self.row_width: i64 = 0
+        self.computed_cells = _NONE  # spans of the cells that are not plain literals
+        self._pieces: Final[list[str]] = []
+        self._copied: i64 = 0
+
+    def read(self) -> None:
+        text = self.text
+        length: i64 = len(text)
+        if length > limits.STATEMENT_CHARACTERS:
+            raise _too_large(f"is longer than {limits.STATEMENT_CHARACTERS:,} characters")
+        index: i64 = 0
+        depth: i64 = 0
+        word: i64 = 0  # text[word:word_end] is the last token, if that was a word
+        word_end: i64 = 0
+        may_have_rows = True  # VALUES( after an `=` is the function of that name
+        while index < length:
+            char: i64 = ord(text[index])
+            if lexer.is_letter(char):
+                word = index
+                index = word_end = lexer.word_end(text, index + 1)
+                continue
+            if lexer.is_space(char):
+                index += 1
+                continue
+            if char == lexer.COMMA:
+                index += 1
+            elif char == lexer.EQUALS:
+                may_have_rows = False
+                index += 1
+            elif lexer.is_digit(char):
+                index = self._number(index, is_word(text, word, word_end, "by"))
+            elif char == lexer.QUOTE or char == lexer.DOUBLE_QUOTE:
+                has_prefix = word_end > word and lexer.is_string_prefix(text, word, word_end, index)
+                index = self._string(word if has_prefix else index, index)
+            elif char == lexer.CLOSE:
+                depth -= 1
+                index += 1
+            elif char != lexer.OPEN:
+                end = lexer.comment_end(text, index)
+                if end != index:
+                    index = self._comment(index, end)
+                    continue
+                index = self._symbol(index, char)
+            elif depth == 0 and may_have_rows and _opens_rows(text, word, word_end):
+                may_have_rows = False
+                index = self._rows(word if word_end - word == len("row") else index)
+            else:
+                depth += 1
+                if depth > limits.NESTING_DEPTH:
+                    raise _too_large(f"nests more than {limits.NESTING_DEPTH} parentheses")
+                index = self._list(index + 1) if is_word(text, word, word_end, "in") else index + 1
+            word_end = word
+        self._pieces.append(text[self._copied :])
+        self.shape = "".join(self._pieces)
+
+    def _lift(self, start: i64, end: i64, mark: str) -> i64:
+        self._pieces.append(self.text[self._copied : start])
+        self._pieces.append(mark)
+        self.slots.append(start)
+        self.slots.append(end)
+        self._copied = end
+        return end
+
+    def _number(self, start: i64, follows_by: bool) -> i64:
+        end = lexer.number_end(self.text, start)
+        if end == start:
+            return lexer.word_end(self.text, start)
+        if follows_by:
+            end_of_ordinals = _ordinals_end(self.text, start)
+            if end_of_ordinals > start:
+                return end_of_ordinals  # GROUP BY 1, 2 names columns, so it shapes the plan
+        return self._lift(start, end, NUMBER_MARK)
+
+    def _string(self, start: i64, quote: i64) -> i64:
+        end = lexer.string_end(self.text, quote)
+        if end == UNCLOSED:
+            raise self.syntax_error("this string is never closed", quote)
+        return self._lift(start, end, STRING_MARK)
+
+    def _comment(self, start: i64, end: i64) -> i64:
+        text = self.text
+        if end == UNCLOSED:
+            raise self.syntax_error("this comment is never closed", start)
+        if lexer.is_hint(text, start) and lexer.blank_end(text, 0) == start:
+            self.hint = text[start : end - 2].partition(":")[2].strip()
+            self.hint_end = lexer.spaces_end(text, end)
+        return self._lift(start, end, COMMENT_MARK)
+
+    def _symbol(self, start: i64, char: i64) -> i64:
+        text = self.text
+        if char == lexer.BACKTICK:
+            end = lexer.quoted_end(text, start)
+            if end == UNCLOSED:
+                raise self.syntax_error("this name is never closed", start)
+            return end
+        if char == lexer.DOT:
+            before = char_at(text, start - 1)
+            if lexer.is_letter(before) or lexer.is_digit(before) or before == lexer.BACKTICK:
+                return lexer.word_end(text, start + 1)
+            end = lexer.number_end(text, start)
+            return self._lift(start, end, NUMBER_MARK) if end > start else start + 1
+        if char == lexer.AT:
+            return lexer.word_end(text, start + 1)
+        if char == lexer.BACKSLASH or char < lexer.SPACE:
+            raise self.syntax_error(f"unexpected character {text[start]!r}", start)
+        end = lexer.parameter_end(text, start)
+        if end > start:
+            self._note_parameter(start)
+            return self._lift(start, end, NUMBER_MARK)
+        end = lexer.code_opener_end(text, start)
+        if end > start:
+            return end
+        # The slash of */ must not open a comment.
+        return start + 2 if self._closes_code(start) else start + 1
+
+    def _closes_code(self, start: i64) -> bool:
+        text = self.text
+        if char_at(text, start) != lexer.STAR or char_at(text, start + 1) != lexer.SLASH:
+            return False
+        opener: i64 = text.rfind("/*", 0, start)
+        return opener >= 0 and lexer.code_opener_end(text, opener) > opener
+
+    def _note_parameter(self, start: i64) -> None:
+        char = char_at(self.text, start)
+        if char == lexer.QUESTION or char == lexer.PERCENT or char == lexer.COLON:
+            if self.parameters is _NONE:
+                self.parameters = []
+            self.parameters.append(start)
+
+    def _list(self, start: i64) -> i64:
+        """Lift the list after `IN (` if it holds only literals."""
+        text = self.text
+        known_parameters = len(self.parameters)
+        index = start
+        while True:
+            item = lexer.blank_end(text, index)
+            end = literal_end(text, item)
+            index = lexer.blank_end(text, end)
+            char = char_at(text, index)
+            if end == item or (char != lexer.COMMA and char != lexer.CLOSE):
+                del self.parameters[known_parameters:]
+                return start
+            self._note_parameter(item)
+            if char == lexer.CLOSE:
+                return self._lift(start, index, LIST_MARK)
+            index += 1
+
+    def _rows(self, start: i64) -> i64:
+        text = self.text
+        rows: list[int] = []
+        self.rows = rows
+        self.rows_slot = len(self.slots) // 2
+        index = start
+        while True:
+            end = self._row(index)
+            rows.append(index)
+            rows.append(end)
+            comma = lexer.blank_end(text, end)
+            if char_at(text, comma) != lexer.COMMA:
+                return self._lift(start, end, ROWS_MARK)
+            index = lexer.blank_end(text, comma + 1)
+
+    def _row(self, start: i64) -> i64:
+        text = self.text
+        index = first_cell(text, start)
+        if index == start:
+            raise self.syntax_error("expected a row in parentheses", start)
+        width: i64 = 0
+        while width or char_at(text, index) != lexer.CLOSE:
+            width += 1
+            end = literal_end(text, index)
+            after = end
+            char = char_at(text, after)
+            if char != lexer.COMMA and char != lexer.CLOSE:
+                after = lexer.blank_end(text, end)
+                char = char_at(text, after)
+            if end > index and (char == lexer.COMMA or char == lexer.CLOSE):
+                self._note_parameter(index)
+            else:
+                after = self._computed_cell(index)
+                char = char_at(text, after)
+            if char == lexer.CLOSE:
+                index = after
+                break
+            index = lexer.blank_end(text, after + 1)
+        if not self.rows:
+            self.row_width = width
+        elif width != self.row_width:
+            message = f"this row has {width} values, but the first has {self.row_width}"
+            raise self.syntax_error(message, start)
+        return index + 1
+
+    def _computed_cell(self, start: i64) -> i64:
+        end = lexer.item_end(self.text, start)
+        if end == UNCLOSED or end == len(self.text):
+            raise self.syntax_error("a string or parenthesis in this row is never closed", start)
+        if end == start:
+            raise self.syntax_error("expected a value", start)
+        if self.computed_cells is _NONE:
+            self.computed_cells = []
+        self.computed_cells.append(start)
+        self.computed_cells.append(end)
+        for offset in scan_cell(self.text[start:end]).parameters:
+            self._note_parameter(start + offset - len(CELL_PREFIX))
+        return end
+
+    def offsets_in_text(self, offsets_in_shape: list[int]) -> list[int]:
+        """Follow ascending offsets of the shape back to the text."""
+        slots = self.slots
+        offsets: list[int] = []
+        slot = lifted = 0
+        for offset in offsets_in_shape:
+            while slot < len(slots) and slots[slot] < offset + lifted:
+                lifted += slots[slot + 1] - slots[slot] - 1
+                slot += 2
+            offsets.append(offset + lifted)
+        return offsets
+
+    def syntax_error(self, message: str, offset: int) -> RouteError:
+        line = self.text.count("\n", 0, offset) + 1
+        column = offset - self.text.rfind("\n", 0, offset)
+        return RouteError(ErrorCode.SYNTAX, message, line, column)
+
+
+# As a statement of its own, a cell cannot have rows: they never follow an `=`.
+CELL_PREFIX: Final = "SELECT @cell := "
+
+
+def scan(text: str) -> Scan:
+    result = Scan(text)
+    result.read()
+    return result
+
+
+def scan_cell(cell: str) -> Scan:
+    """Scan one computed value of a row, as the statement that selects it."""
+    return scan(CELL_PREFIX + cell)
+
+
+def first_cell(text: str, row: i64) -> i64:
+    """Where the first value of `(…)` or `ROW(…)` starts, or `row` if no row starts there."""
+    index = row
+    if is_word(text, row, row + 3, "row"):
+        index = lexer.blank_end(text, row + 3)
+    return lexer.blank_end(text, index + 1) if char_at(text, index) == lexer.OPEN else row
+
+
+def cell_start(text: str, row: i64, column: i64) -> i64:
+    """Where a value starts, in a row that was scanned and is wide enough."""
+    index = first_cell(text, row)
+    while column > 0:
+        index = lexer.blank_end(text, lexer.item_end(text, index) + 1)
+        column -= 1
+    return index
+
+
+def _opens_rows(text: str, word: i64, word_end: i64) -> bool:
+    if is_word(text, word, word_end, "values"):
+        return True
+    is_row = is_word(text, word, word_end, "row")
+    if not is_row and not is_word(text, word, word_end, "value"):
+        return False
+    before = text[:word].rstrip().lower()
+    # `value` is not reserved, so it may be the table's name.
+    return before.endswith("values") if is_row else not before.endswith((" into", "."))
+
+
+def _ordinals_end(text: str, start: i64) -> i64:
+    """The end of a run of small whole numbers such as `1, 2`."""
+    end = index = start
+    while True:
+        digits = lexer.digits_end(text, index)
+        if digits == index or digits > index + 2 or lexer.number_end(text, index) != digits:
+            return end
+        end = digits
+        comma = lexer.spaces_end(text, end)
+        if char_at(text, comma) != lexer.COMMA:
+            return end
+        index = lexer.spaces_end(text, comma + 1)
+
+
+def _too_large(what: str) -> RouteError:
+    return RouteError(ErrorCode.TOO_LARGE, f"the statement {what}")

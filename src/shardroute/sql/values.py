@@ -1,0 +1,187 @@
+"""SQL values, and how MySQL reads one kind as another.
+
+A value is None (NULL), an int, a Decimal, a float, a str, bytes (a hex or bit literal), a Moment,
+or an Unknown.
+"""
+
+import datetime as dt
+import re
+from decimal import Decimal
+from typing import Final
+
+from mypy_extensions import i64
+
+from shardroute.model import wallclock
+from shardroute.sql import lexer
+from shardroute.sql.lexer import char_at
+
+# MySQL's DECIMAL holds no more digits than this; a longer literal is approximate.
+MAX_DIGITS: Final = 65
+ENCODING_ADVICE: Final = "name the file's encoding with --encoding"
+_UNDECODED: Final = re.compile("[\\ud800-\\udfff]")
+_NUMBER: Final = re.compile(r"[ \t\r\n]*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)", re.ASCII)
+_STRING: Final = re.compile(r"""'((?:[^'\\]|\\.|'')*+)'|"((?:[^"\\]|\\.|"")*+)\"""", re.DOTALL)
+_SINGLE_QUOTED_ESCAPE: Final = re.compile(r"\\.|''", re.DOTALL)
+_DOUBLE_QUOTED_ESCAPE: Final = re.compile(r'\\.|""', re.DOTALL)
+_ESCAPES: Final = {
+    "\\0": "\0",
+    "\\b": "\b",
+    "\\n": "\n",
+    "\\r": "\r",
+    "\\t": "\t",
+    "\\Z": "\x1a",
+    "\\%": "\\%",
+    "\\_": "\\_",
+}
+
+
+class Moment:
+    """A DATE or, with `has_time`, a DATETIME."""
+
+    def __init__(self, time: int, has_time: bool) -> None:
+        self.time: Final = time
+        self.has_time: Final = has_time
+
+    def __str__(self) -> str:
+        return wallclock.iso_datetime(self.time) if self.has_time else wallclock.iso_date(self.time)
+
+
+class Unknown:
+    """A value that cannot be worked out here, or not until what it `waits_for` is known."""
+
+    def __init__(self, waits_for: str) -> None:
+        self.waits_for: Final = waits_for
+
+
+UNKNOWN: Final = Unknown("")
+
+
+def read_literal(text: str, start: i64, end: i64) -> object:
+    """The value of what `lexer.literal_end` found, parameters aside."""
+    first = char_at(text, start)
+    if first == lexer.QUOTE or first == lexer.DOUBLE_QUOTE:
+        return _read_string(text, start, end)
+    whole = short_whole_number(text, start, end)
+    if whole >= 0:
+        return int(whole)
+    literal = text[start:end]
+    if lexer.is_letter(first):
+        return _read_tagged(literal)
+    tag = literal.lstrip("+-")[:2]
+    if tag == "0x" or tag == "0b":
+        return _read_bytes(tag[1], literal[2:]) if first == lexer.ZERO else UNKNOWN
+    return _read_number(literal)
+
+
+def short_whole_number(text: str, start: i64, end: i64) -> i64:
+    """The value of up to 18 digits, or -1 for anything else."""
+    if end == start or end - start > 18:
+        return -1
+    number: i64 = 0
+    while start < end:
+        char = char_at(text, start)
+        if not lexer.is_digit(char):
+            return -1
+        number = number * 10 + (char - lexer.ZERO)
+        start += 1
+    return number
+
+
+def _read_number(literal: str) -> object:
+    if "e" in literal or "E" in literal or len(literal) > MAX_DIGITS:
+        return float(literal)
+    return Decimal(literal) if "." in literal else int(literal)
+
+
+def _read_string(text: str, start: i64, end: i64) -> str:
+    quote = char_at(text, start)
+    index = start + 1
+    while index < end - 1:
+        char = char_at(text, index)
+        if char == quote or char == lexer.BACKSLASH:
+            return "".join([_unescape(part) for part in _STRING.finditer(text, start, end)])
+        index += 1
+    return text[start + 1 : end - 1]
+
+
+def _unescape(string: re.Match[str]) -> str:
+    escape = _SINGLE_QUOTED_ESCAPE if string[2] is None else _DOUBLE_QUOTED_ESCAPE
+    return escape.sub(
+        lambda found: _ESCAPES.get(found[0], found[0][1]), string[1] or string[2] or ""
+    )
+
+
+def _read_tagged(literal: str) -> object:
+    quote = lexer.spaces_end(literal, lexer.word_end(literal, 0))
+    if quote == len(literal):
+        return None
+    text = _read_string(literal, quote, len(literal))
+    tag = literal[0].lower()
+    return _read_bytes(tag, text) if tag == "x" or tag == "b" else text
+
+
+def _read_bytes(tag: str, digits: str) -> object:
+    bits = len(digits) * (4 if tag == "x" else 1)
+    try:
+        return int(digits or "0", 16 if tag == "x" else 2).to_bytes((bits + 7) // 8)
+    except (ValueError, OverflowError):
+        return UNKNOWN
+
+
+def from_python(value: object) -> object:
+    """The SQL value that a driver would send for a bound parameter."""
+    if isinstance(value, int):
+        return int(value) if value.bit_length() < 200 else UNKNOWN
+    if value is None or isinstance(value, (str, float, Decimal)):
+        return value
+    if isinstance(value, (bytes, bytearray)):
+        return bytes(value)
+    if isinstance(value, dt.datetime):
+        return Moment(wallclock.from_datetime(value), True)
+    if isinstance(value, dt.date):
+        return Moment(wallclock.midnight(value.year, value.month, value.day), False)
+    return UNKNOWN if isinstance(value, (list, tuple, set, frozenset, dict)) else str(value)
+
+
+def leading_number(text: str) -> object:
+    """What MySQL makes of text beside a number: '5abc' is 5, and 'abc' is 0."""
+    found = _NUMBER.match(text)
+    return _read_number(found[1]) if found else 0
+
+
+def is_numeric(text: str) -> bool:
+    return _NUMBER.fullmatch(text.rstrip(" \t\r\n")) is not None
+
+
+def exact_number(value: object) -> Decimal | None:
+    """A number, or text that is one, exactly. None if comparing it with a BIGINT would round."""
+    if isinstance(value, str):
+        value = leading_number(value) if is_numeric(value) else None
+        if isinstance(value, Decimal):
+            value = float(value)
+    if isinstance(value, float):
+        return Decimal(value) if abs(value) < 2**53 else None
+    if isinstance(value, Decimal):
+        return value if value.is_finite() and value.adjusted() < MAX_DIGITS else None
+    return Decimal(value) if isinstance(value, int) else None
+
+
+def is_undecoded(text: str) -> bool:
+    """Whether it holds bytes that the `surrogateescape` handler let through."""
+    return not text.isascii() and _UNDECODED.search(text) is not None
+
+
+def as_text(value: object) -> str | None:
+    """A value as a text column would store it, or None if that is not certain."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, (int, Moment)):
+        return str(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    number = exact_number(value)
+    if number is None:
+        return None
+    if isinstance(value, float):
+        return str(int(number)) if number == int(number) and abs(value) < 1e15 else None
+    return format(number, "f")
