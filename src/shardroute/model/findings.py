@@ -41,6 +41,7 @@ def severity_of(code: FindingCode) -> Severity:
 class Finding(NamedTuple):
     code: FindingCode
     message: str
+    fix: str = ""  # advice that holds no value from the statement
 
     @property
     def severity(self) -> Severity:
