@@ -1,10 +1,18 @@
+import datetime as dt
+import json
+
 import pytest
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+
 from configs import MOD_2, NODES, function, host, one_table, rule, write_config
 from samples import FUNCTIONS, SHOP
-
+from shardroute import RouteError, Router
+from shardroute.cli.main import cli
 from shardroute.jobs.check import check
 from shardroute.jobs.check_keys import calendar_of
-from shardroute.model.wallclock import HOUR, midnight
+from shardroute.model.wallclock import HOUR, midnight, to_datetime
 from shardroute.mycat.config import load_layout
 from shardroute.sql.definitions import read_definition
 
@@ -140,7 +148,7 @@ def test_columns(table, columns, codes):
 
 def calendar(name):
     table = load_layout(SHOP).schemas["shop"].tables[name]
-    return calendar_of(table.rule.algorithm, table.size, NOW)
+    return calendar_of(table, NOW)
 
 
 def test_calendars():
@@ -154,3 +162,87 @@ def test_calendars():
     assert calendar("coupons")[1] == (256, 511, [1], 1024)
     assert calendar("stores")[-1] == (None, None, [], None)
     assert calendar("tokens") == []
+
+
+def has_node(router, key):
+    try:
+        router.locate("t", key)
+    except RouteError as error:
+        if error.code != "no-node":
+            raise
+        return False
+    return True
+
+
+def beside(key, step):
+    """The key after `key`, or before it."""
+    if isinstance(key, int):
+        return key + step
+    unit = dt.timedelta(days=1) if len(key) == 10 else dt.timedelta(seconds=1)
+    return str(dt.datetime.fromisoformat(key) + step * unit)
+
+
+@st.composite
+def bounded_rules(draw):
+    """A class, and the size, map file and properties of a table whose keys run out."""
+    size = draw(st.integers(1, 12))
+    begin = draw(st.datetimes(dt.datetime(2015, 1, 1), dt.datetime(2030, 1, 1)))
+    patterns = {"yyyy-MM-dd": "%F", "yyyy-MM-dd HH:mm:ss": "%F %T"}
+    pattern = draw(st.sampled_from(sorted(patterns)))
+    months = {"dateFormat": pattern, "sBeginDate": begin.strftime(patterns[pattern])}
+    days = months | {"sPartionDay": draw(st.integers(2, 400))}
+    bounds = st.tuples(st.integers(0, 500), st.integers(5, 50), st.integers(1, 4))
+    lines = "\n".join(f"{a}-{a + b}={n}" for a, b, n in draw(st.lists(bounds, min_size=1)))
+    choices = [
+        ("PartitionByDate", size, None, days),
+        ("PartitionByMonth", size, None, months),
+        ("PartitionByMonthAndHistory", size, None, months),
+        ("PartitionByRangeDateHash", 3 * size, None, days | {"groupPartionSize": 3}),
+        ("AutoPartitionByLong", size + 1, "600-600=0\n" + lines, {}),
+        ("PartitionByRangeMod", size, "600-610=1\n" + lines, {}),
+    ]
+    return draw(st.sampled_from(choices))
+
+
+@given(bounded_rules(), st.sampled_from(["UTC", "America/New_York", "Australia/Lord_Howe"]))
+def test_the_last_key_routes_and_the_next_does_not(tmp_path, drawn, timezone):
+    *arguments, properties = drawn
+    runway = runways(one_table(tmp_path, *arguments, **properties), timezone=timezone)["t"]
+    router = Router.from_mycat(tmp_path, timezone=timezone, now=to_datetime(NOW))
+    assert has_node(router, runway.last_key)
+    assert not has_node(router, beside(runway.last_key, 1))
+    if runway.first_key is not None:
+        assert has_node(router, runway.first_key)
+        assert not has_node(router, beside(runway.first_key, -1))
+
+
+def run(*arguments):
+    return CliRunner().invoke(cli, ["check", *map(str, arguments)], catch_exceptions=False)
+
+
+def test_json_and_exit_status():
+    result = run("--config", SHOP, "--schema", "shop", "--now", "2019-04-01", "--format", "json")
+    report = json.loads(result.stdout)
+    last_keys = {table["name"]: table["last_key"] for table in report["tables"]}
+    assert [last_keys[name] for name in ("visits", "bills", "events")] == [
+        "2019-04-29",
+        "2019-06-30",
+        None,
+    ]
+    first = report["findings"][0]
+    assert (first["code"], first["table"], first["line"]) == ("rule-expiring", "visits", 13)
+    assert result.exit_code == 1
+    assert run("--config", SHOP, "--now", "2019-04-01", "--within", 7).exit_code == 0
+    assert run("--config", SHOP, "vists").exit_code == 2
+
+
+def test_the_ddl_option(tmp_path):
+    (tmp_path / "t.sql").write_text("CREATE TABLE Wallets (uid int);")
+    result = run("--config", SHOP, "wallets", "--ddl", tmp_path / "t.sql")
+    assert "error key-column-missing (wallets)" in result.stdout
+
+
+def test_every_table_has_a_calendar():
+    for table in load_layout(FUNCTIONS).tables():
+        lines = run("--config", FUNCTIONS, "--timezone", "UTC", table.name).stdout.split("\n")
+        assert any(" dn0 " in line for line in lines), table.name

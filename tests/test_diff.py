@@ -1,12 +1,16 @@
+import json
+import shutil
 from collections import Counter
 
 import pytest
-from configs import NODES, function, host, one_table, rule, write_config
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import FUNCTIONS
 
-from shardroute.jobs.diff import changes, diff
+from configs import NODES, function, host, one_table, rule, write_config
+from samples import FUNCTIONS, SHOP
+from shardroute.cli.main import cli
+from shardroute.jobs.diff import Differ, changes
 from shardroute.jobs.diff_keys import position_of
 from shardroute.model.wallclock import midnight
 from shardroute.mycat.config import load_layout
@@ -17,7 +21,13 @@ DAYS = {"dateFormat": "yyyy-MM-dd", "sBeginDate": "2019-03-01", "sPartionDay": 1
 
 def compared(old, new, now=NOW):
     layouts = [load_layout(each) if hasattr(each, "exists") else each for each in (old, new)]
-    return {each.change.name: each for each in diff(list(changes(*layouts)), now)}
+    return {each.name: Differ(now).compare(each) for each in changes(*layouts)}
+
+
+@pytest.fixture
+def small_samples(monkeypatch):
+    for module in ("diff", "diff_keys"):
+        monkeypatch.setattr(f"shardroute.jobs.{module}.SAMPLE_SIZE", 1000)
 
 
 @pytest.fixture
@@ -33,14 +43,19 @@ def new(tmp_path):
 def test_mod_4_to_mod_5(old, new):
     one_table(old, "PartitionByMod", 4, count=4)
     result = compared(old, one_table(new, "PartitionByMod", 5, count=5))["t"]
-    assert (result.moved_share, result.tally.method, len(result.moves)) == (0.8, "exact", 16)
-    assert [each[1:] for each in result.balance()] == [(0.25, 0.2)] * 4 + [(0, 0.2)]
+    assert (result.moved_share, result.flow.tally.method, len(result.flow.moves)) == (
+        0.8,
+        "exact",
+        16,
+    )
+    assert [each[1:] for each in result.flow.balance] == [(0.25, 0.2)] * 4 + [(0, 0.2)]
 
 
+@pytest.mark.usefixtures("small_samples")
 def test_a_config_moves_nothing_against_itself():
     layouts = [load_layout(FUNCTIONS, timezone="America/New_York") for _ in range(2)]
     results = compared(*layouts, now=midnight(2021, 1, 1)).values()
-    assert {(each.status, each.note, bool(each.tally.pairs)) for each in results} == {
+    assert {(each.status, each.note, bool(each.flow.tally.pairs)) for each in results} == {
         ("same", "", True)
     }
 
@@ -50,7 +65,7 @@ def test_more_nodes_for_an_open_date_rule_move_nothing(old, new):
     one_table(new, "PartitionByDate", 6, **DAYS)
     assert not compared(old, new, midnight(2027, 1, 1))["t"].may_move
     shrunk = compared(new, old)["t"]
-    assert (shrunk.lost_share, shrunk.tally.lost) == (0.5, ["2019-03-31 to 2019-04-29"])
+    assert (shrunk.flow.lost_share, shrunk.flow.tally.lost) == (0.5, ["2019-03-31 to 2019-04-29"])
 
 
 def test_a_later_end_date_moves_rows_only_once_the_rule_has_wrapped(old, new):
@@ -63,8 +78,11 @@ def test_a_later_end_date_moves_rows_only_once_the_rule_has_wrapped(old, new):
 def test_a_consistent_hash_is_sampled(old, new):
     one_table(old, "PartitionByJumpConsistentHash", 4, totalBuckets=4)
     result = compared(old, one_table(new, "PartitionByJumpConsistentHash", 5, totalBuckets=5))["t"]
-    assert (result.moved_share, result.tally.method) == (pytest.approx(0.2, abs=0.01), "sample")
-    assert {move.target.node.name for move in result.moves} == {"dn4"}
+    assert (result.moved_share, result.flow.tally.method) == (
+        pytest.approx(0.2, abs=0.01),
+        "sample",
+    )
+    assert {move.target.node.name for move in result.flow.moves} == {"dn4"}
 
 
 def moving(**settings):
@@ -72,6 +90,7 @@ def moving(**settings):
     return {name for name, each in compared(*layouts).items() if each.may_move}
 
 
+@pytest.mark.usefixtures("small_samples")
 def test_two_releases():
     assert moving(timezone="UTC", mycat_version="1.6.7.3") == {
         "by_mod",
@@ -82,6 +101,7 @@ def test_two_releases():
     }
 
 
+@pytest.mark.usefixtures("small_samples")
 def test_two_zones():
     assert moving(timezone="Asia/Shanghai") == {"by_date_hash"}
     assert "by_date_open" in moving(timezone="America/New_York")
@@ -140,4 +160,56 @@ def test_an_exact_count_is_the_count_key_by_key(old, new, first, lines, second, 
     before, after = (layout.tables()[0].rule.algorithm for layout in layouts)
     pairs = Counter((position_of(before, key, 6), position_of(after, key, 6)) for key in range(61))
     placed = {pair: count for pair, count in pairs.items() if pair[0] >= 0}
-    assert compared(*layouts)["t"].tally.pairs == placed
+    assert compared(*layouts)["t"].flow.tally.pairs == placed
+
+
+def run(*arguments, stdin=None):
+    return CliRunner().invoke(cli, ["diff", *map(str, arguments)], stdin, catch_exceptions=False)
+
+
+@pytest.fixture
+def grown(new):
+    """The shop, with its users on five nodes."""
+    shutil.copytree(SHOP, new)
+    for name, before, after in (("rule.xml", ">4<", ">5<"), ("schema.xml", "dn$1-4", "dn$1-5")):
+        (new / name).write_text((new / name).read_text().replace(before, after, 1))
+    return new
+
+
+def tables_of(result):
+    return {table["name"]: table for table in reversed(json.loads(result.stdout)["tables"])}
+
+
+def test_json_and_the_gate(grown):
+    result = run("--config", SHOP, grown, "--format", "json", "--table", "users")
+    users = tables_of(result)["users"]
+    assert (result.exit_code, users["moved_share"], users["moves"][0]["share"]) == (0, 0.8, 0.05)
+    assert run("--config", SHOP, grown, "--fail-on-move", "--table", "users").exit_code == 1
+    assert run("--config", SHOP, grown, "--fail-on-move", "--table", "visits").exit_code == 0
+
+
+def test_real_keys(grown):
+    options = ["--config", SHOP, grown, "--keys", "-", "--list", "--format", "json"]
+    tables = tables_of(run(*options, stdin="\ufeff1\r\n\r\n4\r\n'5'\r\n21"))
+    moved = [(each["key"], each["to"]["node"]) for each in tables["users"]["moved_keys"]]
+    assert moved == [("4", "dn5"), ("'5'", "dn1")]
+    assert tables["users"]["moved_share"] == tables["order_items"]["moved_share"] == 0.5
+    assert (tables["wallets"]["lost_keys"], tables["visits"]["method"]) == (["4"], "exact")
+    undecodable = run(*options, stdin="1\n华东".encode("gbk"))
+    assert undecodable.exit_code == 2
+    assert "<stdin>:2" in undecodable.stderr
+
+
+def test_a_draft_runs_on_the_same_release(old, new):
+    for folder in (old / "conf", new):
+        one_table(folder, "PartitionByLong", partitionCount=4, partitionLength=256)
+    (old / "version.txt").write_text("MavenVersion 1.6.5-release")
+    assert run("--config", old, new, "--fail-on-move").exit_code == 0
+    assert run("--config", old, "--new-mycat-version", "1.6.7.6", "--fail-on-move").exit_code == 1
+
+
+def test_many_nodes_are_listed_by_their_largest_moves(old, new):
+    one_table(old, "PartitionByMod", 16, count=16)
+    output = run("--config", old, one_table(new, "PartitionByMod", 48, count=48)).stdout
+    assert "dn0  ->  dn16  2.1%" in output
+    assert "and 12 more" in output

@@ -48,7 +48,7 @@ def sign_length(text: str) -> i64:
     if len(text) < 2:
         return 0
     first: i64 = ord(text[0])
-    return 1 if first == PLUS or first == MINUS else 0  # noqa: SIM109
+    return 1 if first == PLUS or first == MINUS else 0
 
 
 def read_integer(text: str, most: int) -> int | None:

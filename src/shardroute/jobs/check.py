@@ -50,7 +50,7 @@ def check(
         timed = algorithm.at(now)
         return runway_of(timed, size, now), members(run(0, size - 1, size) & ~timed.possible(size))
 
-    findings = [each for each in layout.problems if _matters(each, only)]
+    findings = list(_loader_problems(layout, tables))
     checked = []
     for table in tables:
         runway, unused = UNBOUNDED, list[int]()
@@ -67,12 +67,14 @@ def check(
     return CheckReport(findings, checked)
 
 
-def _matters(problem: Problem, only: list[Table] | None) -> bool:
-    if only is None:  # what a function depends on is of no account while no table uses it
-        return bool(problem.tables) or not problem.code.startswith("depends-on-")
-    return any((table.root.schema, table.root.name) in problem.tables for table in only) or any(
-        (table.schema, table.name) in problem.tables for table in only
-    )
+def _loader_problems(layout: Layout, tables: list[Table]) -> Iterator[Problem]:
+    """Those of the tables, and those of the config as a whole."""
+    names = {(each.schema, each.name) for table in tables for each in (table, table.root)}
+    for problem in layout.problems:
+        # What a function depends on is of no account while no table uses it.
+        is_general = not problem.tables and not problem.code.startswith("depends-on-")
+        if is_general or not names.isdisjoint(problem.tables):
+            yield problem
 
 
 def _kind_problems(table: Table) -> Iterator[Problem]:

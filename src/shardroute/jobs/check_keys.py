@@ -7,6 +7,7 @@ from typing import NamedTuple
 from shardroute.algorithms.java import LONG_MAX, LONG_MIN
 from shardroute.algorithms.positions import members, only
 from shardroute.model.algorithm import Algorithm
+from shardroute.model.layout import Table
 from shardroute.model.wallclock import DAY, SECOND, iso
 
 Key = int | str  # a number, an ISO date, or a listed text key
@@ -57,9 +58,11 @@ def runway_of(algorithm: Algorithm, size: int, now: int) -> Runway:
     return runway._replace(last_key=last_key, days_left=days_left, has_run_out=now >= end)
 
 
-def calendar_of(algorithm: Algorithm, size: int, now: int) -> list[Stretch]:
+def calendar_of(table: Table, now: int) -> list[Stretch]:
     """The keys of each position, in order. Empty where a hash leaves no order to show."""
-    algorithm = algorithm.at(now)
+    if table.rule is None or table.fault:
+        return []
+    algorithm, size = table.rule.algorithm.at(now), table.size
     if lap := algorithm.lap(size, now):
         if algorithm.key_format:
             return list(_periods(algorithm, size, *lap))

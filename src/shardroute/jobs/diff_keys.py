@@ -31,7 +31,7 @@ class Method(StrEnum):
     REAL = "real"  # the user's own keys
 
 
-@dataclass
+@dataclass(eq=False)
 class Tally:
     """How many keys go from each old position to each new one."""
 

@@ -1,0 +1,184 @@
+"""`shardroute check`."""
+
+import sys
+from collections import Counter
+from functools import cache
+
+import click
+
+from shardroute.cli import terminal
+from shardroute.cli.options import Setup, with_setup
+from shardroute.cli.selection import current_time, display_name, select
+from shardroute.cli.terminal import paint, safe
+from shardroute.jobs.check import DEFAULT_WITHIN, CheckedTable, check
+from shardroute.jobs.check_keys import Runway, Stretch, calendar_of
+from shardroute.model.findings import Severity
+from shardroute.model.layout import Layout, Problem, Table
+from shardroute.planning.catalog import Catalog
+from shardroute.router import Router
+from shardroute.sql.definitions import TableDefinition
+
+_EXAMPLES = """\b
+Examples:
+  shardroute check --config conf
+  shardroute check --demo visits --now 2019-03-15
+  shardroute check --config conf --ddl tables.sql --within 90 --format json
+"""
+_NAMES_SHOWN = 4
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("table", required=False)
+@click.option(
+    "--within",
+    metavar="DAYS",
+    type=click.IntRange(min=0),
+    default=DEFAULT_WITHIN,
+    show_default=True,
+    help="A date rule that runs out within this many days is an error.",
+)
+@with_setup()
+def command(setup: Setup, table: str | None, within: int) -> None:
+    """Report every fault in a config at once, and how long each table's rule lasts.
+
+    With TABLE, also show which keys go to each of its nodes. With --ddl, also check the key
+    columns. The exit status is 1 if there is an error.
+    """
+    layout = setup.layout()
+    now = current_time(setup, layout)
+
+    @cache
+    def catalog(schema: str) -> Catalog:
+        return setup.session(Router(layout, schema, setup.now)).catalog
+
+    def definition_of(each: Table) -> TableDefinition | None:
+        return catalog(each.schema).definition(each) if setup.ddl else None
+
+    chosen = select(layout.tables(), setup.schema, [table] if table else [])
+    report = check(layout, now, within=within, only=chosen, definition_of=definition_of)
+    calendars = {each: calendar_of(each, now) for each in chosen} if table else {}
+    if setup.format == "json":
+        findings = [_finding_object(finding) for finding in report.findings]
+        tables = [_table_object(each, calendars.get(each.table)) for each in report.tables]
+        terminal.write_json([{"findings": findings, "tables": tables}], indent=True)
+    else:
+        lines = _table_lines(report.tables, layout)
+        for each, calendar in calendars.items():
+            lines += _calendar_lines(each, calendar)
+        for finding in report.findings:
+            lines += _finding_lines(finding)
+        terminal.write_lines([*lines, "", _summary(report.findings)])
+    sys.exit(1 if report.has_errors else 0)
+
+
+def _finding_object(finding: Problem) -> object:
+    names = [name for _, name in finding.tables]
+    return {
+        "code": finding.code,
+        "severity": finding.severity,
+        "table": names[0] if len(names) == 1 else None,
+        "tables": [f"{schema}.{name}" for schema, name in finding.tables],
+        "file": finding.source.file,
+        "line": finding.source.line or None,
+        "message": finding.message,
+        "fix": finding.fix,
+    }
+
+
+def _table_object(checked: CheckedTable, calendar: list[Stretch] | None) -> object:
+    table, runway = checked
+    fields = {
+        "name": table.name,
+        "schema": table.schema,
+        "kind": table.kind,
+        "key": table.key,
+        "rule": table.rule and table.rule.name,
+        "function": table.rule and table.rule.class_name,
+        "positions": table.size,
+        "first_key": runway.first_key,
+        "last_key": runway.last_key,
+        "days_left": runway.days_left,
+        "wraps_at": runway.wraps_at,
+        "fault": table.fault,
+    }
+    if calendar is None:
+        return fields
+    stretches = [
+        {"first": first, "last": last, "modulus": modulus, "targets": list(map(table.label_at, at))}
+        for first, last, at, modulus in calendar
+    ]
+    return fields | {"calendar": stretches}
+
+
+def _table_lines(tables: list[CheckedTable], layout: Layout) -> list[str]:
+    rows = [["table", "kind", "key", "rule", "nodes", "keys with a node"]]
+    for table, runway in tables:
+        key = table.key or (f"by {table.parent.name}" if table.parent else "")
+        rule = table.rule.name if table.rule else ""
+        size = f"{table.size} tables" if table.sub_tables else str(table.size)
+        cells = [display_name(table, layout), table.kind.value, key, rule, size]
+        keys = paint("cannot be routed", "red") if table.fault else _runway_words(runway)
+        rows.append([*map(safe, cells), keys])
+    header, *lines = terminal.aligned(rows, right=[4])
+    return [paint(header, bold=True), *lines] if lines else []
+
+
+def _runway_words(runway: Runway) -> str:
+    first, last = runway.first_key, runway.last_key
+    parts = [] if first is None and last is None else [_stretch_words(first, last)]
+    if runway.wraps_at is not None:
+        parts.append(f"wraps from {runway.wraps_at}")
+    if runway.has_run_out:
+        parts.append(paint("has run out", "red"))
+    elif runway.days_left is not None:
+        parts.append(f"{runway.days_left} day{'' if runway.days_left == 1 else 's'} left")
+    return ", ".join(parts)
+
+
+def _stretch_words(first: object, last: object) -> str:
+    if first is None:
+        return "any other" if last is None else f"up to {last}"
+    if last is None:
+        return f"from {first}"
+    return str(first) if first == last else f"{first} to {last}"
+
+
+def _calendar_lines(table: Table, calendar: list[Stretch]) -> list[str]:
+    rows = []
+    for first, last, positions, modulus in calendar:
+        keys = _stretch_words(first, last)
+        keys = f"{table.root.key} mod {modulus} = {keys}" if modulus else keys
+        rows += [[keys, *_target_cells(table, at)] for at in positions] or [
+            [keys, "no node", "", ""]
+        ]
+    if not rows:  # a hash, or no rule at all
+        keys = "by hash" if table.rule else "every row"
+        rows = [[keys, *_target_cells(table, at)] for at in range(table.size) if not table.fault]
+    lines = terminal.aligned([[safe(cell) for cell in row] for row in rows])
+    return ["", *(f"  {line}" for line in lines)] if lines else []
+
+
+def _target_cells(table: Table, position: int) -> list[str]:
+    node = table.node_at(position)
+    return [node.name, node.host, f"{node.database}.{table.name_at(position)}"]
+
+
+def _finding_lines(finding: Problem) -> list[str]:
+    severity = paint(finding.severity.value, terminal.severity_colour(finding.severity), bold=True)
+    names = [name for _, name in finding.tables]
+    shown = ", ".join(names[:_NAMES_SHOWN])
+    shown += f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return [
+        "",
+        f"{safe(str(finding.source))}: {severity} {finding.code}" + safe(shown and f" ({shown})"),
+        f"  {safe(finding.message)}",
+        paint(f"  fix: {safe(finding.fix)}", dim=True),
+    ]
+
+
+def _summary(findings: list[Problem]) -> str:
+    counts = Counter(finding.severity for finding in findings)
+    return ", ".join(
+        f"{counts[severity]} {severity}{'' if counts[severity] == 1 else 's'}"
+        for severity in (Severity.ERROR, Severity.WARNING)
+    )

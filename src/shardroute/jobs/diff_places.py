@@ -1,0 +1,113 @@
+"""From counts of keys by position to flows of rows between physical places."""
+
+from collections import Counter
+from functools import cached_property
+from typing import NamedTuple
+
+from shardroute.jobs.diff_keys import NO_NODE, Method, Tally
+from shardroute.model.layout import DataNode, Table, TableKind
+
+Identity = tuple[str, str, str]  # server, database and sub-table
+_COPIED = (TableKind.GLOBAL, TableKind.UNRULED)
+
+
+class Place(NamedTuple):
+    node: DataNode
+    sub_table: str  # "" where the physical table has the logical table's name
+
+    @property
+    def identity(self) -> Identity:
+        return self.node.address or self.node.host, self.node.database, self.sub_table.lower()
+
+    @property
+    def label(self) -> str:
+        return f"{self.node.name}.{self.sub_table}" if self.sub_table else self.node.name
+
+
+class Move(NamedTuple):
+    source: Place
+    target: Place | None  # None for rows that lose their node
+    share: float
+    rows: int | None  # known only from real keys
+
+
+class Balance(NamedTuple):
+    place: Place
+    before: float
+    after: float
+
+
+class Places:
+    """Where a table's positions are. A table that is absent has none."""
+
+    def __init__(self, table: Table | None) -> None:
+        self.is_copied = table is not None and table.root.kind in _COPIED
+        self.all = [] if table is None else [_place(table, at) for at in range(table.size)]
+        self.identities = [place.identity for place in self.all]
+
+    @staticmethod
+    def signature(table: Table | None) -> object:
+        """Equal for tables with the same places. Those with one list of nodes share its tuple."""
+        if table is None:
+            return None
+        nodes = table.nodes if len(table.nodes) == 1 else id(table.nodes)
+        return nodes, table.root.kind, table.sub_tables, table.sub_tables and table.name
+
+    def holding(self, position: int) -> range:
+        """The positions that store a row which the rule puts at `position`."""
+        if position == NO_NODE:
+            return range(0)
+        return range(len(self.all)) if self.is_copied else range(position, position + 1)
+
+    def moves_to(self, new: "Places", before: int, after: int) -> list[tuple[Place, Place | None]]:
+        """What must be copied for a row with these two positions."""
+        if after == NO_NODE:
+            return [(self.all[before], None)]
+        held = set(self.identities) if self.is_copied else {self.identities[before]}
+        missing = [at for at in new.holding(after) if new.identities[at] not in held]
+        return [(self.all[before], new.all[at]) for at in missing]
+
+
+def _place(table: Table, position: int) -> Place:
+    name = table.name_at(position)
+    return Place(table.node_at(position), "" if name.lower() == table.name.lower() else name)
+
+
+class Flow:
+    """What becomes of the rows in a tally. Lost rows count as moved."""
+
+    def __init__(self, tally: Tally, old: Places, new: Places) -> None:
+        self.tally = tally
+        self._old, self._new = old, new
+        self._total = tally.pairs.total() or 1
+        self._moving = {
+            pair: count for pair, count in tally.pairs.items() if old.moves_to(new, *pair)
+        }
+        self.moved_share = sum(self._moving.values()) / self._total
+        lost = (count for (_, after), count in self._moving.items() if after == NO_NODE)
+        self.lost_share = sum(lost) / self._total
+
+    @cached_property
+    def moves(self) -> list[Move]:
+        counts: Counter[tuple[Place, Place | None]] = Counter()
+        for pair, count in sorted(self._moving.items()):
+            for ends in self._old.moves_to(self._new, *pair):
+                counts[ends] += count
+        is_real = self.tally.method is Method.REAL
+        return [Move(*ends, n / self._total, n if is_real else None) for ends, n in counts.items()]
+
+    @cached_property
+    def balance(self) -> list[Balance]:
+        """Each place's share of the rows, before and after."""
+        places: dict[Identity, Place] = {}
+        counts: list[Counter[Identity]] = [Counter(), Counter()]
+        for index, side in enumerate((self._old, self._new)):
+            for identity, place in zip(side.identities, side.all, strict=True):
+                places.setdefault(identity, place)
+            for pair, count in self.tally.pairs.items():
+                for position in side.holding(pair[index]):
+                    counts[index][side.identities[position]] += count
+        return [
+            Balance(place, counts[0][identity] / self._total, counts[1][identity] / self._total)
+            for identity, place in places.items()
+        ]
