@@ -1,15 +1,15 @@
 import datetime as dt
 import json
+from functools import partial
 
 import pytest
-from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
+import commands
 from configs import MOD_2, NODES, function, host, one_table, rule, write_config
 from samples import FUNCTIONS, SHOP
 from shardroute import RouteError, Router
-from shardroute.cli.main import cli
 from shardroute.jobs.check import check
 from shardroute.jobs.check_keys import calendar_of
 from shardroute.model.wallclock import HOUR, midnight, to_datetime
@@ -109,6 +109,11 @@ def test_faults_in_a_map_file(tmp_path):
     assert runways(tmp_path)["t"][:2] == (0, 19)
 
 
+def test_an_empty_map_file(tmp_path):
+    one_table(tmp_path, "PartitionByFileMap", lines="", type=1)
+    assert found(tmp_path) == [("no-key-placed", "schema.xml:3")]
+
+
 def test_one_table_gets_the_findings_of_its_function_and_no_others():
     layout = load_layout(FUNCTIONS)
     tables = layout.schemas["functions"].tables
@@ -161,7 +166,7 @@ def test_calendars():
     ]
     assert calendar("coupons")[1] == (256, 511, [1], 1024)
     assert calendar("stores")[-1] == (None, None, [], None)
-    assert calendar("tokens") == []
+    assert calendar("tokens") == [(None, None, [0, 1, 2, 3], None)]
 
 
 def has_node(router, key):
@@ -216,8 +221,7 @@ def test_the_last_key_routes_and_the_next_does_not(tmp_path, drawn, timezone):
         assert not has_node(router, beside(runway.first_key, -1))
 
 
-def run(*arguments):
-    return CliRunner().invoke(cli, ["check", *map(str, arguments)], catch_exceptions=False)
+run = partial(commands.run, "check")
 
 
 def test_json_and_exit_status():

@@ -1,15 +1,15 @@
 import json
 import shutil
 from collections import Counter
+from functools import partial
 
 import pytest
-from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
+import commands
 from configs import NODES, function, host, one_table, rule, write_config
 from samples import FUNCTIONS, SHOP
-from shardroute.cli.main import cli
 from shardroute.jobs.diff import Differ, changes
 from shardroute.jobs.diff_keys import position_of
 from shardroute.model.wallclock import midnight
@@ -163,8 +163,7 @@ def test_an_exact_count_is_the_count_key_by_key(old, new, first, lines, second, 
     assert compared(*layouts)["t"].flow.tally.pairs == placed
 
 
-def run(*arguments, stdin=None):
-    return CliRunner().invoke(cli, ["diff", *map(str, arguments)], stdin, catch_exceptions=False)
+run = partial(commands.run, "diff")
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import pickle
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import FUNCTIONS
 
+from samples import FUNCTIONS
 from shardroute.model.errors import UnreadableKeyError
 from shardroute.model.wallclock import HOUR, midnight
 from shardroute.mycat.config import load_layout

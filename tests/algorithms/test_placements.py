@@ -4,8 +4,8 @@ from collections import defaultdict
 from datetime import datetime
 
 import pytest
-from samples import FUNCTIONS, cases
 
+from samples import FUNCTIONS, cases
 from shardroute.model import wallclock
 from shardroute.model.errors import UnreadableKeyError
 from shardroute.mycat.config import load_layout

@@ -5,8 +5,8 @@ from functools import cache
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import FUNCTIONS
 
+from samples import FUNCTIONS
 from shardroute.algorithms.date import DatePeriods
 from shardroute.algorithms.date_format import DateFormat
 from shardroute.algorithms.positions import members

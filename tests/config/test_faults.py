@@ -4,11 +4,11 @@ import pickle
 import re
 
 import pytest
-from configs import MOD_2, NODES, function, one_table, rule, tables_in, write_config
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import FUNCTIONS
 
+from configs import MOD_2, NODES, function, one_table, rule, tables_in, write_config
+from samples import FUNCTIONS
 from shardroute.algorithms.custom import load_functions
 from shardroute.model.algorithm import NOWHERE
 from shardroute.model.errors import ConfigError, UnreadableKeyError

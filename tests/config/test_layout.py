@@ -7,9 +7,9 @@ import subprocess
 import sys
 
 import pytest
+
 from configs import PASSWORD, function, host, one_table, rule, tables_in, write_config
 from samples import SHOP
-
 from shardroute.mycat.config import load_layout
 
 

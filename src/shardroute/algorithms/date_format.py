@@ -19,12 +19,14 @@ _DAYS_IN_I64: Final = 100_000_000
 _MILLISECONDS_IN_DAY: Final = 86_400_000
 _SPACE: Final = 32
 _TAB: Final = 9
+_ZERO: Final = 48
+_NINE: Final = 57
 _E: Final = 69
 
 
-def _is_exponent(key: str, index: i64) -> bool:
+def _is_exponent(after_e: str) -> bool:
     """Java would read 2E3 as 2000. No date is written so, and refusing it misplaces nothing."""
-    return ord(key[index]) == _E and key[index + 1 : index + 3].lstrip("-")[:1].isdecimal()
+    return after_e.removeprefix("-")[:1].isdecimal()
 
 
 def _read_number(key: str, index: i64, end: i64) -> tuple[i64, i64]:
@@ -34,13 +36,15 @@ def _read_number(key: str, index: i64, end: i64) -> tuple[i64, i64]:
         index += 1
     start = index
     number: i64 = 0
+    code: i64 = 0
     while index < end:
-        digit = java.digit(ord(key[index]))
+        code = ord(key[index])
+        digit = code - _ZERO if code <= _NINE else java.digit(code)
         if digit < 0:
             break
         number = (number * 10 + digit) & 0xFFFF_FFFF
         index += 1
-    if index == start or (index + 1 < end and _is_exponent(key, index)):
+    if index == start or (code == _E and _is_exponent(key[index + 1 : end])):
         return 0, -1
     if index - start > 18 and java.read_integer(key[start:index], java.LONG_MAX) is None:
         return java.INT_MIN if negative else java.INT_MAX, index

@@ -60,7 +60,7 @@ def command(setup: Setup, table: str | None, within: int) -> None:
     if setup.format == "json":
         findings = [_finding_object(finding) for finding in report.findings]
         tables = [_table_object(each, calendars.get(each.table)) for each in report.tables]
-        terminal.write_json([{"findings": findings, "tables": tables}], indent=True)
+        terminal.write_json([{"findings": findings, "tables": tables}], indent=sys.stdout.isatty())
     else:
         lines = _table_lines(report.tables, layout)
         for each, calendar in calendars.items():
@@ -147,13 +147,14 @@ def _calendar_lines(table: Table, calendar: list[Stretch]) -> list[str]:
     rows = []
     for first, last, positions, modulus in calendar:
         keys = _stretch_words(first, last)
+        if len(calendar) == 1 and first is None and last is None:
+            keys = "some keys" if len(positions) > 1 else "every key"
         keys = f"{table.root.key} mod {modulus} = {keys}" if modulus else keys
         rows += [[keys, *_target_cells(table, at)] for at in positions] or [
             [keys, "no node", "", ""]
         ]
-    if not rows:  # a hash, or no rule at all
-        keys = "by hash" if table.rule else "every row"
-        rows = [[keys, *_target_cells(table, at)] for at in range(table.size) if not table.fault]
+    if table.rule is None and not table.fault:
+        rows = [["every row", *_target_cells(table, at)] for at in range(table.size)]
     lines = terminal.aligned([[safe(cell) for cell in row] for row in rows])
     return ["", *(f"  {line}" for line in lines)] if lines else []
 

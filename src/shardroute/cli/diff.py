@@ -61,7 +61,7 @@ def command(
     listed = {change: real.moved_keys(change) for change in chosen} if lists_keys else {}
     if setup.format == "json":
         objects = [diff_object(result, listed.get(result.change)) for result in results]
-        terminal.write_json([{"tables": objects}], indent=True)
+        terminal.write_json([{"tables": objects}], indent=sys.stdout.isatty())
     else:
         terminal.write_lines(diff_lines(results, listed, old))
     sys.exit(1 if fail_on_move and any(result.may_move for result in results) else 0)

@@ -109,7 +109,11 @@ def _runway_problems(table: Table, runway: Runway, within: int) -> Iterator[Prob
 
 
 def _placement_problems(table: Table, unused: list[int]) -> Iterator[Problem]:
-    if unused:
+    if len(unused) == table.size:
+        message = f"no key of {table.name} has a node"
+        fix = "See that its function's map is not empty, and that its positions start at 0."
+        yield table.problem("no-key-placed", Severity.ERROR, message, fix)
+    elif unused:
         names = [table.label_at(position) for position in unused[:_NAMES_SHOWN]]
         more = f" and {len(unused) - len(names)} more" if len(unused) > len(names) else ""
         yield table.problem(

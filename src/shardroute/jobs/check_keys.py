@@ -59,7 +59,7 @@ def runway_of(algorithm: Algorithm, size: int, now: int) -> Runway:
 
 
 def calendar_of(table: Table, now: int) -> list[Stretch]:
-    """The keys of each position, in order. Empty where a hash leaves no order to show."""
+    """The keys of each position, in order. Under a hash, all keys are one stretch."""
     if table.rule is None or table.fault:
         return []
     algorithm, size = table.rule.algorithm.at(now), table.size
@@ -71,7 +71,9 @@ def calendar_of(table: Table, now: int) -> list[Stretch]:
         listed = [Stretch(key, key, members(only(algorithm.place(key), size))) for key in keys]
         others = members(algorithm.reach_of_other_text(frozenset(keys), size))
         return [*sorted(listed, key=lambda each: each.positions), Stretch(None, None, others)]
-    return list(_remainders(algorithm, size)) if algorithm.cycle() <= _LONGEST_CYCLE else []
+    if 1 < algorithm.cycle() <= _LONGEST_CYCLE:
+        return list(_remainders(algorithm, size))
+    return [Stretch(None, None, members(algorithm.possible(size)))]
 
 
 def _pieces(algorithm: Algorithm, size: int, low: int, high: int) -> Iterator[tuple[int, int, int]]:

@@ -142,7 +142,8 @@ def _warn_of_overlaps(properties: Properties, ranges: list[Range], sources: list
             properties.problems.warn(
                 "range-overlap",
                 sources[index],
-                f"line {sources[earlier].line} already takes {_stretch(low, high)}",
+                f"this range overlaps line {sources[earlier].line}, "
+                f"which already takes {_stretch(low, high)}",
                 "The first match wins; make the ranges meet without sharing a number.",
             )
 
