@@ -11,7 +11,7 @@ from shardroute.model.layout import DataNode
 from shardroute.model.routes import Kind, Target
 from shardroute.planning.key_columns import KeyColumn
 from shardroute.planning.keysets import EVERYTHING, NO_NUMBERS, KeySet, anything
-from shardroute.planning.placed import NodeIndex, PlacedTable, bits, is_several
+from shardroute.planning.placed import NodeIndex, PlacedTable, is_several
 from shardroute.planning.plan import Binding, Plan, Use
 from shardroute.planning.query_plan import QueryPlan
 from shardroute.planning.rewriting import NameEdit, rewritten
@@ -19,7 +19,7 @@ from shardroute.sql import lexer
 from shardroute.sql.bound import Bound
 from shardroute.sql.constants import Constant
 from shardroute.sql.scanner import CELL_PREFIX, Scan, cell_start, scan_cell
-from shardroute.sql.values import UNKNOWN, Unknown
+from shardroute.sql.values import UNKNOWN, Unknown, read_literal
 
 _NO_READS: Final[list[Binding]] = []
 
@@ -80,19 +80,22 @@ class InsertPlan(Plan):
 
     def key_span(self, scan: Scan, row: i64) -> tuple[i64, i64]:
         """Where a row's key is written, perhaps with blanks after it."""
-        start = cell_start(scan.text, scan.rows[2 * row], self.key_index)
-        return start, lexer.item_end(scan.text, start)
+        start = cell_start(scan.codes, scan.rows[2 * row], self.key_index)
+        return start, lexer.item_end(scan.codes, start)
 
     def key_value(self, bound: Bound, row: i64) -> object:
         scan = bound.scan
         if not scan.rows:
             return UNKNOWN if self.key is None else self.key.value(bound)
-        text = scan.text
-        start = cell_start(text, scan.rows[2 * row], self.key_index)
-        end = lexer.literal_end(text, start)
+        codes = scan.codes
+        start = cell_start(codes, scan.rows[2 * row], self.key_index)
+        end = lexer.bare_item_end(codes, start)
+        if end > start:
+            return read_literal(scan, start, end)
+        end = lexer.literal_end(codes, start)
         if scan.computed_cells:
-            cell_end = lexer.item_end(text, start)
-            if lexer.blank_end(text, end) != cell_end:
+            cell_end = lexer.item_end(codes, start)
+            if lexer.blank_end(codes, end) != cell_end:
                 cell, part = self._cell(bound, start, cell_end)
                 return UNKNOWN if cell.constant is None else cell.constant.value(part)
         return bound.value(start, end)
@@ -184,21 +187,26 @@ class InsertBinding(Binding):
     def is_split(self) -> bool:
         return is_several(self.reach) and bool(self.positions) and not self.waits_for
 
-    def rows_by_position(self) -> dict[int, list[str]]:
-        """The text of the rows that go to each position."""
+    def _rows_by_position(self) -> list[list[str]]:
+        """For each position, the text of its rows. Neighbours are sliced in one piece."""
         scan = self.bound.scan
         text, spans = scan.text, scan.rows
-        rows: dict[int, list[str]] = {position: [] for position in bits(self.reach)}
-        at: i64 = 0
-        for position in self.positions:
-            rows[position].append(text[spans[at] : spans[at + 1]])
-            at += 2
+        rows: list[list[str]] = [[] for _ in range(self.reach.bit_length())]
+        positions = self.positions
+        count: i64 = len(positions)
+        row: i64 = 0
+        while row < count:
+            position, first = positions[row], row
+            row += 1
+            while row < count and positions[row] == position:
+                row += 1
+            rows[position].append(text[spans[2 * first] : spans[2 * row - 1]])
         return rows
 
     def targets(self) -> list[Target]:
         placed, scan = self.plan.placed, self.bound.scan
         table, edits = placed.table, self.plan.edits
-        rows = self.rows_by_position() if self.is_split() else None
+        rows = self._rows_by_position() if self.is_split() else None
         targets: list[Target] = []
         for position in placed.in_node_order(self.reach):
             name = table.name_at(position)

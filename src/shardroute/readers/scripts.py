@@ -50,7 +50,7 @@ class ScriptReader:
     def finish(self) -> list[Statement]:
         """The statements that are left when the input ends."""
         statements = self._cut("\n")
-        start = _statement_start(self.rest, 0)
+        start = _statement_start(self.rest, lexer.codes_of(self.rest), 0)
         if start < len(self.rest):
             line = self.line + self.rest.count("\n", 0, start)
             statements.append(Statement(self.rest[start:].rstrip(" \t\r\n"), line, ""))
@@ -59,18 +59,20 @@ class ScriptReader:
     def _cut(self, ending: str) -> list[Statement]:
         text = "".join([self.rest, *self._arrived, ending])
         self._arrived, self._arrived_length = [], 0
+        codes, delimiter = lexer.codes_of(text), lexer.codes_of(self._delimiter)
         statements: list[Statement] = []
         done = counted = 0
         while True:
-            start = _statement_start(text, done)
-            if lexer.is_word(text, start, lexer.word_end(text, start), "delimiter"):
+            start = _statement_start(text, codes, done)
+            if lexer.is_word(codes, start, lexer.word_end(codes, start), b"delimiter"):
                 found = _DELIMITER.match(text, start)
                 if found is not None:
                     self._delimiter, done = found[1], found.end()
+                    delimiter = lexer.codes_of(self._delimiter)
                     continue
                 if text.find("\n", start) < 0:
                     break
-            end = int(lexer.find_delimiter(text, start, self._delimiter))
+            end = int(lexer.find_delimiter(codes, start, delimiter))
             if end == lexer.UNCLOSED:
                 break
             self.line += text.count("\n", counted, start)
@@ -84,10 +86,10 @@ class ScriptReader:
         return statements
 
 
-def _statement_start(text: str, index: int) -> int:
-    start = lexer.blank_end(text, index)
+def _statement_start(text: str, codes: bytes, index: int) -> int:
+    start = lexer.blank_end(codes, index)
     # Files joined with cat keep their BOMs.
-    return int(lexer.blank_end(text, start + 1) if lexer.char_at(text, start) == _BOM else start)
+    return int(lexer.blank_end(codes, start + 1) if lexer.char_at(text, start) == _BOM else start)
 
 
 def read_batches(chunks: Iterable[str], name: str) -> Iterator[list[Statement]]:

@@ -79,21 +79,21 @@ class Bound:
 
     def value(self, start: i64, end: i64) -> object:
         if not self._is_parameter(start):
-            return read_literal(self.scan.text, start, end)
+            return read_literal(self.scan, start, end)
         if self.params is None:
             return self._unbound(start, end)
         return from_python(self._parameter(start, end))
 
     def list_values(self, slot: i64) -> list[object]:
         """The values of an IN list. A parameter in it may be bound to several."""
-        text = self.scan.text
+        codes = self.scan.codes
         index: i64 = self.scan.slots[2 * slot]
         stop: i64 = self.scan.slots[2 * slot + 1]
         values: list[object] = []
         while index < stop:
-            start = lexer.blank_end(text, index)
-            end = lexer.literal_end(text, start)
-            index = lexer.blank_end(text, end) + 1
+            start = lexer.blank_end(codes, index)
+            end = lexer.literal_end(codes, start)
+            index = lexer.blank_end(codes, end) + 1
             if self.params is not None and self._is_parameter(start):
                 given = self._parameter(start, end)
                 if isinstance(given, (list, tuple, set, frozenset)):
@@ -103,7 +103,7 @@ class Bound:
         return values
 
     def _is_parameter(self, start: i64) -> bool:
-        char = lexer.char_at(self.scan.text, start)
+        char = lexer.code_at(self.scan.codes, start)
         return char == lexer.QUESTION or char == lexer.PERCENT or char == lexer.COLON
 
     def _parameter(self, start: i64, end: i64) -> object:
@@ -111,10 +111,10 @@ class Bound:
         if isinstance(params, list):
             return params[bisect_left(self.scan.parameters, start)]
         assert isinstance(params, dict)
-        return params[_parameter_name(self.scan.text, start)]
+        return params[_parameter_name(self.scan, start)]
 
     def _unbound(self, start: i64, end: i64) -> Unknown:
-        name = _parameter_name(self.scan.text, start)
+        name = _parameter_name(self.scan, start)
         return Unknown(f"parameter {name or bisect_left(self.scan.parameters, start) + 1}")
 
 
@@ -137,20 +137,24 @@ def checked_params(scan: Scan, params: object) -> object:
     if not named:
         return None
     for start in starts:
-        name = _parameter_name(scan.text, start)
+        name = _parameter_name(scan, start)
         if name not in named:
             wanted = f"parameter `{name}`" if name else "this placeholder, which has no name"
             raise scan.syntax_error(f"no value was given for {wanted}", start)
     return named
 
 
-def _parameter_name(text: str, start: i64) -> str:
-    if lexer.char_at(text, start) == lexer.COLON:
-        return text[start + 1 : lexer.word_end(text, start + 1)]
-    if lexer.char_at(text, start) == lexer.PERCENT and lexer.char_at(text, start + 1) == lexer.OPEN:
-        return text[start + 2 : lexer.word_end(text, start + 2)]
+def _parameter_name(scan: Scan, start: i64) -> str:
+    text, codes = scan.text, scan.codes
+    if lexer.code_at(codes, start) == lexer.COLON:
+        return text[start + 1 : lexer.word_end(codes, start + 1)]
+    if (
+        lexer.code_at(codes, start) == lexer.PERCENT
+        and lexer.code_at(codes, start + 1) == lexer.OPEN
+    ):
+        return text[start + 2 : lexer.word_end(codes, start + 2)]
     return ""
 
 
 def has_named_parameters(scan: Scan) -> bool:
-    return bool(scan.parameters) and _parameter_name(scan.text, scan.parameters[0]) != ""
+    return bool(scan.parameters) and _parameter_name(scan, scan.parameters[0]) != ""

@@ -6,7 +6,7 @@ from typing import Final
 from mypy_extensions import i64
 
 from shardroute.model import wallclock
-from shardroute.sql.lexer import COLON, MINUS, SPACE, char_at
+from shardroute.sql.lexer import COLON, MINUS, SPACE, char_at, code_at, codes_of
 from shardroute.sql.values import Moment, short_whole_number
 
 _MARK: Final = r"[!-/:-@\[-`{-~]"  # any punctuation separates fields
@@ -29,25 +29,25 @@ def read_date(value: object) -> Moment | None:
     if not isinstance(value, str):
         return None
     if char_at(value, 4) == MINUS and char_at(value, 7) == MINUS:
-        moment = _read_iso(value)
+        moment = _read_iso(codes_of(value))
         if moment is not None:
             return moment
     return _read_any_spelling(value.strip(" "))
 
 
-def _read_iso(text: str) -> Moment | None:
-    year = short_whole_number(text, 0, 4)
-    month = short_whole_number(text, 5, 7)
-    day = short_whole_number(text, 8, 10)
-    if len(text) == 10:
+def _read_iso(codes: bytes) -> Moment | None:
+    year = short_whole_number(codes, 0, 4)
+    month = short_whole_number(codes, 5, 7)
+    day = short_whole_number(codes, 8, 10)
+    if len(codes) == 10:
         return _moment(year, month, day, 0, 0, 0, 0, False)
-    if len(text) != 19 or char_at(text, 10) != SPACE:
+    if len(codes) != 19 or code_at(codes, 10) != SPACE:
         return None
-    if char_at(text, 13) != COLON or char_at(text, 16) != COLON:
+    if code_at(codes, 13) != COLON or code_at(codes, 16) != COLON:
         return None
-    hour = short_whole_number(text, 11, 13)
-    minute = short_whole_number(text, 14, 16)
-    return _moment(year, month, day, hour, minute, short_whole_number(text, 17, 19), 0, True)
+    hour = short_whole_number(codes, 11, 13)
+    minute = short_whole_number(codes, 14, 16)
+    return _moment(year, month, day, hour, minute, short_whole_number(codes, 17, 19), 0, True)
 
 
 def _read_any_spelling(text: str) -> Moment | None:

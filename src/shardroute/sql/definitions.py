@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import NamedTuple
 
-from shardroute.sql.lexer import CLOSE, UNCLOSED, char_at, item_end
+from shardroute.sql.lexer import CLOSE, UNCLOSED, char_at, codes_of, item_end
 from shardroute.sql.shapes import NAME, QUOTED_NAME, unquoted
 
 
@@ -78,8 +78,9 @@ def list_items(text: str, start: int) -> tuple[list[str], int]:
     items = []
     # In a shape, quote characters are marks and open nothing.
     text = re.sub(rf"({QUOTED_NAME})|['\"]", lambda found: found[1] or "?", text)
+    codes = codes_of(text)
     while True:
-        end = item_end(text, start)
+        end = item_end(codes, start)
         end = len(text) if end == UNCLOSED else end
         items.append(text[start:end])
         if end >= len(text) or char_at(text, end) == CLOSE:

@@ -1,6 +1,7 @@
 """Where MySQL's tokens end. Each `…_end` takes a token's first index and returns one past its last.
 
-Characters are compared as numbers, which mypyc turns into plain C.
+They read `codes_of(text)`, one byte for each character, so an index means the same in both. mypyc
+turns a loop over bytes into plain C, at twice the speed of one over a str.
 """
 
 from typing import Final
@@ -28,11 +29,12 @@ SLASH: Final = 47
 ZERO: Final = 48
 COLON: Final = 58
 EQUALS: Final = 61
-QUESTION: Final = 63
+NON_ASCII: Final = 63  # the `?` that encoding leaves for any other character
 AT: Final = 64
 BACKSLASH: Final = 92
 UNDERSCORE: Final = 95
 BACKTICK: Final = 96
+QUESTION: Final = 127  # where a real `?` is moved to
 LOWER_CASE: Final = 32  # the bit that makes an ASCII letter small
 
 _INTRODUCERS: Final = frozenset(
@@ -41,8 +43,21 @@ _INTRODUCERS: Final = frozenset(
 )
 
 
+def codes_of(text: str) -> bytes:
+    moved = text.replace("?", "\x7f")
+    return moved.encode() if moved.isascii() else moved.encode("ascii", "replace")
+
+
+def code_at(codes: bytes, index: i64) -> i64:
+    """0 outside the text."""
+    length: i64 = len(codes)
+    if index < 0 or index >= length:
+        return 0
+    return codes[index]
+
+
 def char_at(text: str, index: i64) -> i64:
-    """The character's code, or 0 outside the text."""
+    """A character's own code, or 0 outside the text."""
     return ord(text[index]) if index >= 0 and index < len(text) else 0
 
 
@@ -57,240 +72,268 @@ def is_space(char: i64) -> bool:
 def is_letter(char: i64) -> bool:
     """Whether an unquoted name may hold it, digits aside."""
     small = char | LOWER_CASE
-    return (small >= 97 and small <= 122) or char == UNDERSCORE or char > 127 or char == DOLLAR
+    return (
+        (small >= 97 and small <= 122) or char == UNDERSCORE or char == NON_ASCII or char == DOLLAR
+    )
 
 
-def is_word(text: str, start: i64, end: i64, word: str) -> bool:
-    """Whether `text[start:end]` is the lower-case ASCII `word`, in any case."""
+def is_word(codes: bytes, start: i64, end: i64, word: bytes) -> bool:
+    """Whether `codes[start:end]` is the lower-case ASCII `word`, in any case."""
     if end - start != len(word):
         return False
     index: i64 = 0
     while start + index < end:
-        if char_at(text, start + index) | LOWER_CASE != char_at(word, index):
+        if code_at(codes, start + index) | LOWER_CASE != code_at(word, index):
             return False
         index += 1
     return True
 
 
-def word_end(text: str, index: i64) -> i64:
-    while True:
-        char = char_at(text, index)
+def word_end(codes: bytes, index: i64) -> i64:
+    length: i64 = len(codes)
+    while index < length:
+        char: i64 = codes[index]
         if not (is_letter(char) or is_digit(char)):
-            return index
-        index += 1
-
-
-def spaces_end(text: str, index: i64) -> i64:
-    while is_space(char_at(text, index)):
+            break
         index += 1
     return index
 
 
-def digits_end(text: str, index: i64) -> i64:
-    while is_digit(char_at(text, index)):
+def spaces_end(codes: bytes, index: i64) -> i64:
+    length: i64 = len(codes)
+    while index < length and is_space(codes[index]):
         index += 1
     return index
 
 
-def quoted_end(text: str, index: i64) -> i64:
+def digits_end(codes: bytes, index: i64) -> i64:
+    length: i64 = len(codes)
+    while index < length and is_digit(codes[index]):
+        index += 1
+    return index
+
+
+def quoted_end(codes: bytes, index: i64) -> i64:
     """The end of a string or a backticked name, or UNCLOSED."""
-    quote = char_at(text, index)
-    length: i64 = len(text)
+    quote = code_at(codes, index)
+    escape: i64 = -1 if quote == BACKTICK else BACKSLASH
+    length: i64 = len(codes)
     index += 1
     while index < length:
-        char: i64 = ord(text[index])
+        char: i64 = codes[index]
         index += 1
-        if char == quote:
-            if char_at(text, index) != quote:
+        if char == quote or char == escape:
+            if char == quote and code_at(codes, index) != quote:
                 return index
-            index += 1
-        elif char == BACKSLASH and quote != BACKTICK:
             index += 1
     return UNCLOSED
 
 
-def string_end(text: str, index: i64) -> i64:
+def string_end(codes: bytes, index: i64) -> i64:
     """The end of a string and of those beside it, which MySQL joins; or UNCLOSED."""
     while True:
-        end = quoted_end(text, index)
-        index = spaces_end(text, end)
-        char = char_at(text, index)
-        if end == UNCLOSED or (char != QUOTE and char != DOUBLE_QUOTE):
+        end = quoted_end(codes, index)
+        if end == UNCLOSED:
+            return end
+        index = spaces_end(codes, end)
+        char = code_at(codes, index)
+        if char != QUOTE and char != DOUBLE_QUOTE:
             return end
 
 
-def is_string_prefix(text: str, start: i64, end: i64, quote: i64) -> bool:
-    """Whether the word `text[start:end]` belongs to the string at `quote`: x'41', _utf8 'a'."""
-    first = char_at(text, start)
+def is_string_prefix(codes: bytes, start: i64, end: i64, quote: i64) -> bool:
+    """Whether the word `codes[start:end]` belongs to the string at `quote`: x'41', _utf8 'a'."""
+    first = code_at(codes, start)
     if first == UNDERSCORE:
-        return text[start:end].lower() in _INTRODUCERS
+        return codes[start:end].decode().lower() in _INTRODUCERS
     small = first | LOWER_CASE
     is_tag = small == ord("x") or small == ord("b") or small == ord("n")
-    return is_tag and quote == start + 1 and char_at(text, quote) == QUOTE
+    return is_tag and quote == start + 1 and code_at(codes, quote) == QUOTE
 
 
-def number_end(text: str, start: i64) -> i64:
+def number_end(codes: bytes, start: i64) -> i64:
     """The end of an unsigned number, or `start` if it is a name such as `2nd`."""
-    index = digits_end(text, start)
-    char = char_at(text, index)
+    index = digits_end(codes, start)
+    char = code_at(codes, index)
     has_point = char == DOT
     if has_point:
-        index = digits_end(text, index + 1)
-        char = char_at(text, index)
+        index = digits_end(codes, index + 1)
+        char = code_at(codes, index)
         if index == start + 1:
             return start
     if not is_letter(char):
         return index
     if char | LOWER_CASE == ord("e") and index > start:
-        sign = char_at(text, index + 1)
+        sign = code_at(codes, index + 1)
         exponent = index + 2 if sign == PLUS or sign == MINUS else index + 1
-        if is_digit(char_at(text, exponent)):
-            return digits_end(text, exponent)
+        if is_digit(code_at(codes, exponent)):
+            return digits_end(codes, exponent)
     if has_point:
         return index
-    if index == start + 1 and char_at(text, start) == ZERO:
-        return _radix_end(text, start, char)
+    if index == start + 1 and code_at(codes, start) == ZERO:
+        return _radix_end(codes, start, char)
     return start
 
 
-def _radix_end(text: str, start: i64, tag: i64) -> i64:
-    end = word_end(text, start)
+def _radix_end(codes: bytes, start: i64, tag: i64) -> i64:
+    end = word_end(codes, start)
     if end == start + 2 or (tag != ord("x") and tag != ord("b")):
         return start
-    digits = "01" if tag == ord("b") else "0123456789abcdefABCDEF"
-    return start if text[start + 2 : end].strip(digits) else end
+    digits = b"01" if tag == ord("b") else b"0123456789abcdefABCDEF"
+    return start if codes[start + 2 : end].strip(digits) else end
 
 
-def parameter_end(text: str, start: i64) -> i64:
+def parameter_end(codes: bytes, start: i64) -> i64:
     """The end of `?`, `%s`, `%(name)s` or `:name`, or `start` if none begins here."""
-    char = char_at(text, start)
+    char = code_at(codes, start)
     if char == QUESTION:
         return start + 1
-    before = char_at(text, start - 1)
+    before = code_at(codes, start - 1)
     if is_letter(before) or is_digit(before) or before == CLOSE or before == BACKTICK:
         return start  # a%s is a remainder, and a:b a label
-    following = char_at(text, start + 1)
+    following = code_at(codes, start + 1)
     if char == COLON:
-        return word_end(text, start + 1) if is_letter(following) and before != COLON else start
+        return word_end(codes, start + 1) if is_letter(following) and before != COLON else start
     if char != PERCENT or before == PERCENT:
         return start
     tag = start + 1
     if following == OPEN:
-        name_end = word_end(text, start + 2)
-        if char_at(text, name_end) != CLOSE:
+        name_end = word_end(codes, start + 2)
+        if code_at(codes, name_end) != CLOSE:
             return start
         tag = name_end + 1
-    ends_here = word_end(text, tag) == tag + 1 and char_at(text, tag + 1) != DOT
-    return tag + 1 if char_at(text, tag) == ord("s") and ends_here else start
+    ends_here = word_end(codes, tag) == tag + 1 and code_at(codes, tag + 1) != DOT
+    return tag + 1 if code_at(codes, tag) == ord("s") and ends_here else start
 
 
-def code_opener_end(text: str, start: i64) -> i64:
+def code_opener_end(codes: bytes, start: i64) -> i64:
     """The end of `/*!50700` or `/*M!`, which open code that a server may run; or `start`."""
-    if char_at(text, start) != SLASH or char_at(text, start + 1) != STAR:
+    if code_at(codes, start) != SLASH or code_at(codes, start + 1) != STAR:
         return start
-    bang = start + 3 if char_at(text, start + 2) == ord("M") else start + 2
-    if char_at(text, bang) != BANG or is_hint(text, start):
+    bang = start + 3 if code_at(codes, start + 2) == ord("M") else start + 2
+    if code_at(codes, bang) != BANG or is_hint(codes, start):
         return start
-    end = digits_end(text, bang + 1)
+    end = digits_end(codes, bang + 1)
     return end if end - bang > 5 else bang + 1
 
 
-def is_hint(text: str, start: i64) -> bool:
+def is_hint(codes: bytes, start: i64) -> bool:
     """Whether the comment at `start` opens with `/*!mycat:`, `/*#mycat:` or `/**mycat:`."""
-    mark = char_at(text, start + 2)
+    mark = code_at(codes, start + 2)
     if mark != BANG and mark != HASH and mark != STAR:
         return False
-    name = spaces_end(text, start + 3)
-    return char_at(text, start) == SLASH and is_word(text, name, name + 6, "mycat:")
+    name = spaces_end(codes, start + 3)
+    return code_at(codes, start) == SLASH and is_word(codes, name, name + 6, b"mycat:")
 
 
-def comment_end(text: str, start: i64) -> i64:
+def comment_end(codes: bytes, start: i64) -> i64:
     """The end of a comment, `start` if none begins here, or UNCLOSED. Code is not a comment."""
-    char = char_at(text, start)
-    following = char_at(text, start + 1)
+    char = code_at(codes, start)
+    following = code_at(codes, start + 1)
     if char == SLASH:
-        if following != STAR or code_opener_end(text, start) > start:
+        if following != STAR or code_opener_end(codes, start) > start:
             return start
-        close: i64 = text.find("*/", start + 2)
+        close: i64 = codes.find(b"*/", start + 2)
         return UNCLOSED if close < 0 else close + 2
-    if char == HASH or (char == MINUS and following == MINUS and char_at(text, start + 2) <= SPACE):
-        newline: i64 = text.find("\n", start)
-        return len(text) if newline < 0 else newline
+    if char == HASH or (
+        char == MINUS and following == MINUS and code_at(codes, start + 2) <= SPACE
+    ):
+        newline: i64 = codes.find(b"\n", start)
+        return len(codes) if newline < 0 else newline
     return start
 
 
-def blank_end(text: str, index: i64) -> i64:
+def blank_end(codes: bytes, index: i64) -> i64:
     """The end of any run of spaces and comments. A hint is not blank."""
-    while True:
-        index = spaces_end(text, index)
-        char = char_at(text, index)
-        if char != SLASH and char != HASH and char != MINUS:
-            return index
-        end = comment_end(text, index)
-        if end <= index or is_hint(text, index):
-            return index
-        index = end
+    length: i64 = len(codes)
+    while index < length:
+        char: i64 = codes[index]
+        if is_space(char):
+            index += 1
+        elif char != SLASH and char != HASH and char != MINUS:
+            break
+        else:
+            end = comment_end(codes, index)
+            if end <= index or is_hint(codes, index):
+                break
+            index = end
+    return index
 
 
-def opaque_end(text: str, index: i64, char: i64) -> i64:
+def opaque_end(codes: bytes, index: i64, char: i64) -> i64:
     """The end of a string, quoted name or comment, else of the one character; or UNCLOSED."""
     if char == QUOTE or char == DOUBLE_QUOTE or char == BACKTICK:
-        return quoted_end(text, index)
+        return quoted_end(codes, index)
     if char == SLASH or char == HASH or char == MINUS:
-        end = comment_end(text, index)
+        end = comment_end(codes, index)
         if end != index:
             return end
     return index + 1
 
 
-def literal_end(text: str, start: i64) -> i64:
+def literal_end(codes: bytes, start: i64) -> i64:
     """The end of a signed number, a string, NULL or a parameter; or `start` for anything else."""
-    char = char_at(text, start)
+    char = code_at(codes, start)
     if is_digit(char) or char == DOT:
-        return number_end(text, start)
+        return number_end(codes, start)
     if char == QUOTE or char == DOUBLE_QUOTE:
-        end = string_end(text, start)
+        end = string_end(codes, start)
         return start if end == UNCLOSED else end
     if char == MINUS or char == PLUS:
-        end = number_end(text, start + 1)
-        return end if end > start + 1 and is_digit(char_at(text, start + 1)) else start
+        end = number_end(codes, start + 1)
+        return end if end > start + 1 and is_digit(code_at(codes, start + 1)) else start
     if not is_letter(char):
-        return parameter_end(text, start)
-    word = word_end(text, start)
-    if is_word(text, start, word, "null"):
+        return parameter_end(codes, start)
+    word = word_end(codes, start)
+    if is_word(codes, start, word, b"null"):
         return word
-    quote = spaces_end(text, word)
-    if char_at(text, quote) == QUOTE and is_string_prefix(text, start, word, quote):
-        end = string_end(text, quote)
+    quote = spaces_end(codes, word)
+    if code_at(codes, quote) == QUOTE and is_string_prefix(codes, start, word, quote):
+        end = string_end(codes, quote)
         return start if end == UNCLOSED else end
     return start
 
 
-def find_delimiter(text: str, index: i64, delimiter: str) -> i64:
+def bare_item_end(codes: bytes, start: i64) -> i64:
+    """Where `,` or `)` follows digits or one 'string' with nothing between; else `start`.
+
+    Nearly every item of a list or a row is one of these, and this reads it in one tight loop.
+    """
+    if code_at(codes, start) == QUOTE:
+        index = quoted_end(codes, start)
+    else:
+        index = digits_end(codes, start)
+        if index > start and code_at(codes, index) == DOT:
+            index = digits_end(codes, index + 1)
+    char = code_at(codes, index)
+    return index if char == COMMA or char == CLOSE else start
+
+
+def find_delimiter(codes: bytes, index: i64, delimiter: bytes) -> i64:
     """Where the next `delimiter` outside strings, names and comments begins, or UNCLOSED."""
-    first = char_at(delimiter, 0)
-    length: i64 = len(text)
+    first = code_at(delimiter, 0)
+    length: i64 = len(codes)
     while index < length:
-        char: i64 = ord(text[index])
-        if char == first and text.startswith(delimiter, index):
+        char: i64 = codes[index]
+        if char == first and codes.startswith(delimiter, index):
             return index
-        index = index + 1 if char > BACKTICK else opaque_end(text, index, char)
+        index = index + 1 if char > BACKTICK else opaque_end(codes, index, char)
         if index == UNCLOSED:
             break
     return UNCLOSED
 
 
-def item_end(text: str, index: i64) -> i64:
+def item_end(codes: bytes, index: i64) -> i64:
     """Where an item of a list in parentheses ends, at its `,` or `)` or the end; or UNCLOSED."""
     depth: i64 = 0
-    length: i64 = len(text)
+    length: i64 = len(codes)
     while index != UNCLOSED and index < length:
-        char: i64 = ord(text[index])
+        char: i64 = codes[index]
         if depth == 0 and (char == COMMA or char == CLOSE):
             break
         if char == OPEN:
             depth += 1
         elif char == CLOSE:
             depth -= 1
-        index = opaque_end(text, index, char)
+        index = opaque_end(codes, index, char)
     return index

@@ -14,7 +14,7 @@ from mypy_extensions import i64
 from shardroute.model import limits
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.sql import lexer
-from shardroute.sql.lexer import UNCLOSED, char_at, is_word, literal_end
+from shardroute.sql.lexer import UNCLOSED, code_at, is_word, literal_end
 
 # No mark can stand for itself in a shape, except between backticks.
 NUMBER_MARK: Final = "?"  # parameters too
@@ -30,34 +30,34 @@ class Scan:
     """A statement's shape and slots. Spans are flat lists: start, end, start, end."""
 
     def __init__(self, text: str) -> None:
+        if len(text) > limits.STATEMENT_CHARACTERS:
+            raise _too_large(f"is longer than {limits.STATEMENT_CHARACTERS:,} characters")
         self.text: Final = text
+        self.codes: Final = lexer.codes_of(text)  # what the lexer's functions take
         self.shape = ""
         self.hint = ""  # what follows `mycat:` in a leading hint
         self.hint_end: i64 = 0  # where the statement proper starts, if it has a hint
         self.slots: Final[list[int]] = []
         self.parameters = _NONE  # where each placeholder starts
         self.rows = _NONE
-        self.rows_slot: i64 = -1
         self.row_width: i64 = 0
         self.computed_cells = _NONE  # spans of the cells that are not plain literals
         self._pieces: Final[list[str]] = []
         self._copied: i64 = 0
 
     def read(self) -> None:
-        text = self.text
-        length: i64 = len(text)
-        if length > limits.STATEMENT_CHARACTERS:
-            raise _too_large(f"is longer than {limits.STATEMENT_CHARACTERS:,} characters")
+        codes = self.codes
+        length: i64 = len(codes)
         index: i64 = 0
         depth: i64 = 0
         word: i64 = 0  # text[word:word_end] is the last token, if that was a word
         word_end: i64 = 0
         may_have_rows = True  # VALUES( after an `=` is the function of that name
         while index < length:
-            char: i64 = ord(text[index])
+            char: i64 = codes[index]
             if lexer.is_letter(char):
                 word = index
-                index = word_end = lexer.word_end(text, index + 1)
+                index = word_end = lexer.word_end(codes, index + 1)
                 continue
             if lexer.is_space(char):
                 index += 1
@@ -68,29 +68,33 @@ class Scan:
                 may_have_rows = False
                 index += 1
             elif lexer.is_digit(char):
-                index = self._number(index, is_word(text, word, word_end, "by"))
+                index = self._number(index, is_word(codes, word, word_end, b"by"))
             elif char == lexer.QUOTE or char == lexer.DOUBLE_QUOTE:
-                has_prefix = word_end > word and lexer.is_string_prefix(text, word, word_end, index)
+                has_prefix = word_end > word and lexer.is_string_prefix(
+                    codes, word, word_end, index
+                )
                 index = self._string(word if has_prefix else index, index)
             elif char == lexer.CLOSE:
                 depth -= 1
                 index += 1
             elif char != lexer.OPEN:
-                end = lexer.comment_end(text, index)
+                end = lexer.comment_end(codes, index)
                 if end != index:
                     index = self._comment(index, end)
                     continue
                 index = self._symbol(index, char)
-            elif depth == 0 and may_have_rows and _opens_rows(text, word, word_end):
+            elif depth == 0 and may_have_rows and _opens_rows(codes, word, word_end):
                 may_have_rows = False
                 index = self._rows(word if word_end - word == len("row") else index)
             else:
                 depth += 1
                 if depth > limits.NESTING_DEPTH:
                     raise _too_large(f"nests more than {limits.NESTING_DEPTH} parentheses")
-                index = self._list(index + 1) if is_word(text, word, word_end, "in") else index + 1
+                index = (
+                    self._list(index + 1) if is_word(codes, word, word_end, b"in") else index + 1
+                )
             word_end = word
-        self._pieces.append(text[self._copied :])
+        self._pieces.append(self.text[self._copied :])
         self.shape = "".join(self._pieces)
 
     def _lift(self, start: i64, end: i64, mark: str) -> i64:
@@ -102,66 +106,66 @@ class Scan:
         return end
 
     def _number(self, start: i64, follows_by: bool) -> i64:
-        end = lexer.number_end(self.text, start)
+        end = lexer.number_end(self.codes, start)
         if end == start:
-            return lexer.word_end(self.text, start)
+            return lexer.word_end(self.codes, start)
         if follows_by:
-            end_of_ordinals = _ordinals_end(self.text, start)
+            end_of_ordinals = _ordinals_end(self.codes, start)
             if end_of_ordinals > start:
                 return end_of_ordinals  # GROUP BY 1, 2 names columns, so it shapes the plan
         return self._lift(start, end, NUMBER_MARK)
 
     def _string(self, start: i64, quote: i64) -> i64:
-        end = lexer.string_end(self.text, quote)
+        end = lexer.string_end(self.codes, quote)
         if end == UNCLOSED:
             raise self.syntax_error("this string is never closed", quote)
         return self._lift(start, end, STRING_MARK)
 
     def _comment(self, start: i64, end: i64) -> i64:
-        text = self.text
+        codes = self.codes
         if end == UNCLOSED:
             raise self.syntax_error("this comment is never closed", start)
-        if lexer.is_hint(text, start) and lexer.blank_end(text, 0) == start:
-            self.hint = text[start : end - 2].partition(":")[2].strip()
-            self.hint_end = lexer.spaces_end(text, end)
+        if lexer.is_hint(codes, start) and lexer.blank_end(codes, 0) == start:
+            self.hint = self.text[start : end - 2].partition(":")[2].strip()
+            self.hint_end = lexer.spaces_end(codes, end)
         return self._lift(start, end, COMMENT_MARK)
 
     def _symbol(self, start: i64, char: i64) -> i64:
-        text = self.text
+        codes = self.codes
         if char == lexer.BACKTICK:
-            end = lexer.quoted_end(text, start)
+            end = lexer.quoted_end(codes, start)
             if end == UNCLOSED:
                 raise self.syntax_error("this name is never closed", start)
             return end
         if char == lexer.DOT:
-            before = char_at(text, start - 1)
+            before = code_at(codes, start - 1)
             if lexer.is_letter(before) or lexer.is_digit(before) or before == lexer.BACKTICK:
-                return lexer.word_end(text, start + 1)
-            end = lexer.number_end(text, start)
+                return lexer.word_end(codes, start + 1)
+            end = lexer.number_end(codes, start)
             return self._lift(start, end, NUMBER_MARK) if end > start else start + 1
         if char == lexer.AT:
-            return lexer.word_end(text, start + 1)
-        if char == lexer.BACKSLASH or char < lexer.SPACE:
-            raise self.syntax_error(f"unexpected character {text[start]!r}", start)
-        end = lexer.parameter_end(text, start)
+            return lexer.word_end(codes, start + 1)
+        if char == lexer.BACKSLASH or char < lexer.SPACE or self.text[start] == "\x7f":
+            raise self.syntax_error(f"unexpected character {self.text[start]!r}", start)
+        end = lexer.parameter_end(codes, start)
         if end > start:
             self._note_parameter(start)
             return self._lift(start, end, NUMBER_MARK)
-        end = lexer.code_opener_end(text, start)
+        end = lexer.code_opener_end(codes, start)
         if end > start:
             return end
         # The slash of */ must not open a comment.
         return start + 2 if self._closes_code(start) else start + 1
 
     def _closes_code(self, start: i64) -> bool:
-        text = self.text
-        if char_at(text, start) != lexer.STAR or char_at(text, start + 1) != lexer.SLASH:
+        codes = self.codes
+        if code_at(codes, start) != lexer.STAR or code_at(codes, start + 1) != lexer.SLASH:
             return False
-        opener: i64 = text.rfind("/*", 0, start)
-        return opener >= 0 and lexer.code_opener_end(text, opener) > opener
+        opener: i64 = codes.rfind(b"/*", 0, start)
+        return opener >= 0 and lexer.code_opener_end(codes, opener) > opener
 
     def _note_parameter(self, start: i64) -> None:
-        char = char_at(self.text, start)
+        char = code_at(self.codes, start)
         if char == lexer.QUESTION or char == lexer.PERCENT or char == lexer.COLON:
             if self.parameters is _NONE:
                 self.parameters = []
@@ -169,69 +173,72 @@ class Scan:
 
     def _list(self, start: i64) -> i64:
         """Lift the list after `IN (` if it holds only literals."""
-        text = self.text
         known_parameters = len(self.parameters)
         index = start
         while True:
-            item = lexer.blank_end(text, index)
-            end = literal_end(text, item)
-            index = lexer.blank_end(text, end)
-            char = char_at(text, index)
-            if end == item or (char != lexer.COMMA and char != lexer.CLOSE):
+            item = lexer.blank_end(self.codes, index)
+            end = lexer.bare_item_end(self.codes, item)
+            if end == item:
+                end = self._literal_item(item)
+            if end == item:
                 del self.parameters[known_parameters:]
                 return start
-            self._note_parameter(item)
-            if char == lexer.CLOSE:
-                return self._lift(start, index, LIST_MARK)
-            index += 1
+            if code_at(self.codes, end) == lexer.CLOSE:
+                return self._lift(start, end, LIST_MARK)
+            index = end + 1
+
+    def _literal_item(self, start: i64) -> i64:
+        """Where `,` or `)` follows any one literal; else `start`."""
+        end = literal_end(self.codes, start)
+        after = lexer.blank_end(self.codes, end)
+        char = code_at(self.codes, after)
+        if end == start or (char != lexer.COMMA and char != lexer.CLOSE):
+            return start
+        self._note_parameter(start)
+        return after
 
     def _rows(self, start: i64) -> i64:
-        text = self.text
+        codes = self.codes
         rows: list[int] = []
         self.rows = rows
-        self.rows_slot = len(self.slots) // 2
         index = start
         while True:
-            end = self._row(index)
+            end = self._row(codes, index)
             rows.append(index)
             rows.append(end)
-            comma = lexer.blank_end(text, end)
-            if char_at(text, comma) != lexer.COMMA:
+            comma = lexer.blank_end(codes, end)
+            if code_at(codes, comma) != lexer.COMMA:
                 return self._lift(start, end, ROWS_MARK)
-            index = lexer.blank_end(text, comma + 1)
+            index = lexer.blank_end(codes, comma + 1)
 
-    def _row(self, start: i64) -> i64:
-        text = self.text
-        index = first_cell(text, start)
+    def _row(self, codes: bytes, start: i64) -> i64:
+        index = first_cell(codes, start)
         if index == start:
             raise self.syntax_error("expected a row in parentheses", start)
         width: i64 = 0
-        while width or char_at(text, index) != lexer.CLOSE:
+        end = index
+        while width > 0 or code_at(codes, index) != lexer.CLOSE:
             width += 1
-            end = literal_end(text, index)
-            after = end
-            char = char_at(text, after)
-            if char != lexer.COMMA and char != lexer.CLOSE:
-                after = lexer.blank_end(text, end)
-                char = char_at(text, after)
-            if end > index and (char == lexer.COMMA or char == lexer.CLOSE):
-                self._note_parameter(index)
-            else:
-                after = self._computed_cell(index)
-                char = char_at(text, after)
-            if char == lexer.CLOSE:
-                index = after
+            end = lexer.bare_item_end(codes, index)
+            if end == index:
+                end = self._literal_item(index)
+            if end == index:
+                end = self._computed_cell(index)
+            if codes[end] == lexer.CLOSE:
                 break
-            index = lexer.blank_end(text, after + 1)
-        if not self.rows:
-            self.row_width = width
-        elif width != self.row_width:
+            index = lexer.blank_end(codes, end + 1)
+        if width != self.row_width:
+            self._set_width(width, start)
+        return end + 1
+
+    def _set_width(self, width: i64, row: i64) -> None:
+        if self.rows:
             message = f"this row has {width} values, but the first has {self.row_width}"
-            raise self.syntax_error(message, start)
-        return index + 1
+            raise self.syntax_error(message, row)
+        self.row_width = width
 
     def _computed_cell(self, start: i64) -> i64:
-        end = lexer.item_end(self.text, start)
+        end = lexer.item_end(self.codes, start)
         if end == UNCLOSED or end == len(self.text):
             raise self.syntax_error("a string or parenthesis in this row is never closed", start)
         if end == start:
@@ -277,46 +284,49 @@ def scan_cell(cell: str) -> Scan:
     return scan(CELL_PREFIX + cell)
 
 
-def first_cell(text: str, row: i64) -> i64:
+def first_cell(codes: bytes, row: i64) -> i64:
     """Where the first value of `(…)` or `ROW(…)` starts, or `row` if no row starts there."""
     index = row
-    if is_word(text, row, row + 3, "row"):
-        index = lexer.blank_end(text, row + 3)
-    return lexer.blank_end(text, index + 1) if char_at(text, index) == lexer.OPEN else row
+    if code_at(codes, row) != lexer.OPEN:
+        index = lexer.blank_end(codes, row + len("row"))
+        if not is_word(codes, row, row + len("row"), b"row") or code_at(codes, index) != lexer.OPEN:
+            return row
+    return lexer.blank_end(codes, index + 1)
 
 
-def cell_start(text: str, row: i64, column: i64) -> i64:
+def cell_start(codes: bytes, row: i64, column: i64) -> i64:
     """Where a value starts, in a row that was scanned and is wide enough."""
-    index = first_cell(text, row)
+    index = first_cell(codes, row)
     while column > 0:
-        index = lexer.blank_end(text, lexer.item_end(text, index) + 1)
+        end = lexer.bare_item_end(codes, index)
+        index = lexer.blank_end(codes, (end if end > index else lexer.item_end(codes, index)) + 1)
         column -= 1
     return index
 
 
-def _opens_rows(text: str, word: i64, word_end: i64) -> bool:
-    if is_word(text, word, word_end, "values"):
+def _opens_rows(codes: bytes, word: i64, word_end: i64) -> bool:
+    if is_word(codes, word, word_end, b"values"):
         return True
-    is_row = is_word(text, word, word_end, "row")
-    if not is_row and not is_word(text, word, word_end, "value"):
+    is_row = is_word(codes, word, word_end, b"row")
+    if not is_row and not is_word(codes, word, word_end, b"value"):
         return False
-    before = text[:word].rstrip().lower()
+    before = codes[:word].decode().rstrip().lower()
     # `value` is not reserved, so it may be the table's name.
     return before.endswith("values") if is_row else not before.endswith((" into", "."))
 
 
-def _ordinals_end(text: str, start: i64) -> i64:
+def _ordinals_end(codes: bytes, start: i64) -> i64:
     """The end of a run of small whole numbers such as `1, 2`."""
     end = index = start
     while True:
-        digits = lexer.digits_end(text, index)
-        if digits == index or digits > index + 2 or lexer.number_end(text, index) != digits:
+        digits = lexer.digits_end(codes, index)
+        if digits == index or digits > index + 2 or lexer.number_end(codes, index) != digits:
             return end
         end = digits
-        comma = lexer.spaces_end(text, end)
-        if char_at(text, comma) != lexer.COMMA:
+        comma = lexer.spaces_end(codes, end)
+        if code_at(codes, comma) != lexer.COMMA:
             return end
-        index = lexer.spaces_end(text, comma + 1)
+        index = lexer.spaces_end(codes, comma + 1)
 
 
 def _too_large(what: str) -> RouteError:

@@ -13,7 +13,8 @@ from mypy_extensions import i64
 
 from shardroute.model import wallclock
 from shardroute.sql import lexer
-from shardroute.sql.lexer import char_at
+from shardroute.sql.lexer import code_at
+from shardroute.sql.scanner import Scan
 
 # MySQL's DECIMAL holds no more digits than this; a longer literal is approximate.
 MAX_DIGITS: Final = 65
@@ -56,30 +57,31 @@ class Unknown:
 UNKNOWN: Final = Unknown("")
 
 
-def read_literal(text: str, start: i64, end: i64) -> object:
+def read_literal(scan: Scan, start: i64, end: i64) -> object:
     """The value of what `lexer.literal_end` found, parameters aside."""
-    first = char_at(text, start)
+    codes = scan.codes
+    first = code_at(codes, start)
     if first == lexer.QUOTE or first == lexer.DOUBLE_QUOTE:
-        return _read_string(text, start, end)
-    whole = short_whole_number(text, start, end)
+        return _read_string(scan, start, end)
+    whole = short_whole_number(codes, start, end)
     if whole >= 0:
         return int(whole)
-    literal = text[start:end]
     if lexer.is_letter(first):
-        return _read_tagged(literal)
+        return _read_tagged(scan, start, end)
+    literal = scan.text[start:end]
     tag = literal.lstrip("+-")[:2]
     if tag == "0x" or tag == "0b":
         return _read_bytes(tag[1], literal[2:]) if first == lexer.ZERO else UNKNOWN
     return _read_number(literal)
 
 
-def short_whole_number(text: str, start: i64, end: i64) -> i64:
+def short_whole_number(codes: bytes, start: i64, end: i64) -> i64:
     """The value of up to 18 digits, or -1 for anything else."""
     if end == start or end - start > 18:
         return -1
     number: i64 = 0
     while start < end:
-        char = char_at(text, start)
+        char = code_at(codes, start)
         if not lexer.is_digit(char):
             return -1
         number = number * 10 + (char - lexer.ZERO)
@@ -93,15 +95,16 @@ def _read_number(literal: str) -> object:
     return Decimal(literal) if "." in literal else int(literal)
 
 
-def _read_string(text: str, start: i64, end: i64) -> str:
-    quote = char_at(text, start)
+def _read_string(scan: Scan, start: i64, end: i64) -> str:
+    codes = scan.codes
+    quote = code_at(codes, start)
     index = start + 1
     while index < end - 1:
-        char = char_at(text, index)
+        char: i64 = codes[index]
         if char == quote or char == lexer.BACKSLASH:
-            return "".join([_unescape(part) for part in _STRING.finditer(text, start, end)])
+            return "".join([_unescape(part) for part in _STRING.finditer(scan.text, start, end)])
         index += 1
-    return text[start + 1 : end - 1]
+    return scan.text[start + 1 : end - 1]
 
 
 def _unescape(string: re.Match[str]) -> str:
@@ -111,12 +114,12 @@ def _unescape(string: re.Match[str]) -> str:
     )
 
 
-def _read_tagged(literal: str) -> object:
-    quote = lexer.spaces_end(literal, lexer.word_end(literal, 0))
-    if quote == len(literal):
+def _read_tagged(scan: Scan, start: i64, end: i64) -> object:
+    word_end = lexer.word_end(scan.codes, start)
+    if word_end == end:
         return None
-    text = _read_string(literal, quote, len(literal))
-    tag = literal[0].lower()
+    text = _read_string(scan, lexer.spaces_end(scan.codes, word_end), end)
+    tag = scan.text[start].lower()
     return _read_bytes(tag, text) if tag == "x" or tag == "b" else text
 
 
