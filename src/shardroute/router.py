@@ -128,6 +128,13 @@ class Session:
         self._planner = self._planners.of(schema)
         self.catalog.schema_named(schema)
 
+    def resume(self, schema: str, definitions: Definitions) -> None:
+        """Carry on from where a session had this schema, known or not, and these definitions."""
+        old = self._planners
+        if definitions is not old.definitions and definitions != old.definitions:
+            self._planners = Planners(old.layout, definitions, old.physical)
+        self._planner = self._planners.of(schema)
+
     def route(self, sql: str, params: Params = None) -> Route:
         """The route of one statement. Raises RouteError."""
         route = route_statement(self._planners, self._planner, self._clock, sql, params)
@@ -155,12 +162,8 @@ class Session:
         if isinstance(change, UseSchema):
             self.use(change.name)
         elif isinstance(change, Define):
-            old = self._planners
-            merged = {**old.definitions, **change.tables}
-            definitions: Definitions = {name: table for name, table in merged.items() if table}
-            if definitions != old.definitions:
-                self._planners = Planners(old.layout, definitions, old.physical)
-                self._planner = self._planners.of(self.schema)
+            merged = {**self._planners.definitions, **change.tables}
+            self.resume(self.schema, {name: table for name, table in merged.items() if table})
 
 
 def _chosen_schema(layout: Layout, name: str | None) -> Schema:
