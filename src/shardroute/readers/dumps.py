@@ -1,0 +1,294 @@
+"""Dumps and scripts as rows of logical tables, and the other statements between them.
+
+To go through the keys in some dumps:
+
+    session = router.session(physical_names=True)
+    for table, key in read_keys(Dumps(session, ["dump.sql.gz"])):
+        column = session.catalog.placed(table).column
+        position = column.position(column.stored(key))  # raises RouteError if it has none
+"""
+
+import copy
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Final
+
+from shardroute.model.errors import ErrorCode, InputError, RouteError
+from shardroute.model.layout import Table
+from shardroute.readers.dump_names import Choice, Names
+from shardroute.readers.dump_rows import Insert, Rows, Source
+from shardroute.readers.dump_settings import Settings
+from shardroute.readers.dump_text import CUT_OFF, DumpText, decoded
+from shardroute.readers.scripts import Statement
+from shardroute.readers.text import source_name
+from shardroute.router import Session
+from shardroute.sql.scanner import Scan, scan
+from shardroute.sql.shapes import NAME, ShapeSyntaxError, full_reading, quoted, unquoted
+from shardroute.sql.values import ENCODING_ADVICE, is_undecoded
+
+TABLE_NAME: Final = rf"(?P<whole>(?:(?P<database>{NAME}) *\. *)?(?P<name>{NAME}))"
+
+_FLAGS: Final = re.IGNORECASE | re.DOTALL
+_INSERT: Final = re.compile(
+    r" *(?P<verb>INSERT|REPLACE)\b(?: *(?:LOW_PRIORITY|DELAYED|HIGH_PRIORITY|IGNORE|INTO)\b)* *"
+    rf"{TABLE_NAME} *(?:\((?P<columns> *(?:{NAME} *(?:, *{NAME} *)*)?)\) *)?"
+    r"VALUES? *\\(?P<tail>.*)",
+    _FLAGS,
+)
+_TABLE_STATEMENT: Final = re.compile(
+    r" *(?P<verb>CREATE|DROP|ALTER) +(?:OR +REPLACE +)?(?:TEMPORARY +)?TABLE\b"
+    rf" *(?:IF +(?:NOT +)?EXISTS\b)? *{TABLE_NAME}(?! *,)",
+    _FLAGS,
+)
+_USE: Final = re.compile(rf" *USE\b *({NAME})$", _FLAGS)
+_SET: Final = re.compile(r" *SET\b(?! +STATEMENT\b)", _FLAGS)
+_SELECT: Final = re.compile(r"\bSELECT\b", _FLAGS)
+_MAX_SHAPES: Final = 1024
+
+
+class Command:
+    """A statement other than an insert of plain rows. `scan` is of its decoded text."""
+
+    def __init__(self, source: Source, statement: Statement, scan: Scan, codec: str) -> None:
+        self.source: Final = source
+        self.statement: Final = statement
+        self.scan: Final = scan
+        self.codec: Final = codec
+        self.words: Final = full_reading(scan.shape)
+        self.is_setting: Final = _SET.match(self.words) is not None
+        self.refusal: RouteError | None = None  # why its table or database has no nodes
+        # The rest is for CREATE, DROP or ALTER of one table.
+        self.verb = ""
+        self.name = ""
+        self.name_span: list[int] = []  # in `words`
+        self.table: Table | None = None
+
+    def edited(self, edits: Sequence[tuple[int, int, str]]) -> str:
+        """The text with some spans of `words`, which are in order, replaced."""
+        text = self.scan.text
+        offsets = self.scan.offsets_in_text([at for edit in edits for at in edit[:2]])
+        kept = [0, *offsets, len(text)]
+        pieces = [text[kept[2 * at] : kept[2 * at + 1]] + edit[2] for at, edit in enumerate(edits)]
+        return "".join(pieces) + text[kept[-2] :]
+
+
+class Dumps:
+    """Some files, read from the start for each `reading()`. The session is left as it is."""
+
+    def __init__(
+        self,
+        session: Session,
+        paths: Sequence[str],
+        encoding: str = "utf-8",
+        choice: Choice | None = None,
+    ) -> None:
+        self.session: Final = session
+        self.paths: Final = list(paths)
+        self.encoding: Final = encoding
+        self.names: Final = Names(session.catalog, choice or Choice())
+        self.copies: Final[dict[str, str]] = {}  # files that hold what a pipe gave
+
+    def reading(self, on_progress: Callable[[int], None] | None = None) -> "Reading":
+        return Reading(self, on_progress)
+
+
+class Reading:
+    """One pass. Its attributes are as they stand at the statement last given out."""
+
+    def __init__(self, dumps: Dumps, on_progress: Callable[[int], None] | None) -> None:
+        self.session: Final[Session] = copy.copy(dumps.session)
+        self.names: Final = dumps.names
+        self.file_number = 0
+        self.file = DumpText("", "", dumps.encoding)
+        self.settings = Settings(dumps.encoding)
+        self._dumps: Final = dumps
+        self._on_progress: Final = on_progress
+        self._sources: Final[dict[tuple[int, int, str], Source]] = {}
+        self._inserts: Final[dict[str, Insert | None]] = {}
+        self._database = ""
+        self._adopted: dict[int, str] = {}  # by header: an unknown database taken for the schema
+
+    def entries(self) -> Iterator[Rows | Command]:
+        """Raises InputError."""
+        dumps = self._dumps
+        for number, path in enumerate(dumps.paths):
+            self.file_number = number
+            self.file = DumpText(dumps.copies.get(path, path), source_name(path), dumps.encoding)
+            self.settings = Settings(self.file.codec)
+            self._database, self._adopted = "", {}
+            self._inserts.clear()
+            for statement in self.file.statements(self._on_progress):
+                entry = self._entry(statement)
+                if entry is not None:
+                    yield entry
+
+    def table(self, name: str, database: str = "") -> Table:
+        """The table that a name stands for here. Raises RouteError."""
+        self._check_database(database or self._database)
+        if is_undecoded(name):
+            raise RouteError(ErrorCode.SYNTAX, f"a name is not valid text: {ENCODING_ADVICE}")
+        return self.names.table(name)
+
+    def _check_database(self, database: str) -> None:
+        if database != self._adopted.get(self.file.headers):
+            self.names.check_database(database)
+
+    def _entry(self, statement: Statement) -> Rows | Command | None:
+        try:
+            scanned = scan(statement.sql)
+            insert = self._insert(scanned, statement.line) if _has_plain_rows(scanned) else None
+            if insert is None:
+                return self._command(statement, scanned)
+        except (RouteError, ShapeSyntaxError) as error:
+            below = (error.line or 1) - 1 if isinstance(error, RouteError) else 0
+            message = error.message if statement.delimiter else f"{CUT_OFF}: {error.message}"
+            raise InputError(message, self.file.name, statement.line + below) from None
+        if self.names.is_left_out(insert.source.database):
+            return None
+        if insert.columns and scanned.row_width != len(insert.columns):
+            counts = f"{scanned.row_width} values, but `{insert.name}` has {len(insert.columns)}"
+            raise InputError(f"these rows have {counts} columns", self.file.name, statement.line)
+        return Rows(insert, scanned, statement.line)
+
+    def _source(self, database: str) -> Source:
+        file = self.file
+        key = self.file_number, file.headers, database or self._database
+        if key not in self._sources:
+            self._sources[key] = Source(file.name, len(self._sources), key[2], file.is_dump)
+        return self._sources[key]
+
+    def _insert(self, scanned: Scan, line: int) -> Insert | None:
+        if scanned.shape not in self._inserts:
+            if len(self._inserts) >= _MAX_SHAPES:
+                self._inserts.clear()
+            self._inserts[scanned.shape] = self._read_insert(scanned, line)
+        return self._inserts[scanned.shape]
+
+    def _read_insert(self, scanned: Scan, line: int) -> Insert | None:
+        found = _INSERT.match(full_reading(scanned.shape))
+        if found is None or _SELECT.search(found["tail"]):
+            return None
+        codec = self.settings.codec
+        if not self.file.can_read(codec):
+            message = f"the file changes to {codec} part-way: give each part as a file of its own"
+            raise InputError(message, self.file.name, line)
+        source = self._source(unquoted(decoded(found["database"] or "", codec)))
+        insert = Insert(source, self.session.catalog, codec, self.settings.time_zone)
+        insert.name = unquoted(decoded(found["name"], codec))
+        insert.name_span, insert.is_qualified = list(found.span("whole")), bool(found["database"])
+        insert.columns_end = found.end("columns")
+        names = re.findall(NAME, decoded(found["columns"] or "", codec))
+        insert.columns = [unquoted(name).lower() for name in names]
+        replaces = found["verb"].upper() == "REPLACE" and not source.is_dump
+        insert.overwrites = replaces or bool(found["tail"])
+        try:
+            table = self.table(insert.name, source.database)
+            if found["tail"]:
+                self._check_tail(scanned, insert, table)
+        except RouteError as error:
+            insert.refusal = error
+            return insert
+        insert.table, insert.definition = table, self.session.catalog.definition(table)
+        if not insert.columns and insert.definition and scanned.row_width:
+            insert.columns = insert.definition.inserted_columns
+        return insert
+
+    def _check_tail(self, scanned: Scan, insert: Insert, table: Table) -> None:
+        """Have the router judge what follows the rows, such as a change to the key."""
+        start, end = scanned.offsets_in_text(insert.name_span)
+        text, codec = scanned.text, insert.codec
+        rest = text[end : scanned.rows[1]] + text[scanned.rows[-1] :]
+        try:
+            self.session.route(text[:start] + quoted(table.name) + decoded(rest, codec))
+        except RouteError as error:
+            if error.code is not ErrorCode.BAD_KEY and error.code is not ErrorCode.NO_NODE:
+                raise
+
+    def _command(self, statement: Statement, scanned: Scan) -> Command | None:
+        codec = self.settings.codec
+        if not statement.sql.isascii():
+            scanned = scan(decoded(statement.sql, codec))
+        command = Command(self._source(""), statement, scanned, codec)
+        if command.is_setting:
+            self.settings.follow(scanned.text)
+            self._inserts.clear()
+            return command
+        if use := _USE.match(command.words):
+            self._use(unquoted(use[1]), statement.line)
+            return None
+        found = _TABLE_STATEMENT.match(command.words)
+        database = unquoted(found["database"] or "") if found else ""
+        if self.names.is_left_out(database or self._database):
+            return None
+        try:
+            if found:
+                self._define(command, found, database)
+            else:
+                self._check_database(self._database)
+        except RouteError as error:
+            command.refusal = error
+        return command
+
+    def _define(self, command: Command, found: re.Match[str], database: str) -> None:
+        self._inserts.clear()
+        command.verb, command.name = found["verb"].upper(), unquoted(found["name"])
+        start, end = command.name_span = list(found.span("whole"))
+        table = command.table = self.table(command.name, database)
+        self.session.route(command.edited([(start, end, quoted(table.name))]))
+
+    def _use(self, database: str, line: int) -> None:
+        """A dump of just one database is of the schema, whatever its name."""
+        self._inserts.clear()
+        header = self.file.headers
+        adopted = self._adopted.get(header, "")
+        if adopted and adopted != database:
+            fault = f"it holds several databases, and the config does not know `{adopted}`"
+            raise InputError(f"{fault}: name those to use with --database", self.file.name, line)
+        if header not in self._adopted:
+            is_stranger = self.file.is_dump and not self.names.is_known(database)
+            self._adopted[header] = database if is_stranger else ""
+            if is_stranger:
+                schema = self.names.schema.name
+                self.names.notes[f"database `{database}` is taken for schema `{schema}`"] = None
+        self._database = database
+
+
+def _has_plain_rows(scanned: Scan) -> bool:
+    """Whether it has rows, and no hint, placeholder or subquery has a say in where they go."""
+    if not scanned.rows or scanned.hint_end or scanned.parameters:
+        return False
+    cells = scanned.computed_cells
+    for at in range(0, len(cells), 2):
+        if _SELECT.search(scanned.text, cells[at], cells[at + 1]):
+            return False
+    return True
+
+
+def require_columns(rows: Rows) -> None:
+    """Raises InputError if nothing says which value of a row is which."""
+    insert = rows.insert
+    if not insert.columns and rows.scan.row_width:
+        advice = "give its CREATE TABLE first or with --ddl"
+        message = f"the columns of `{insert.name}` are not known: {advice}"
+        raise InputError(message, insert.source.file, rows.line)
+
+
+def read_keys(
+    dumps: Dumps, on_progress: Callable[[int], None] | None = None
+) -> Iterator[tuple[Table, object]]:
+    """The logical table and the key of each row that has a key. Raises InputError.
+
+    A key is an SQL value (see sql.values) as its column's type reads it: an int, a Moment in the
+    server's zone, a str, or None for NULL. Tables with no key of their own are passed over, and
+    so are those that the config does not have.
+    """
+    for rows in dumps.reading(on_progress).entries():
+        table = rows.insert.table if isinstance(rows, Rows) else None
+        if isinstance(rows, Rows) and table is not None and table.key is not None:
+            require_columns(rows)
+            try:
+                field = rows.insert.key_field(table)
+            except RouteError as error:
+                raise InputError(error.message, rows.insert.source.file, rows.line) from None
+            for row in range(rows.count):
+                yield table, field.value(rows.scan, row)
