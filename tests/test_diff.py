@@ -199,6 +199,32 @@ def test_real_keys(grown):
     assert "<stdin>:2" in undecodable.stderr
 
 
+DUMP = """CREATE TABLE `t` (`k` int, `x` int);
+INSERT INTO `t` VALUES (1,1),(2,3),(4,4),(NULL,0);
+INSERT INTO elsewhere VALUES (1);
+INSERT INTO t (x, k) VALUES (8, 7);
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "keys", "share"),
+    [
+        ('dataNode="dn0,dn1" rule="r"', 'dataNode="dn0,dn2" rule="r"', ["1", "7"], 0.5),
+        ('dataNode="dn0,dn1" rule="r"', 'dataNode="dn0,dn1" rule="other"', ["2, 3", "7, 8"], 0.5),
+        ('dataNode="dn0"', 'dataNode="dn0,dn1" rule="r"', ["1", "NULL", "7"], 0.6),
+    ],
+)
+def test_keys_from_a_dump(old, new, before, after, keys, share):
+    rules = rule() + rule("other", column="x") + function("PartitionByMod", count=2)
+    for folder, attributes in ((old, before), (new, after)):
+        write_config(folder, f'<table name="t" {attributes}/>', rules)
+    options = ["--config", old, new, "--dump", "-", "--list", "--format", "json"]
+    table = tables_of(run(*options, stdin=DUMP))["t"]
+    assert [each["key"] for each in table["moved_keys"]] == keys
+    assert (table["method"], table["moved_share"]) == ("real", share)
+    assert run(*options, stdin="SELECT 1;").exit_code == 2
+
+
 def test_a_draft_runs_on_the_same_release(old, new):
     for folder in (old / "conf", new):
         one_table(folder, "PartitionByLong", partitionCount=4, partitionLength=256)

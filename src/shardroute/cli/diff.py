@@ -13,6 +13,9 @@ from shardroute.jobs.diff import Differ, changes
 from shardroute.jobs.diff_real import RealKeys
 from shardroute.model.layout import Layout
 from shardroute.mycat.releases import release_name
+from shardroute.readers.dump_names import Choice
+from shardroute.readers.dumps import Dumps
+from shardroute.router import Router
 
 _EXAMPLES = """\b
 Examples:
@@ -28,6 +31,16 @@ Examples:
 @click.option("--new-timezone", metavar="ZONE", help="The time zone after the change.")
 @click.option("--table", "tables", metavar="NAME", multiple=True, help="Compare only this table.")
 @click.option("--keys", metavar="FILE", help="Real keys, one a line; - is standard input.")
+@click.option(
+    "--dump", "dumps", metavar="FILE", multiple=True, help="Take real keys from this mysqldump."
+)
+@click.option(
+    "--database",
+    "databases",
+    metavar="NAME",
+    multiple=True,
+    help="Read only this database of the dumps, as the schema.",
+)
 @click.option("--list", "lists_keys", is_flag=True, help="List the real keys that move.")
 @click.option("--fail-on-move", is_flag=True, help="Exit with 1 if any row moves, or may.")
 @with_setup()
@@ -38,6 +51,8 @@ def command(
     new_timezone: str | None,
     tables: tuple[str, ...],
     keys: str | None,
+    dumps: tuple[str, ...],
+    databases: tuple[str, ...],
     lists_keys: bool,
     fail_on_move: bool,
 ) -> None:
@@ -48,15 +63,21 @@ def command(
     """
     if not (new_config or new_mycat_version or new_timezone):
         raise click.UsageError("give NEW_CONFIG, --new-mycat-version or --new-timezone")
-    if lists_keys and not keys:
-        raise click.UsageError("--list needs real keys")
+    if keys and dumps:
+        raise click.UsageError("give --keys or --dump, not both")
+    if lists_keys and not (keys or dumps):
+        raise click.UsageError("--list needs --keys or --dump")
     old = setup.layout()
     new = _new_layout(setup, old, new_config, new_mycat_version, new_timezone)
     chosen = select(list(changes(old, new)), setup.schema, tables)
     differ = Differ(current_time(setup, old))
-    real = RealKeys(differ, old, new, chosen if keys else [], lists_keys)
+    real = RealKeys(differ, old, new, chosen if keys or dumps else [], lists_keys)
     if keys:
         real.read_keys(keys, setup.encoding)
+    if dumps:
+        session = setup.session(Router(old, setup.schema, setup.now), physical_names=True)
+        with terminal.progress(dumps, "Reading") as advance:
+            real.read_dumps(Dumps(session, dumps, setup.encoding, Choice(databases)), advance)
     results = [real.compare(change) for change in chosen]
     listed = {change: real.moved_keys(change) for change in chosen} if lists_keys else {}
     if setup.format == "json":

@@ -1,21 +1,24 @@
 """Comparing two configs by the user's own keys."""
 
-import re
+from collections.abc import Callable
 
 from shardroute.jobs.diff import Change, Differ, TableDiff
 from shardroute.jobs.diff_keys import NO_NODE, Method, Tally
 from shardroute.jobs.diff_places import Place
 from shardroute.model import wallclock
-from shardroute.model.errors import InputError, UnreadableKeyError
+from shardroute.model.errors import InputError, RouteError, UnreadableKeyError
 from shardroute.model.layout import Layout, Table
+from shardroute.planning.catalog import definition_key
 from shardroute.planning.key_columns import KeyColumn
+from shardroute.readers.dump_rows import Field, Rows
+from shardroute.readers.dumps import Dumps, require_columns
 from shardroute.readers.text import read_line_batches, source_name
 from shardroute.router import Router
 from shardroute.sql.bound import Bound, Clock
 from shardroute.sql.scanner import Scan
+from shardroute.sql.values import ENCODING_ADVICE, as_text, is_undecoded
 
 MovedKey = tuple[str, Place, Place | None]
-_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class _Side:
@@ -75,8 +78,8 @@ class RealKeys:
         lines_read = keys_read = 0
         for lines in read_line_batches(path, encoding):
             for number, line in enumerate(lines, lines_read + 1):
-                if _UNDECODED.search(line):
-                    message = f"the key is not {encoding} text: check --encoding"
+                if is_undecoded(line):
+                    message = f"the key is not valid text: {ENCODING_ADVICE}"
                     raise InputError(message, source_name(path), number)
             keys = [key for line in lines if (key := line.strip(" \t"))]
             lines_read, keys_read = lines_read + len(lines), keys_read + len(keys)
@@ -85,6 +88,36 @@ class RealKeys:
                     self._add(change, key, key, key)
         if not keys_read:
             raise InputError("it holds no keys", source_name(path))
+
+    def read_dumps(self, dumps: Dumps, on_progress: Callable[[int], None] | None = None) -> None:
+        """Count the rows of dumps that were taken under the old config. Raises InputError."""
+        by_name = {(each.schema.lower(), each.name.lower()): each for each in self._counted}
+        fault = "there are no rows of a sharded table to compare"
+        has_rows = False
+        for rows in dumps.reading(on_progress).entries():
+            if not isinstance(rows, Rows):
+                continue
+            table = rows.insert.table
+            if table is None:
+                fault = str(rows.insert.refusal)
+            elif change := by_name.get(definition_key(table)):
+                self._add_rows(change, rows)
+                has_rows = True
+        if not has_rows:
+            raise InputError(fault, ", ".join(map(source_name, dumps.paths)))
+
+    def _add_rows(self, change: Change, rows: Rows) -> None:
+        require_columns(rows)
+        fields = [
+            _key_field(table, rows) for table in (change.old, change.new) if table and table.rule
+        ]
+        for row in range(rows.count):
+            old = fields[0].value(rows.scan, row)
+            if fields[0].name == fields[-1].name:
+                self._add(change, old, old, _shown(old, rows))
+            else:
+                new = fields[-1].value(rows.scan, row)
+                self._add(change, old, new, f"{_shown(old, rows)}, {_shown(new, rows)}")
 
     def _add(self, change: Change, old_value: object, new_value: object, key: str) -> None:
         counted = self._counted[change]
@@ -121,6 +154,26 @@ class RealKeys:
             return None
         root = Change(change.schema, change.new.root.name, change.old.root, change.new.root)
         return root if root in self._counted else None
+
+
+def _key_field(table: Table, rows: Rows) -> Field:
+    assert table.key is not None
+    assert table.rule is not None
+    try:
+        field = rows.insert.field(table.key)
+    except RouteError as error:
+        raise InputError(error.message, rows.insert.source.file, rows.line) from None
+    field.read_as_key(table.rule.algorithm.key_format is not None)
+    return field
+
+
+def _shown(value: object, rows: Rows) -> str:
+    text = as_text(value)
+    if text is not None and is_undecoded(text):
+        raise InputError(
+            f"a key is not valid text: {ENCODING_ADVICE}", rows.insert.source.file, rows.line
+        )
+    return "NULL" if text is None else text
 
 
 def _has_keys(change: Change) -> bool:
