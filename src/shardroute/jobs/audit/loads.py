@@ -1,0 +1,137 @@
+"""The load that one batch puts on nodes, tables and keys."""
+
+from collections import Counter
+from typing import Final
+
+from shardroute.jobs.audit.naming import printable
+from shardroute.jobs.audit.tally import HotKeys, TableLoad, Tally
+from shardroute.model.layout import Layout
+from shardroute.model.routes import Kind
+from shardroute.planning.placed import PlacedTable, bits, is_several
+from shardroute.planning.plan import Binding, Use
+
+_SCATTER: Final = Kind.SCATTER
+_ANY: Final = Kind.ANY
+_DEFERRED: Final = Kind.DEFERRED
+_KEYS_IN_BATCH: Final = 4096
+_KEY_CHARACTERS: Final = 100
+
+
+class NodeSetCount:
+    def __init__(self, nodes: int) -> None:
+        self.size: Final = nodes.bit_count()
+        self.statements = 0
+        self.scatters = 0
+        self.microseconds = 0
+
+
+class TableCount:
+    def __init__(self, placed: PlacedTable) -> None:
+        self.placed: Final = placed
+        self.has_key: Final = placed.table.key is not None
+        self.statements = 0
+        self.scatters = 0
+        self.node_sets: Final[dict[int, int]] = {}
+        self.keys: Final[dict[object, int]] = {}
+        # A statement counts once, however often it names the table.
+        self.last_statement = 0
+        self.last_nodes = 0
+        self.has_scattered = False
+
+    def add_nodes(self, statement: int, nodes: int, is_scatter: bool) -> None:
+        if statement != self.last_statement:
+            self.last_statement, self.last_nodes, self.has_scattered = statement, 0, False
+            self.statements += 1
+        if is_scatter and not self.has_scattered:
+            self.has_scattered = True
+            self.scatters += 1
+        nodes &= ~self.last_nodes
+        self.last_nodes |= nodes
+        self.node_sets[nodes] = self.node_sets.get(nodes, 0) + 1
+
+    def add_keys(self, use: Use) -> None:
+        keys = self.keys
+        for number in use.keys.numbers:
+            keys[number] = keys.get(number, 0) + 1
+        for text in use.keys.texts:
+            keys[text] = keys.get(text, 0) + 1
+
+    def summed(self, node_names: list[str], room: int) -> TableLoad:
+        nodes = Counter({node_names[order]: 0 for order in bits(self.placed.all_nodes)})
+        for node_set, count in self.node_sets.items():
+            for order in bits(node_set):
+                nodes[node_names[order]] += count
+        raw = HotKeys(self.keys, self.keys)
+        raw.prune(room)
+        # Keys are spelt out last, since most do not get this far.
+        keys = HotKeys(self._spelt(raw.counts), self._spelt(raw.weights), raw.error)
+        return TableLoad(self.placed.table.key, self.statements, self.scatters, nodes, keys)
+
+    def _spelt(self, counts: dict[object, int]) -> dict[object, int]:
+        column = self.placed.column
+        spelt: dict[object, int] = {}
+        for key, count in counts.items():
+            shown = column.show(key) if column is not None and isinstance(key, int) else key
+            text = printable(str(shown)[:_KEY_CHARACTERS])
+            spelt[text] = spelt.get(text, 0) + count
+        return spelt
+
+
+class Loads:
+    def __init__(self, layout: Layout) -> None:
+        self._layout: Final = layout
+        self._node_sets: Final[dict[int, NodeSetCount]] = {}
+        self._by_placed: Final[dict[PlacedTable, TableCount]] = {}
+        self._by_name: Final[dict[str, TableCount]] = {}
+        self._statement = 0
+
+    def add(self, binding: Binding, kind: Kind, microseconds: int) -> int:
+        """Count a statement, and return its number of targets, or 0 if that is not known.
+
+        A deferred statement, or one that any node will do for, is put on no node.
+        """
+        self._statement += 1
+        nodes = 0 if kind is _ANY or kind is _DEFERRED else binding.nodes
+        is_scatter = kind is _SCATTER
+        targets = 1 if kind is _ANY else 0
+        if nodes:
+            count = self._node_sets.get(nodes)
+            if count is None:
+                count = self._node_sets[nodes] = NodeSetCount(nodes)
+            count.statements += 1
+            count.scatters += 1 if is_scatter else 0
+            count.microseconds += microseconds
+            targets = count.size
+        for use in binding.uses():
+            placed = use.placed
+            table = self._by_placed.get(placed) or self._table(placed)
+            is_wide = is_scatter and is_several(use.reach) and not use.keys.is_finite()
+            table.add_nodes(self._statement, use.nodes() & nodes, is_wide and not placed.is_global)
+            if table.has_key:
+                table.add_keys(use)
+            if placed.has_sub_tables and nodes:
+                targets = max(targets, use.reach.bit_count())
+        return targets
+
+    def _table(self, placed: PlacedTable) -> TableCount:
+        table = placed.table
+        name = printable(table.name if table.source else table.name.lower())
+        if len(self._layout.schemas) > 1:
+            name = f"{table.schema}.{name}"
+        count = self._by_name.get(name)
+        if count is None:
+            count = self._by_name[name] = TableCount(placed)
+        self._by_placed[placed] = count
+        return count
+
+    def summed(self) -> Tally:
+        names = [node.name for node in self._layout.nodes]
+        tally = Tally()
+        for node_set, count in self._node_sets.items():
+            for order in bits(node_set):
+                tally.statements[names[order]] += count.statements
+                tally.scatters[names[order]] += count.scatters
+                tally.microseconds[names[order]] += count.microseconds
+        room = max(64, _KEYS_IN_BATCH // max(1, len(self._by_name)))
+        tally.tables = {name: table.summed(names, room) for name, table in self._by_name.items()}
+        return tally

@@ -1,0 +1,172 @@
+"""Slow query logs of MySQL, Percona Server and MariaDB.
+
+# Time: 190315 10:00:00                 not repeated within a second, in MariaDB
+# User@Host: app[app] @ localhost []
+# Thread_id: 5  Schema: shop  QC_hit: No
+# Query_time: 0.000032  Lock_time: 0.000000  Rows_sent: 0  Rows_examined: 0
+use shop;                               if it differs from the entry before, on any connection
+SET timestamp=1552644000;
+SELECT 1;
+"""
+
+import re
+from typing import Final
+
+from mypy_extensions import i64
+
+from shardroute.model.errors import ErrorCode, RouteError
+from shardroute.readers.entries import NO_TIME, WALL_CLOCK
+from shardroute.readers.logs import BANNER, HEADER_CHARACTERS, MORE, LogReader, number_at, read_time
+from shardroute.sql import lexer
+from shardroute.sql.lexer import code_at
+from shardroute.sql.shapes import unquoted
+
+HEADER: Final = r"(?:# Time: \d.*\n)?(?:# User@Host: .*\n(?:#.*\n){0,3}?)?# Query_time: \d"
+
+_SURE_START: Final = re.compile(rf"{HEADER}|{BANNER}")
+_BANNER: Final = re.compile(BANNER)
+# The statement that these run has an entry of its own.
+_PREPARING: Final = re.compile(r"PREPARE\s+\S+\s+FROM\b|EXECUTE\s+IMMEDIATE\b", re.IGNORECASE)
+_SEMICOLON: Final = 59
+_QUARTER_HOUR: Final = 900
+_WIDEST_OFFSET: Final = 14 * 3600
+
+
+class SlowLogReader(LogReader):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._used = ""
+        self._logged_at = NO_TIME
+        self._logged_offset = WALL_CLOCK
+        self._microseconds = 0
+
+    def is_header(self, codes: bytes, index: i64) -> bool:
+        if code_at(codes, index) != lexer.HASH:
+            return False
+        return (
+            _has(codes, index, b"# User@Host: ")
+            or _has(codes, index, b"# Time: ")
+            or _has(codes, index, b"# Query_time: ")
+        )
+
+    def find_header(self, codes: bytes, index: i64) -> i64:
+        while True:
+            newline: i64 = codes.find(b"\n", index)
+            if newline < 0:
+                return newline
+            index = newline + 1
+            if self.is_header(codes, index):
+                # Otherwise it may be a comment within the statement.
+                if _follows_semicolon(codes, newline) or _SURE_START.match(self.text, index):
+                    return newline
+            elif code_at(codes, index) > lexer.SPACE and self._is_banner(codes, index):
+                return newline
+
+    def _is_banner(self, codes: bytes, index: i64) -> bool:
+        is_likely = code_at(codes, _next_line(codes, index) - 2) == lexer.COLON
+        return is_likely and _BANNER.match(self.text, index) is not None
+
+    def read_entry(self, codes: bytes, start: i64) -> i64:
+        index = self._read_comments(codes, start)
+        if not self.is_final and index + HEADER_CHARACTERS > len(codes):
+            return MORE
+        if _has(codes, index, b"use "):
+            after = _next_line(codes, index)
+            if after < len(codes) and not self.is_header(codes, after):
+                self._used = unquoted(self.text[index + 4 : after].rstrip("; \n"))
+                index = after
+        time, offset = self._logged_at, self._logged_offset
+        if _has(codes, index, b"SET "):
+            after = _next_line(codes, index)
+            label: i64 = codes.find(b"timestamp=", index, after)
+            digits = label + 10
+            if label > 0 and lexer.is_digit(code_at(codes, digits)):
+                time = number_at(codes, digits, min(lexer.digits_end(codes, digits) - digits, 11))
+                offset = self._offset_of(time)
+                index = after
+        if index >= len(codes):
+            self.notice(start, "the log ends in the middle of this entry's header")
+            return index
+        if self.is_header(codes, index):
+            return index
+        end = self.statement_end(codes, index)
+        if end != MORE and not _has(codes, index, b"# administrator command: "):
+            self._add(codes, index, end, self.context(self._used, time, offset))
+        return end
+
+    def _read_comments(self, codes: bytes, start: i64) -> i64:
+        index = start
+        self._microseconds = 0
+        while code_at(codes, index) == lexer.HASH or code_at(codes, index) == lexer.NEWLINE:
+            after = _next_line(codes, index)
+            if _has(codes, index, b"# Query_time: "):
+                self._microseconds = _microseconds_at(codes, index + 14)
+            elif _has(codes, index, b"# Time: "):
+                self._logged_at, self._logged_offset = read_time(codes, index + 8)
+            elif _has(codes, index, b"# Thread_id: ") or _has(codes, index, b"# Schema: "):
+                self._read_schema(codes, index, after - 1)
+            index = after
+        return index
+
+    def _read_schema(self, codes: bytes, start: i64, end: i64) -> None:
+        label: i64 = codes.find(b"Schema: ", start, end)
+        if label >= 0:
+            gap: i64 = codes.find(b"  ", label + 8, end)
+            self._used = self.text[label + 8 : end if gap < 0 else gap]
+
+    def _offset_of(self, timestamp: int) -> int:
+        """MariaDB names no zone, but its clock can be held against the timestamp."""
+        if self._logged_offset != WALL_CLOCK:
+            return self._logged_offset
+        gap = self._logged_at - timestamp - self._microseconds // 1_000_000
+        offset = (gap + _QUARTER_HOUR // 2) // _QUARTER_HOUR * _QUARTER_HOUR
+        return offset if -_WIDEST_OFFSET <= offset <= _WIDEST_OFFSET else 0
+
+    def _add(self, codes: bytes, start: i64, end: i64, context: object) -> None:
+        start = min(lexer.spaces_end(codes, start), end)
+        while end > start and lexer.is_space(code_at(codes, end - 1)):
+            end -= 1
+        line = self.line_at(start)
+        if code_at(codes, end - 1) != _SEMICOLON or end == start:
+            error = RouteError(ErrorCode.SYNTAX, "the log is cut off in this statement")
+            self.batcher.add_fault(self.text[start:end], line, error, self._microseconds)
+            return
+        first = code_at(codes, start) | lexer.LOWER_CASE
+        if (first != ord("p") and first != ord("e")) or not _PREPARING.match(self.text, start):
+            self.batcher.add(self.text[start : end - 1], line, self._microseconds, context)
+
+
+def _has(codes: bytes, index: i64, prefix: bytes) -> bool:
+    """`startswith` with an index, which mypyc would call through Python."""
+    at: i64 = len(prefix)
+    if index + at > len(codes):
+        return False
+    while at > 0:
+        at -= 1
+        if codes[index + at] != prefix[at]:
+            return False
+    return True
+
+
+def _next_line(codes: bytes, index: i64) -> i64:
+    newline: i64 = codes.find(b"\n", index)
+    return len(codes) if newline < 0 else newline + 1
+
+
+def _follows_semicolon(codes: bytes, index: i64) -> bool:
+    while lexer.is_space(code_at(codes, index)):
+        index -= 1
+    return code_at(codes, index) == _SEMICOLON
+
+
+def _microseconds_at(codes: bytes, start: i64) -> i64:
+    point = lexer.digits_end(codes, start)
+    microseconds = number_at(codes, start, min(point - start, 9)) * 1_000_000
+    if code_at(codes, point) != lexer.DOT:
+        return microseconds
+    width = min(lexer.digits_end(codes, point + 1) - point - 1, 6)
+    fraction = number_at(codes, point + 1, width)
+    while width < 6:
+        fraction *= 10
+        width += 1
+    return microseconds + fraction

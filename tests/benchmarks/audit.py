@@ -1,0 +1,55 @@
+"""`shardroute audit` beside pt-query-digest, on one slow log."""
+
+import itertools
+import os
+import random
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from benchmarks.timing import COMMAND, SHOP_OPTIONS, command_seconds, report
+from benchmarks.workloads import workloads
+from logs import BANNER, START, slow_entry
+
+ENTRIES = 500_000
+
+
+def write_log(path, statements, entries, seed):
+    """A busy server's log: 200 entries a second, from 50 connections."""
+    rnd = random.Random(seed)
+    with open(path, "w", encoding="utf-8") as log:
+        log.write(BANNER)
+        for at, sql in enumerate(itertools.islice(itertools.cycle(statements), entries)):
+            use = None if at else "shop"
+            log.write(slow_entry(sql, rnd.expovariate(50), use, START + at // 200, at % 50))
+
+
+def run(seed):
+    statements = workloads(seed)
+    report(f"audit of {ENTRIES:,} slow entries", "entries/s", "x pt-query-digest")
+    for name in ("application-mix", "select-by-id"):
+        with tempfile.TemporaryDirectory() as folder:
+            log = Path(folder, "slow.log")
+            write_log(log, statements[name], ENTRIES, seed)
+            _compare(name, log)
+
+
+def _compare(name, log):
+    digest = _digest_seconds(log)
+    if digest:
+        report(f"{name}, pt-query-digest", f"{ENTRIES / digest:,.0f}")
+    for jobs in sorted({1, os.cpu_count()}):
+        taken = command_seconds(*COMMAND, "audit", log, *SHOP_OPTIONS, f"--jobs={jobs}")
+        ratio = f"{digest / taken:.1f}" if digest else "not installed"
+        report(f"{name}, --jobs {jobs}", f"{ENTRIES / taken:,.0f}", ratio)
+
+
+def _digest_seconds(log):
+    """One run, since it is long."""
+    if program := shutil.which("pt-query-digest"):
+        start = os.times().elapsed
+        command = [program, "--no-version-check", "--progress=time,9999", log]
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+        return os.times().elapsed - start
+    return None
