@@ -116,6 +116,10 @@ class Session:
         return self._planner.catalog.current
 
     @property
+    def clock(self) -> Clock:
+        return self._clock
+
+    @property
     def catalog(self) -> Catalog:
         return self._planner.catalog
 
