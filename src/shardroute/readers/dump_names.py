@@ -27,6 +27,7 @@ class Names:
         self._catalog = catalog
         self._chosen = {name.lower() for name in choice.databases}
         self._renames = [(pattern.lower(), name) for pattern, name in choice.renames]
+        self._node_databases = {node.database.lower() for node in catalog.layout.nodes}
         self._tables: dict[str, Table] = {}
         self._stems = {
             numbered[1]: table.name
@@ -52,6 +53,14 @@ class Names:
         if not self.is_known(database) or self._catalog.schema_named(database) is not self.schema:
             fault = f"database `{database}` is not part of schema `{self.schema.name}`"
             raise RouteError(ErrorCode.UNKNOWN_TABLE, f"{fault}: name those to use with --database")
+
+    def is_of_a_node(self, database: str) -> bool:
+        """Whether it is a node's database, as against the schema under some name."""
+        return database.lower() in self._node_databases - {self.schema.name.lower()}
+
+    def is_table(self, name: str) -> bool:
+        """Whether the config lists it, or the input has used it."""
+        return name.lower() in self._tables or name.lower() in self.schema.tables
 
     def table(self, name: str) -> Table:
         """Always the same object for one table. Raises RouteError."""

@@ -63,6 +63,9 @@ class Insert:
         self.refusal: RouteError | None = None  # why no row of it can be placed
         self._key: Field | None = None
 
+    def logical_name(self) -> str:
+        return self.name if self.table is None else self.table.name
+
     def field(self, column: str) -> "Field":
         """Raises RouteError if the rows do not have that column."""
         if column not in self.columns:
@@ -97,10 +100,31 @@ class Rows:
         self.scan: Final = scan
         self.line: Final = line
         self.count: Final[int] = len(scan.rows) // 2
+        self._counted = 0
+        self._lines_counted = 0
 
     def text(self, row: i64) -> str:
         spans = self.scan.rows
         return self.scan.text[spans[2 * row] : spans[2 * row + 1]]
+
+    def line_of(self, row: int) -> int:
+        """Quick if rows are asked for in order."""
+        start = self.scan.rows[2 * row]
+        if start < self._counted:
+            self._counted = self._lines_counted = 0
+        self._lines_counted += self.scan.text.count("\n", self._counted, start)
+        self._counted = start
+        return self.line + self._lines_counted
+
+    def values(self, row: i64, fields: "list[Field]") -> list[object]:
+        """For the fields of all the columns, in their order."""
+        codes = self.scan.codes
+        start = cell_start(codes, self.scan.rows[2 * row], 0)
+        values: list[object] = []
+        for field in fields:
+            values.append(field.value_at(self.scan, start))
+            start = lexer.blank_end(codes, lexer.item_end(codes, start) + 1)
+        return values
 
 
 class Field:
@@ -140,13 +164,15 @@ class Field:
         self._zones = written, wanted
 
     def value(self, scan: Scan, row: i64) -> object:
-        text = scan.text
-        start = cell_start(text, scan.rows[2 * row], self._index)
-        end = lexer.literal_end(text, start)
-        if scan.computed_cells and lexer.blank_end(text, end) != lexer.item_end(text, start):
-            value = self._computed(text[start : lexer.item_end(text, start)])
+        return self.value_at(scan, cell_start(scan.codes, scan.rows[2 * row], self._index))
+
+    def value_at(self, scan: Scan, start: i64) -> object:
+        codes = scan.codes
+        end = lexer.literal_end(codes, start)
+        if scan.computed_cells and lexer.blank_end(codes, end) != lexer.item_end(codes, start):
+            value = self._computed(scan.text[start : lexer.item_end(codes, start)])
         else:
-            value = read_literal(text, start, end)
+            value = read_literal(scan, start, end)
         if value is None or isinstance(value, Unknown):
             return value
         if self.is_number:

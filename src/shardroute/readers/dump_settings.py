@@ -3,7 +3,7 @@
 import re
 
 from shardroute.readers.dump_text import codec_of
-from shardroute.sql.lexer import UNCLOSED, item_end
+from shardroute.sql.lexer import UNCLOSED, codes_of, item_end
 
 _FOLLOWED = ("character_set_client", "collation_connection", "sql_mode", "time_zone")
 _SET = re.compile(r"\bSET\b", re.IGNORECASE)
@@ -38,7 +38,7 @@ class Settings:
 
     def follow(self, sql: str) -> None:
         """Take in a SET statement, which may save a variable or restore it."""
-        found = _SET.search(sql)
+        found, codes = _SET.search(sql), codes_of(sql)
         start = found.end() if found else len(sql)
         while assignment := _ASSIGNMENT.match(sql, start):
             name, value = (assignment[1] or "character_set_client").lower(), assignment[2]
@@ -49,7 +49,7 @@ class Settings:
                 self._values[name] = value
             else:
                 self._values.pop(name, None)
-            end = item_end(sql, assignment.end())
+            end = item_end(codes, assignment.end())
             start = len(sql) if end == UNCLOSED else end + 1
 
     def _text(self, name: str) -> str:

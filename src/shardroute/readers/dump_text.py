@@ -13,7 +13,7 @@ from shardroute.model import limits
 from shardroute.model.errors import InputError
 from shardroute.readers.scripts import ScriptReader, Statement
 from shardroute.readers.text import read_chunks
-from shardroute.sql.lexer import blank_end
+from shardroute.sql.lexer import blank_end, codes_of
 
 SANDBOX: Final = r"/*M!999999\- enable the sandbox mode */"
 CUT_OFF: Final = "the dump is cut off"
@@ -126,7 +126,7 @@ class DumpText:
         sql, start = statement.sql, 0
         for mark in (_BOM, SANDBOX):
             if sql.startswith(mark, start):
-                start = blank_end(sql, start + len(mark))
+                start = blank_end(codes_of(sql), start + len(mark))
                 if mark == SANDBOX:
                     self.is_dump = self.has_sandbox = True
         line = statement.line + sql.count("\n", 0, start)

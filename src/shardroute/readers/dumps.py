@@ -1,11 +1,13 @@
 """Dumps and scripts as rows of logical tables, and the other statements between them.
 
-To go through the keys in some dumps:
+To get the keys, as their columns' types read them:
 
-    session = router.session(physical_names=True)
-    for table, key in read_keys(Dumps(session, ["dump.sql.gz"])):
-        column = session.catalog.placed(table).column
-        position = column.position(column.stored(key))  # raises RouteError if it has none
+    dumps = Dumps(router.session(physical_names=True), ["dump.sql.gz"])
+    for rows in dumps.reading().entries():
+        if isinstance(rows, Rows) and (table := rows.insert.table) and table.key:
+            require_columns(rows)
+            field = rows.insert.key_field(table)
+            keys = [field.value(rows.scan, row) for row in range(rows.count)]
 """
 
 import copy
@@ -15,12 +17,14 @@ from typing import Final
 
 from shardroute.model.errors import ErrorCode, InputError, RouteError
 from shardroute.model.layout import Table
+from shardroute.planning.insert_plan import row_count
 from shardroute.readers.dump_names import Choice, Names
 from shardroute.readers.dump_rows import Insert, Rows, Source
 from shardroute.readers.dump_settings import Settings
-from shardroute.readers.dump_text import CUT_OFF, DumpText, decoded
+from shardroute.readers.dump_text import CUT_OFF, DumpText, decoded, to_raw
 from shardroute.readers.scripts import Statement
 from shardroute.readers.text import source_name
+from shardroute.route import Route
 from shardroute.router import Session
 from shardroute.sql.scanner import Scan, scan
 from shardroute.sql.shapes import NAME, ShapeSyntaxError, full_reading, quoted, unquoted
@@ -29,9 +33,13 @@ from shardroute.sql.values import ENCODING_ADVICE, is_undecoded
 TABLE_NAME: Final = rf"(?P<whole>(?:(?P<database>{NAME}) *\. *)?(?P<name>{NAME}))"
 
 _FLAGS: Final = re.IGNORECASE | re.DOTALL
-_INSERT: Final = re.compile(
+_INTO: Final = re.compile(
     r" *(?P<verb>INSERT|REPLACE)\b(?: *(?:LOW_PRIORITY|DELAYED|HIGH_PRIORITY|IGNORE|INTO)\b)* *"
-    rf"{TABLE_NAME} *(?:\((?P<columns> *(?:{NAME} *(?:, *{NAME} *)*)?)\) *)?"
+    + TABLE_NAME,
+    _FLAGS,
+)
+_INSERT: Final = re.compile(
+    rf"{_INTO.pattern} *(?:\((?P<columns> *(?:{NAME} *(?:, *{NAME} *)*)?)\) *)?"
     r"VALUES? *\\(?P<tail>.*)",
     _FLAGS,
 )
@@ -42,6 +50,8 @@ _TABLE_STATEMENT: Final = re.compile(
 )
 _USE: Final = re.compile(rf" *USE\b *({NAME})$", _FLAGS)
 _SET: Final = re.compile(r" *SET\b(?! +STATEMENT\b)", _FLAGS)
+_CHANGING: Final = re.compile(r" *(?:UPDATE|DELETE|TRUNCATE)\b", _FLAGS)
+_SETS_ROW: Final = re.compile(r" *SET\b", _FLAGS)
 _SELECT: Final = re.compile(r"\bSELECT\b", _FLAGS)
 _MAX_SHAPES: Final = 1024
 
@@ -56,9 +66,12 @@ class Command:
         self.codec: Final = codec
         self.words: Final = full_reading(scan.shape)
         self.is_setting: Final = _SET.match(self.words) is not None
+        self.changes_rows: Final = _CHANGING.match(self.words) is not None
         self.refusal: RouteError | None = None  # why its table or database has no nodes
-        # The rest is for CREATE, DROP or ALTER of one table.
-        self.verb = ""
+        self.row_count = 0  # that it inserts, as far as its text shows
+        self.verb = ""  # CREATE, DROP or ALTER, if of one table
+        self.route: Route | None = None  # of such a statement
+        # For the table that it defines or inserts into:
         self.name = ""
         self.name_span: list[int] = []  # in `words`
         self.table: Table | None = None
@@ -70,6 +83,16 @@ class Command:
         kept = [0, *offsets, len(text)]
         pieces = [text[kept[2 * at] : kept[2 * at + 1]] + edit[2] for at, edit in enumerate(edits)]
         return "".join(pieces) + text[kept[-2] :]
+
+    def renamed(self, name: str, edits: Sequence[tuple[int, int, str]]) -> str:
+        """The text for a table of that name, in the current database."""
+        start, end = self.name_span
+        spelling = self.name if name.lower() == self.name.lower() else name
+        return self.edited([(start, end, quoted(spelling)), *edits])
+
+    def raw(self, text: str) -> str:
+        """A version of the statement, in the bytes of its file."""
+        return self.statement.sql if text == self.scan.text else to_raw(text, self.codec)
 
 
 class Dumps:
@@ -104,6 +127,7 @@ class Reading:
         self._dumps: Final = dumps
         self._on_progress: Final = on_progress
         self._sources: Final[dict[tuple[int, int, str], Source]] = {}
+        self._numbers: Final[dict[tuple[int, int, str], int]] = {}
         self._inserts: Final[dict[str, Insert | None]] = {}
         self._database = ""
         self._adopted: dict[int, str] = {}  # by header: an unknown database taken for the schema
@@ -154,7 +178,10 @@ class Reading:
         file = self.file
         key = self.file_number, file.headers, database or self._database
         if key not in self._sources:
-            self._sources[key] = Source(file.name, len(self._sources), key[2], file.is_dump)
+            is_schema = key[2].lower() == self.names.schema.name.lower()
+            part = key[0], key[1], "" if is_schema else key[2]
+            number = self._numbers.setdefault(part, len(self._numbers))
+            self._sources[key] = Source(file.name, number, key[2], file.is_dump)
         return self._sources[key]
 
     def _insert(self, scanned: Scan, line: int) -> Insert | None:
@@ -216,25 +243,29 @@ class Reading:
         if use := _USE.match(command.words):
             self._use(unquoted(use[1]), statement.line)
             return None
-        found = _TABLE_STATEMENT.match(command.words)
+        found = _TABLE_STATEMENT.match(command.words) or _INTO.match(command.words)
         database = unquoted(found["database"] or "") if found else ""
         if self.names.is_left_out(database or self._database):
             return None
         try:
             if found:
-                self._define(command, found, database)
+                self._read_subject(command, found, database)
             else:
                 self._check_database(self._database)
         except RouteError as error:
             command.refusal = error
         return command
 
-    def _define(self, command: Command, found: re.Match[str], database: str) -> None:
-        self._inserts.clear()
-        command.verb, command.name = found["verb"].upper(), unquoted(found["name"])
-        start, end = command.name_span = list(found.span("whole"))
+    def _read_subject(self, command: Command, found: re.Match[str], database: str) -> None:
+        command.name, command.name_span = unquoted(found["name"]), list(found.span("whole"))
+        if found.re is not _INTO:
+            command.verb = found["verb"].upper()
+        elif command.scan.rows or _SETS_ROW.match(command.words, found.end()):
+            command.row_count = row_count(command.scan)
         table = command.table = self.table(command.name, database)
-        self.session.route(command.edited([(start, end, quoted(table.name))]))
+        if command.verb:
+            self._inserts.clear()
+            command.route = self.session.route(command.renamed(table.name, []))
 
     def _use(self, database: str, line: int) -> None:
         """A dump of just one database is of the schema, whatever its name."""
@@ -271,24 +302,3 @@ def require_columns(rows: Rows) -> None:
         advice = "give its CREATE TABLE first or with --ddl"
         message = f"the columns of `{insert.name}` are not known: {advice}"
         raise InputError(message, insert.source.file, rows.line)
-
-
-def read_keys(
-    dumps: Dumps, on_progress: Callable[[int], None] | None = None
-) -> Iterator[tuple[Table, object]]:
-    """The logical table and the key of each row that has a key. Raises InputError.
-
-    A key is an SQL value (see sql.values) as its column's type reads it: an int, a Moment in the
-    server's zone, a str, or None for NULL. Tables with no key of their own are passed over, and
-    so are those that the config does not have.
-    """
-    for rows in dumps.reading(on_progress).entries():
-        table = rows.insert.table if isinstance(rows, Rows) else None
-        if isinstance(rows, Rows) and table is not None and table.key is not None:
-            require_columns(rows)
-            try:
-                field = rows.insert.key_field(table)
-            except RouteError as error:
-                raise InputError(error.message, rows.insert.source.file, rows.line) from None
-            for row in range(rows.count):
-                yield table, field.value(rows.scan, row)

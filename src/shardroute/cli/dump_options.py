@@ -1,0 +1,42 @@
+"""The options that say what the names in a dump stand for."""
+
+from collections.abc import Sequence
+
+import click
+
+from shardroute.cli.options import Setup
+from shardroute.readers.dump_names import Choice
+from shardroute.readers.dumps import Dumps
+
+Renames = Sequence[tuple[str, str]]
+
+
+def _renames(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> Renames:
+    parts = [pair.partition("=") for pair in pairs]
+    if not all(old and new for old, _, new in parts):
+        raise click.BadParameter("write it as OLD=TABLE, such as 'logs_2019*=logs'")
+    return [(old, new) for old, _, new in parts]
+
+
+database_option = click.option(
+    "--database",
+    "databases",
+    metavar="NAME",
+    multiple=True,
+    help="Read only this database of the dumps, as the schema.",
+)
+rename_option = click.option(
+    "--rename",
+    "renames",
+    metavar="OLD=TABLE",
+    multiple=True,
+    callback=_renames,
+    help="Take a dump's table for one in the config. OLD may hold * and ?.",
+)
+
+
+def open_dumps(
+    setup: Setup, paths: Sequence[str], databases: Sequence[str], renames: Renames
+) -> Dumps:
+    session = setup.session(physical_names=True)
+    return Dumps(session, paths, setup.encoding, Choice(databases, renames))

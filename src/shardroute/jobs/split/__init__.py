@@ -1,0 +1,1 @@
+"""Turn dumps and scripts into one loadable file per node."""

@@ -1,0 +1,88 @@
+"""Raw text on its way to the nodes' files. One file is open at a time, however many nodes."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Final
+
+from shardroute.jobs.split.folder import REJECTS, partial
+from shardroute.jobs.split.manifest import Manifest
+from shardroute.model.layout import DataNode
+from shardroute.readers.dump_text import to_bytes
+from shardroute.readers.dumps import Command
+
+_BUFFERED_BYTES: Final = 8 * 1024 * 1024
+_PIECE_OVERHEAD: Final = 48
+_REASON_CHARACTERS: Final = 400
+
+
+class Output:
+    """With no `staging` folder, nothing is written."""
+
+    def __init__(self, manifest: Manifest, staging: Path | None) -> None:
+        self.manifest: Final = manifest
+        self.nodes: Final[list[DataNode]] = list(manifest.files)
+        self.staging: Final = staging
+        self._pieces: Final[dict[str, list[bytes]]] = {node.name: [] for node in self.nodes}
+        self._rejects: Final[list[bytes]] = []
+        self._buffered = 0
+
+    def write(self, nodes: Iterable[DataNode], raw: str) -> None:
+        data = to_bytes(raw)
+        for node in nodes:
+            self._add(self._pieces[node.name], data)
+
+    def write_to(self, node: str, raw: str) -> None:
+        self._add(self._pieces[node], to_bytes(raw))
+
+    def write_setting(self, raw: str) -> None:
+        """Rejects get it too, so that they can be mended and split in their turn."""
+        self.write(self.nodes, raw)
+        self._add(self._rejects, to_bytes(raw))
+
+    def reject(self, file: str, line: int, reason: str, raw: str) -> None:
+        cited = f"{file}:{line}: {reason[:_REASON_CHARACTERS]}"
+        self.manifest.note_reject(cited)
+        comment = cited if cited.isprintable() else repr(cited)[1:-1]
+        self._add(self._rejects, f"-- {comment}\n".encode() + to_bytes(raw))
+
+    def reject_command(self, command: Command, reason: str) -> None:
+        statement = command.statement
+        if command.row_count:
+            counts = self.manifest.counts(command.table, command.name)
+            counts.read += command.row_count
+            counts.rejected += command.row_count
+        else:
+            self.manifest.statements_rejected += 1
+        sql = ended(statement.sql, statement.delimiter)
+        self.reject(command.source.file, statement.line, reason, sql)
+
+    def flush(self) -> None:
+        for node, name in self.manifest.files.items():
+            self._append(name, self._pieces[node.name])
+        self._append(REJECTS, self._rejects)
+        self._buffered = 0
+
+    def _add(self, pieces: list[bytes], data: bytes) -> None:
+        pieces.append(data)
+        self._buffered += len(data) + _PIECE_OVERHEAD
+        if self._buffered > _BUFFERED_BYTES:
+            self.flush()
+
+    def _append(self, name: str, pieces: list[bytes]) -> None:
+        if self.staging is not None:
+            try:
+                with partial(self.staging, name).open("ab") as file:
+                    file.writelines(pieces)
+            except OSError as error:
+                raise OSError(
+                    error.errno, error.strerror, str(self.staging.parent / name)
+                ) from None
+        pieces.clear()
+
+
+def ended(sql: str, delimiter: str = ";") -> str:
+    """A statement with its end. One that had a delimiter of its own keeps it."""
+    if delimiter != ";" and delimiter != "" and ";" in sql:
+        return f"DELIMITER {delimiter}\n{sql}\n{delimiter}\nDELIMITER ;\n"
+    last_line = sql[sql.rfind("\n") + 1 :]
+    return sql + ("\n;\n" if "--" in last_line or "#" in last_line else ";\n")

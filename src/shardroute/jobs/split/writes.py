@@ -1,0 +1,74 @@
+"""Whether a routed statement does on the nodes what it would do in one database."""
+
+import re
+
+from shardroute.jobs.split.rows import extra_column
+from shardroute.model.findings import FindingCode
+from shardroute.model.routes import Kind
+from shardroute.planning.date_keys import DateColumn
+from shardroute.planning.plan import Use
+from shardroute.readers.dumps import Command, Reading
+from shardroute.route import Route, binding_of
+from shardroute.sql.shapes import NAME, unquoted
+
+_FLAGS = re.IGNORECASE
+_INSERTING = re.compile(r" *(?:INSERT|REPLACE)\b", _FLAGS)
+_DEFINING = re.compile(r" *(?:CREATE|ALTER|DROP|ANALYZE|OPTIMIZE)\b", _FLAGS)
+_RENAMING = re.compile(r" *ALTER\b.*\bRENAME +(?!COLUMN\b|INDEX\b|KEY\b)", _FLAGS)
+_CLOCK = re.compile(
+    r"\b(?:(?:NOW|SYSDATE|CURDATE|UNIX_TIMESTAMP) *\(|(?:CURRENT_|UTC_|LOCAL)(?:DATE|TIME))", _FLAGS
+)
+_FATAL = (FindingCode.CROSS_NODE_JOIN, FindingCode.LIMIT_PER_NODE, FindingCode.HINT_MISSES_ROWS)
+
+
+def objection(command: Command, route: Route, reading: Reading) -> str:
+    """Why the route's targets must not be written, or ""."""
+    words, binding = command.words, binding_of(route)
+    if command.scan.parameters:
+        return "it has placeholders"
+    if route.kind is Kind.DEFERRED:
+        return f"its node is known only when it runs: it {route.reason}"
+    if not command.scan.hint_end:
+        if not (_INSERTING.match(words) or command.changes_rows or _DEFINING.match(words)):
+            return "only INSERT, REPLACE, UPDATE, DELETE and definitions can be split"
+        if _RENAMING.match(words):
+            return "a table's name decides its nodes, so it cannot be renamed here"
+    for finding in binding.findings():
+        if finding.code in _FATAL:
+            return finding.message
+    uses = binding.uses()
+    faults = (_table_fault(command, route, use, reading) for use in uses)
+    return next(filter(None, faults), "") or _copy_fault(command, route, uses)
+
+
+def _table_fault(command: Command, route: Route, use: Use, reading: Reading) -> str:
+    table, words = use.placed.table, command.words
+    if reading.names.table(table.name).name.lower() != table.name.lower():
+        return f"`{table.name}` is a former name, whose rows are now mixed with others"
+    if not set(route.nodes) <= {node.name for node in table.nodes}:
+        return f"`{table.name}` is not on every node that the statement needs"
+    if _INSERTING.match(words) and (extra := extra_column(table)) and extra.name not in words:
+        return f"`{extra.name}` can be added only to an INSERT … VALUES of plain rows"
+    is_narrowed = use.reach != use.placed.everywhere and not command.scan.hint_end
+    if isinstance(use.placed.column, DateColumn) and is_narrowed and _reads_clock(words):
+        return "its nodes may depend on the time at which it runs"
+    if command.changes_rows and table.size > 1:
+        names = {unquoted(name).lower() for name in re.findall(NAME, words)}
+        if table.name.lower() not in names or reading.names.is_of_a_node(command.source.database):
+            return "it was written for one node or sub-table, whose rows are now mixed with others"
+    return ""
+
+
+def _reads_clock(words: str) -> bool:
+    """Whether it does where that can choose rows: not in the assignments of an UPDATE."""
+    where = re.search(r"\bWHERE\b", words, _FLAGS)
+    return _CLOCK.search(words, where.start() if where else 0) is not None
+
+
+def _copy_fault(command: Command, route: Route, uses: list[Use]) -> str:
+    if route.kind is not Kind.BROADCAST or len(route.targets) < 2:
+        return ""
+    if len(uses) > 1 and not all(use.placed.is_copied for use in uses):
+        is_drop = command.words.lstrip().upper().startswith("DROP")
+        return "" if is_drop else "each node would write its copy from its own rows alone"
+    return ""
