@@ -96,6 +96,8 @@ class Binding:
 
 
 class Plan:
+    proxy_readers: tuple[object, ...] = ()  # how the proxy reads the shape, once that is asked
+
     def bind(self, bound: Bound) -> Binding:
         """Raises RouteError."""
         raise NotImplementedError

@@ -1,0 +1,34 @@
+"""The two ways in which a prediction ends without nodes."""
+
+
+class RejectedError(Exception):
+    """Mycat refuses the statement. `message` is its own, with SQL_MARK for the statement."""
+
+    def __init__(self, message: str, fix: str = "") -> None:
+        super().__init__(message, fix)
+        self.message = message
+        self.fix = fix
+
+
+class UnsureError(Exception):
+    """What Mycat does cannot be known offline."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+SQL_MARK = "\0sql\0"
+
+
+def unchecked(what: str) -> UnsureError:
+    return UnsureError(f"{what} has not been checked against Mycat")
+
+
+def no_node(schema: str) -> str:
+    return f"No dataNode found ,please check tables defined in schema:{schema}"
+
+
+def not_parsed(what: str) -> RejectedError:
+    """Mycat's own message quotes its parser's state, which says less."""
+    return RejectedError(f"syntax error at {what}", f"write it without {what}")

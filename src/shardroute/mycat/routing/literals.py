@@ -1,0 +1,219 @@
+"""Literals as Mycat reads them, which is not always as MySQL does.
+
+A value is None (no key), an int, a Decimal, a float, a str, a Sketch or an Unknown.
+"""
+
+import re
+from decimal import Decimal
+from typing import Final
+
+from mypy_extensions import i64
+
+from shardroute.sql import lexer
+from shardroute.sql.bound import Bound
+from shardroute.sql.constants import Constant
+from shardroute.sql.values import UNKNOWN, Moment, Unknown
+
+_NATIONAL_ITEM: Final = re.compile(r"(?:^|,)\s*[nN]'")
+_AS_REPRINTED: Final = re.compile(r"0|-?[1-9][0-9]*(?:\.[0-9]+)?|'[^'\\]*'|NULL")
+_KEPT_AS_KEY: Final = re.compile(r"\+[1-9][0-9]*|[1-9][0-9.]*e[0-9]+|0x[0-9]+|N'\w*'")
+_BINARY: Final = Unknown("a hex or bit literal, which Mycat may place at random")
+_INT_RANGE: Final = 2**31
+_LONG_RANGE: Final = 2**63
+
+
+class Sketch:
+    """SQL text that Mycat takes for a key, perhaps not in exactly this spelling."""
+
+    def __init__(self, text: str) -> None:
+        self.text: Final = text
+
+
+class Literal(Constant):
+    """A slot on one side of a comparison."""
+
+    def __init__(self, slot: i64) -> None:
+        self.slot: Final = slot
+
+    def value(self, bound: Bound) -> object:
+        first = lexer.char_at(bound.scan.text, bound.scan.slots[2 * self.slot])
+        return None if first | lexer.LOWER_CASE == ord("n") else _sent(bound.slot(self.slot))
+
+
+class Listed(Constant):
+    """The slot that holds an IN list."""
+
+    def __init__(self, slot: i64) -> None:
+        self.slot: Final = slot
+
+    def values(self, bound: Bound) -> list[object]:
+        values = bound.list_values(self.slot)
+        for value in values:
+            if not isinstance(value, int):
+                has_national = _NATIONAL_ITEM.search(_slot_text(bound, self.slot))
+                return [UNKNOWN] if has_national else [_sent(item) for item in values]
+        return values
+
+
+class Written(Constant):
+    """A slot that Mycat does not evaluate: an inserted key, or an end of BETWEEN."""
+
+    def __init__(self, slot: i64) -> None:
+        self.slot: Final = slot
+
+    def value(self, bound: Bound) -> object:
+        slots = bound.scan.slots
+        return as_written(bound, slots[2 * self.slot], slots[2 * self.slot + 1])
+
+
+class Printed(Constant):
+    """An expression as SQL text: `words` with a slot between each two."""
+
+    def __init__(self, words: list[str], slots: list[int], is_exact: bool) -> None:
+        self.words: Final = words
+        self.slots: Final = slots
+        self.is_exact: Final = is_exact
+
+    def value(self, bound: Bound) -> object:
+        spellings = [_spelling(bound, slot) for slot in self.slots]
+        is_exact = self.is_exact and all([_AS_REPRINTED.fullmatch(text) for text in spellings])  # noqa: C419
+        text = self._joined(spellings)
+        return text if is_exact else Sketch(text)
+
+    def text(self, bound: Bound) -> str:
+        return self._joined([_slot_text(bound, slot) for slot in self.slots])
+
+    def _joined(self, spellings: list[str]) -> str:
+        pieces = [self.words[0]]
+        for at, spelling in enumerate(spellings):
+            pieces += [spelling, self.words[at + 1]]
+        return "".join(pieces)
+
+
+class Solved(Constant):
+    """`column + shift = total`, which Mycat solves when all are single whole numbers."""
+
+    def __init__(self, total: Constant, shifts: list[Constant]) -> None:
+        self.total: Final = total
+        self.shifts: Final = shifts
+
+    def value(self, bound: Bound) -> object:
+        totals = self.total.values(bound)
+        value = totals[0] if len(totals) == 1 else None
+        for constant in self.shifts:
+            shift = constant.value(bound)
+            if not isinstance(value, int) or not isinstance(shift, int):
+                return next((side for side in (value, shift) if isinstance(side, Unknown)), None)
+            value -= shift
+        return value
+
+
+class Test(Constant):
+    """A comparison of constants: True, False, or None if Mycat's verdict is not known.
+
+    `operator` lists the orders that satisfy it (`<`, `=`, `>`), or is "is" for IS NULL, or "same"
+    for an equality that is never in doubt.
+    """
+
+    def __init__(self, operator: str, left: Constant, right: Constant) -> None:
+        self.operator: Final = operator
+        self.left: Final = left
+        self.right: Final = right
+
+    def value(self, bound: Bound) -> object:
+        left = self.left.value(bound)
+        if self.operator == "is":
+            return None if isinstance(left, Unknown) else left is None
+        if self.operator == "same":
+            return left == self.right.value(bound)
+        orders = [_order(left, right) for right in self.right.values(bound)]
+        if "" in orders:
+            return None
+        return any([order in self.operator for order in orders])  # noqa: C419
+
+
+def _order(left: object, right: object) -> str:
+    if isinstance(left, int) and isinstance(right, int):
+        return "=" if left == right else "<" if left < right else ">"
+    if isinstance(left, str) and isinstance(right, str):
+        return "=" if left == right else "<" if left < right else ">"
+    return ""
+
+
+def _sent(value: object) -> object:
+    """A bound date reaches Mycat as a string."""
+    if isinstance(value, Moment):
+        return str(value)
+    return _BINARY if isinstance(value, bytes) else value
+
+
+def _slot_text(bound: Bound, slot: i64) -> str:
+    slots = bound.scan.slots
+    return bound.scan.text[slots[2 * slot] : slots[2 * slot + 1]]
+
+
+def _spelling(bound: Bound, slot: i64) -> str:
+    text = _slot_text(bound, slot)
+    if bound.params is None or text[0] not in "?%:":
+        return text
+    value = _sent(bound.slot(slot))
+    if isinstance(value, str):
+        return f"'{value}'"
+    return str(value) if isinstance(value, (int, Decimal)) else text
+
+
+def as_written(bound: Bound, start: i64, end: i64) -> object:
+    """A literal's value if it is a whole number or a string, else its SQL text."""
+    text = bound.scan.text
+    value = bound.value(start, end)
+    first = lexer.code_at(bound.scan.codes, start)
+    if first == lexer.QUESTION or first == lexer.PERCENT or first == lexer.COLON:
+        return "NULL" if value is None else _sent(value)
+    is_tagged = first == lexer.PLUS or first | lexer.LOWER_CASE == ord("n")
+    if isinstance(value, (int, str)) and not is_tagged:
+        return value
+    spelling = text[start:end]
+    is_kept = _AS_REPRINTED.fullmatch(spelling) or _KEPT_AS_KEY.fullmatch(spelling)
+    return spelling if is_kept else Sketch(spelling)
+
+
+def key_text(value: object) -> str | None:
+    """A value as Java prints it, or None if that is not certain."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, (int, Decimal)):
+        return str(value)
+    return repr(value) if isinstance(value, float) and 1e-3 <= abs(value) < 1e7 else None
+
+
+def negate(value: object) -> object:
+    if isinstance(value, int):
+        return -value
+    if isinstance(value, Decimal):
+        return value.copy_negate() if value else value
+    return UNKNOWN
+
+
+def calculate(operator: str, left: object, right: object) -> object:
+    """Java's arithmetic, in which two ints wrap at 32 bits and `/` drops the remainder."""
+    if isinstance(left, int) and isinstance(right, int):
+        return _calculate_whole(operator, left, right)
+    if isinstance(left, (int, Decimal)) and isinstance(right, (int, Decimal)) and operator in "+-":
+        first, second = Decimal(left), Decimal(right)
+        if max(abs(first), abs(second)) < _INT_RANGE:
+            return first + second if operator == "+" else first - second
+    return UNKNOWN
+
+
+def _calculate_whole(operator: str, left: int, right: int) -> object:
+    widest = max(abs(left), abs(right))
+    if widest >= _LONG_RANGE or (operator == "/" and right == 0):
+        return UNKNOWN
+    if operator == "/":
+        quotient = abs(left) // abs(right)
+        return quotient if (left < 0) == (right < 0) else -quotient
+    if operator in "|&":
+        return left | right if operator == "|" else left & right
+    result = left + right if operator == "+" else left - right if operator == "-" else left * right
+    half = _INT_RANGE if widest < _INT_RANGE else _LONG_RANGE
+    return (result + half) % (2 * half) - half
