@@ -87,7 +87,7 @@ class SlowLogReader(LogReader):
         if index >= len(codes):
             self.notice(start, "the log ends in the middle of this entry's header")
             return index
-        if self.is_header(codes, index):
+        if self.is_header(codes, index) and _SURE_START.match(self.text, index):
             return index
         end = self.statement_end(codes, index)
         if end != MORE and not _has(codes, index, b"# administrator command: "):

@@ -90,7 +90,7 @@ def harm_of(codes: Iterable[str]) -> Harm:
 
 def finding_message(finding: Finding) -> str:
     """What a finding says, without any value from its statement."""
-    return _PLAIN_MESSAGES.get(finding.code, finding.fix) or finding.message
+    return _PLAIN_MESSAGES.get(finding.code, finding.code.value) or finding.message
 
 
 def error_message(error: RouteError) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from shardroute.jobs.audit.codes import Harm, harm_of
 
-OTHER = "other"  # the id of the shape, and the name of the table, that stand for all past a bound
+OTHER = "(other)"  # the shape's id, or the table's name, that stands for all past a bound
 MAX_SHAPES = 10_000
 MAX_HARMLESS_SHAPES = 5_000  # the rest of the room is kept for those that matter
 MAX_TABLES = 5_000
@@ -97,7 +97,7 @@ class Tally:
             self._add_shape(shape_id, shape)
         for name, table in later.tables.items():
             if name not in self.tables and len(self.tables) >= MAX_TABLES:
-                name, table.key, table.keys = OTHER.join("()"), None, HotKeys()
+                name, table.key, table.keys = OTHER, None, HotKeys()
             if (known := self.tables.setdefault(name, table)) is not table:
                 known.add(table)
         room = max(_FEWEST_KEYS, _KEYS_IN_ALL // max(1, len(self.tables)))

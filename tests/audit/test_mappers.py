@@ -1,0 +1,154 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from audits import audited, kinds_by_sql
+from commands import run
+from shardroute.readers.mappers import Mappers
+
+KEY = "<if test='id != null'>AND id = #{id}</if>"
+OTHERS = "".join(f"<if test='c{n} != null'>AND c{n} = #{{c{n}}}</if>" for n in range(30))
+
+
+def mapper(body, namespace="a"):
+    return f'<mapper namespace="{namespace}">\n{body}</mapper>'
+
+
+def shape_of(sql):
+    (shape,) = audited("-", stdin=mapper(f"<select id='s'>{sql}</select>"))["shapes"]
+    return shape
+
+
+@pytest.mark.parametrize(
+    ("sql", "kind"),
+    [
+        ("WHERE id = #{id,jdbcType=BIGINT}", "deferred"),
+        (f"WHERE id = #{{id}} {OTHERS}", "deferred"),
+        (f"<where>{KEY}</where>", "scatter"),
+        (f"<where>{OTHERS}{KEY}</where>", "scatter"),
+        (
+            "<where>" + "".join(KEY.replace("null", str(n)) for n in range(9)) + "</where>",
+            "scatter",
+        ),
+        ("WHERE id = #{id} <if test='a'>OR name = #{name}</if>", "scatter"),
+        (f"WHERE id = #{{id}} {OTHERS} <if test='a'>OR name = #{{name}}</if>", "scatter"),
+        (f"WHERE 1 = 1 {OTHERS} <trim prefixOverrides='OR '>AND id = 5</trim>", "single"),
+        ("<trim prefix='WHERE' prefixOverrides='and |or '>\nOR\nid = #{id}</trim>", "deferred"),
+        ("WHERE <choose><when test='a'>id = 1</when><otherwise>b</otherwise></choose>", "scatter"),
+        (
+            "WHERE <choose><when test='a'>id = 1</when><otherwise>id = 2</otherwise></choose>",
+            "single",
+        ),
+        ("WHERE id IN <foreach open='(' separator=',' close=')'>#{id}</foreach>", "deferred"),
+        ("<![CDATA[WHERE id = #{id} AND a < 5]]> <!-- AND --> AND b &lt; 6;", "deferred"),
+        ("<bind name='a' value='b'/> WHERE id = ${id} AND a LIKE '%${a}%'", "deferred"),
+        ("WHERE id = '${id}' ORDER BY ${a} ${b} LIMIT ${c}, ${d}", "deferred"),
+        ("WHERE id IN (${ids})", "deferred"),
+        ("WHERE ${condition}", "scatter"),
+        ("${wrapper.sql}", "scatter"),
+    ],
+)
+def test_a_statement_has_the_kind_of_its_worst_branches(sql, kind):
+    assert shape_of(f"SELECT * FROM users {sql}")["kinds"] == {kind: 1}
+
+
+def test_the_reason_tells_whether_branches_are_to_blame():
+    optional = shape_of(f"SELECT * FROM users <where>{KEY}</where>")
+    assert optional["reason"].startswith("with some of its <if> or <choose> branches: no condition")
+    assert (optional["sql"], optional["line"]) == ("SELECT * FROM users", 2)
+    assert shape_of(f"SELECT * FROM users WHERE a {OTHERS}")["reason"] == "no condition on `id`"
+
+
+def test_branches_with_one_test_agree_and_those_that_make_no_sql_are_passed_over():
+    columns = "<if test='a'>a,</if><if test='b'>b,</if>"
+    trim = "<trim prefix='(' suffix=')' suffixOverrides=','>{}</trim>".format
+    body = f"""
+        <insert id='i'><selectKey>SELECT LAST_INSERT_ID()</selectKey>
+          INSERT INTO users {trim("id," + columns)} VALUES {trim("#{id}," + columns)}</insert>
+        <update id='u'>UPDATE users <set><if test='a'>a = #{{a}},</if></set> WHERE id = #{{id}};
+          DELETE FROM orders</update>
+        <select id='o' databaseId='oracle'>SELECT a FROM b CONNECT BY c</select>"""
+    assert kinds_by_sql(audited("-", stdin=mapper(body))) == {
+        "INSERT INTO users ( id, a, b ) VALUES (...)": {"deferred": 1},
+        "SELECT LAST_INSERT_ID()": {"local": 1},
+        "UPDATE users SET a = ? WHERE id = ?": {"deferred": 1},
+        "DELETE FROM orders": {"scatter": 1},
+    }
+
+
+def test_fragments_come_from_any_mapper_of_a_folder(tmp_path):
+    include = "<include refid='z.from'><property name='table' value='users'/></include>"
+    (tmp_path / "a.xml").write_text(mapper(f"<select id='s'>SELECT * {include}</select>"))
+    fragments = (
+        "<sql id='from'>FROM ${table} <include refid='key'/></sql><sql id='key'>WHERE id = 1</sql>"
+    )
+    (tmp_path / "z.xml").write_text(mapper(fragments, "z"))
+    (tmp_path / "pom.xml").write_text("<project><broken></project>")
+    report = audited(tmp_path)
+    assert kinds_by_sql(report) == {"SELECT * FROM users WHERE id = ?": {"single": 1}}
+    assert (report["files"], report["notices"]) == ({"mybatis": 2}, [])
+
+
+DOUBLINGS = "".join(
+    f"<sql id='f{n}'><include refid='f{n + 1}'/><include refid='f{n + 1}'/></sql>"
+    for n in range(40)
+)
+
+
+@pytest.mark.parametrize(
+    ("sql", "code", "words"),
+    [
+        ("SELECT * FROM users_${n}", "unsupported", "known only at run time"),
+        ("<include refid='absent'/>", "unsupported", "`absent`"),
+        ("<include refid='loop'/>", "syntax", "includes itself"),
+        ("<include refid='f0'/>", "too-large", "too large"),
+        ("<iff/>", "unsupported", "<iff>"),
+    ],
+)
+def test_a_statement_that_cannot_be_built_is_counted(sql, code, words):
+    fragments = f"<sql id='loop'><include refid='loop'/></sql>{DOUBLINGS}<sql id='f40'/>"
+    report = audited("-", stdin=mapper(f"{fragments}<select id='s'>{sql}</select>"))
+    assert report["errors"] == {code: 1}
+    assert report["shapes"][0]["sql"] == "<select> a.s"
+    assert words in report["shapes"][0]["reason"]
+
+
+def test_a_mapper_is_read_in_the_encoding_that_it_declares():
+    body = mapper("<select id='s'>SELECT * FROM stores WHERE region = '华东'</select>")
+    data = f'<?xml version="1.0" encoding="GBK"?>{body}'.encode("gbk")
+    assert audited("-", stdin=data)["tables"]["stores"]["nodes"]["dn3"] == 1
+
+
+BOMB = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
+
+
+@pytest.mark.parametrize(
+    "entities", ['<!ENTITY e10 SYSTEM "more.sql">', f'<!ENTITY e0 "SELECT 1">{BOMB}', ""]
+)
+def test_entities_that_are_external_huge_or_undefined_are_refused(entities):
+    doctype = f'<!DOCTYPE mapper SYSTEM "mybatis-3-mapper.dtd" [{entities}]>'
+    result = run("audit", "--demo", "-", stdin=doctype + mapper("<select>&e10;</select>"))
+    assert result.exit_code == 2
+    assert "<stdin>:" in result.stderr
+
+
+TAGS = ["if", "choose", "when", "otherwise", "where", "set", "trim", "foreach", "include", "sql"]
+ELEMENTS = st.recursive(
+    st.sampled_from(["SELECT ", "AND ", "id", "#{a}", "${a}", "${", "'", ";", ",", "/*", "FROM "]),
+    lambda inner: st.builds(
+        lambda tag, attribute, body: f"<{tag} {attribute}>{''.join(body)}</{tag}>",
+        st.sampled_from(TAGS),
+        st.sampled_from(["", "test='a'", "refid='f'", "prefixOverrides='| |AND'"]),
+        st.lists(inner, max_size=4),
+    ),
+)
+
+
+@given(ELEMENTS, ELEMENTS)
+def test_any_elements_give_statements_or_counted_faults(statement, fragment):
+    mappers = Mappers(frozenset(["id"]))
+    mappers.add(
+        "m", mapper(f"<select>DO {statement}</select><sql id='f'>{fragment}</sql>").encode()
+    )
+    ((_, batch),) = mappers.batches()
+    assert all(batch.texts)
