@@ -208,7 +208,8 @@ class _Verifier:
                 alike.setdefault(copies.get(node, (0, 0)), []).append(node.name)
             if len(alike) > 1 and self._count(FaultCode.COPIES_DIFFER, table.name):
                 versions = [
-                    f"{', '.join(names)} ({rows:,} rows)" for (rows, _), names in alike.items()
+                    f"{', '.join(names)} ({rows:,} row{'s' * (rows != 1)})"
+                    for (rows, _), names in alike.items()
                 ]
                 message = f"there are {len(alike)} versions: {'; '.join(versions)}"
                 names = tuple(node.name for node in nodes)

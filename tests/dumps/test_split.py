@@ -1,0 +1,351 @@
+import errno
+import gzip
+import json
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from commands import run
+from configs import function, host, rule, write_config
+from samples import ROOT
+from shardroute.readers import dump_text, text
+
+SAMPLE = (ROOT / "sql_samples" / "dumps" / "shop.sql").read_bytes()
+USERS = "DROP TABLE IF EXISTS users; CREATE TABLE users (id int PRIMARY KEY, name text);\n"
+COUNTRIES = "CREATE TABLE countries (code char(2) PRIMARY KEY, name text);\n"
+ORDERS = "CREATE TABLE orders (id int, user_id int); CREATE TABLE order_items (order_id int);\n"
+BANNER, FOOTER = "-- MySQL dump 10.13\n", "\n-- Dump completed\n"
+
+
+class Split:
+    def __init__(self, folder, *inputs, options=(), config=("--demo",)):
+        self.out = folder / "out"
+        paths = [folder / f"{number}.sql" for number in range(len(inputs))]
+        for path, content in zip(paths, inputs, strict=True):
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        result = run("split", *config, *paths, "--out", self.out, *options)
+        self.status, self.stdout, self.stderr = result.exit_code, result.stdout, result.stderr
+        self.files = {path.name: path.read_bytes() for path in self.out.glob("*")}
+
+    @property
+    def manifest(self):
+        return json.loads(self.files["manifest.json"])
+
+    def holding(self, piece):
+        data = piece if isinstance(piece, bytes) else piece.encode()
+        names = [name for name, content in sorted(self.files.items()) if data in content]
+        return " ".join(name[:-4] for name in names if name.endswith(".sql"))
+
+    def counts(self):
+        return [self.manifest[f"rows_{name}"] for name in ("in", "placed", "merged", "rejected")]
+
+
+def test_the_sample_splits(tmp_path):
+    done = Split(tmp_path, SAMPLE)
+    assert (done.status, done.counts()) == (0, [24, 24, 0, 0])
+    assert done.holding("'cups (2),(blue)'") == "dn2"
+    assert done.holding("'France'") == "dn1 dn2 dn3 dn4"
+    assert done.manifest["nodes"][4]["tables"] == {f"clicks_{n}": 1 for n in range(4)}
+    assert done.files["dn6.sql"].startswith(dump_text.SANDBOX.encode())
+
+
+@pytest.mark.parametrize(
+    ("saved", "options"),
+    [
+        (gzip.compress(SAMPLE), []),
+        (b"\xef\xbb\xbf" + SAMPLE, []),
+        (SAMPLE.replace(b"\n", b"\r\n"), []),
+        (SAMPLE.decode().encode("utf-16"), ["--encoding", "utf-16"]),
+        (SAMPLE.replace(b"\nUNLOCK", "\n;; -- 注释'\nUNLOCK".encode()), []),
+    ],
+    ids=["gzip", "bom", "crlf", "utf-16", "comments"],
+)
+def test_files_as_people_save_them(tmp_path, saved, options):
+    clean = Split(tmp_path, SAMPLE).files
+    files = Split(tmp_path, saved, options=["--force", *options]).files
+    assert {name: data.replace(b"\r", b"") for name, data in files.items()} == clean
+
+
+def test_a_script_keeps_its_order(tmp_path):
+    script = [
+        "BEGIN",
+        "INSERT INTO order_items VALUES (7)",
+        "UPDATE order_items SET note = 'x' -- why\n",
+        "INSERT INTO shop.ORDERS VALUES (7, 2 + 3), (8, 6) ON DUPLICATE KEY UPDATE id = 1",
+        "INSERT INTO users SET id = 1",
+        "DELETE FROM users WHERE id = 2",
+        "COMMIT",
+    ]
+    done = Split(tmp_path, ORDERS + ";".join(script))
+    assert (done.status, done.counts()) == (0, [4, 4, 0, 0])
+    assert done.files["dn2.sql"].decode().split(";\n")[2:-1] == [
+        *script[:3],
+        "INSERT INTO `orders` VALUES (7, 2 + 3) ON DUPLICATE KEY UPDATE id = 1",
+        script[4],
+        "COMMIT",
+    ]
+    assert done.holding("DELETE") == "dn3"
+
+
+@pytest.mark.parametrize(
+    ("sql", "reason"),
+    [
+        ("INSERT INTO users VALUES (NULL, 'a')", "is NULL"),
+        ("INSERT INTO users (name) VALUES ('a')", "must give its key"),
+        ("INSERT INTO users VALUES (UUID_SHORT(), 'a')", "not a constant"),
+        ("INSERT INTO visits (day) VALUES ('2030-01-01')", "specified node index"),
+        ("INSERT INTO visits (day) VALUES (NOW())", "not a constant"),
+        ("INSERT INTO order_items (order_id) VALUES (9)", "orphan"),
+        ("INSERT INTO stores (region) VALUES (0xbbaa)", "--encoding"),
+        ("INSERT INTO users VALUES (1, 'a') ON DUPLICATE KEY UPDATE id = 2", "it changes"),
+        ("INSERT INTO users VALUES (1, (SELECT name FROM settings))", "a subquery reads"),
+        ("INSERT INTO users VALUES (1, 'a')\nINSERT INTO users VALUES (2, 'b')", "semicolon"),
+        ("INSERT INTO users SELECT * FROM wallets", "only when it runs"),
+        ("INSERT INTO countries SELECT id, name FROM users", "global table"),
+        ("INSERT INTO users VALUES (1, ?)", "placeholders"),
+        ("INSERT INTO other.users VALUES (1, 'a')", "--database"),
+        ("UPDATE users SET id = 2 WHERE id = 1", "it changes"),
+        ("DELETE FROM users LIMIT 1", "LIMIT"),
+        ("DELETE u FROM users u JOIN tokens t ON t.token = u.name", "different nodes"),
+        ("UPDATE countries c JOIN users u ON u.id = 1 SET c.name = u.name", "its own rows"),
+        ("DELETE FROM visits WHERE day = CURDATE()", "the time at which it runs"),
+        ("DELETE FROM clicks_1", "one node or sub-table"),
+        ("DELETE FROM clicks_9", "former name"),
+        ("RENAME TABLE users TO wallets", "can be split"),
+        ("ALTER TABLE users RENAME TO wallets", "renamed"),
+        ("SET @n = (SELECT count(*) FROM users)", "can be split"),
+        ("CALL tidy()", "hint"),
+        ("CREATE VIEW v AS SELECT * FROM clicks", "no node has all"),
+    ],
+)
+def test_what_cannot_be_done_right_is_rejected(tmp_path, sql, reason):
+    done = Split(tmp_path, f"{USERS}{sql};", options=["--now", "2019-03-05"])
+    assert (done.status, done.holding(sql)) == (1, "rejects")
+    assert reason in done.files["rejects.sql"].decode().split("\n")[0]
+    assert "0.sql:2: " in done.stderr
+    read, placed, _, rejected = done.counts()
+    assert (placed, rejected + done.manifest["statements_rejected"]) == (0, 1)
+    assert read == rejected
+
+
+def test_a_reason_stays_a_comment(tmp_path):
+    done = Split(tmp_path, r"INSERT INTO stores (region) VALUES ('a\nDROP TABLE t;'),('north');")
+    assert done.counts() == [2, 1, 0, 1]
+    assert [line[:2] for line in done.files["rejects.sql"].splitlines()] == [b"--", b"IN"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (SAMPLE[: SAMPLE.index(b"UNLOCK")], "cut off"),
+        (SAMPLE[: SAMPLE.index(b",\n(2,'/tea")], "cut off"),
+        (SAMPLE[: SAMPLE.index(b"UNLOCK")] + SAMPLE, "cut off"),
+        (SAMPLE[: SAMPLE.index(b"UNLOCK")].replace(b"-- MariaDB", b"-- "), "cut off"),
+        (gzip.compress(SAMPLE)[:-20], "cut off"),
+        (USERS + "INSERT INTO users VALUES (1, 'a", "0.sql:2: the dump is cut off"),
+        ("", "no statements"),
+        ("INSERT INTO users VALUES (1);", "--ddl"),
+        (USERS + "INSERT INTO users VALUES (1);", "has 2 columns"),
+        (SAMPLE.decode().encode("utf-16"), "--encoding"),
+        (BANNER + "USE a; USE shop;" + FOOTER, "--database"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "dump",
+)
+def test_bad_input_leaves_nothing(tmp_path, content, message):
+    done = Split(tmp_path, content)
+    assert (done.status, done.out.exists()) == (2, False)
+    assert message in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("method", "failure", "status"),
+    [
+        ("write_text", OSError(errno.ENOSPC, "No space left on device"), 2),
+        ("write_text", KeyboardInterrupt(), 130),
+        ("replace", KeyboardInterrupt(), 130),
+    ],
+)
+def test_a_late_failure_leaves_nothing(tmp_path, monkeypatch, method, failure, status):
+    real = getattr(Path, method)
+
+    def failing(path, *arguments):
+        if path.name.startswith("manifest"):
+            raise failure
+        return real(path, *arguments)
+
+    monkeypatch.setattr(Path, method, failing)
+    done = Split(tmp_path, SAMPLE)
+    assert (done.status, done.out.exists()) == (status, False)
+
+
+def test_a_result_is_replaced_only_when_asked(tmp_path):
+    first = Split(tmp_path, SAMPLE + b"CALL tidy();")
+    again = Split(tmp_path, SAMPLE)
+    assert (again.status, again.files) == (2, first.files)
+    assert Split(tmp_path, SAMPLE[:2000], options=["--force"]).files == first.files
+    own_input = run("split", "--demo", first.out / "dn1.sql", "--out", first.out, "--force")
+    assert "would replace this input" in own_input.stderr
+    forced = Split(tmp_path, SAMPLE, options=["--force", "--tables", "CLICKS"])
+    assert sorted(forced.files) == ["dn5.sql", "manifest.json"]
+    (first.out / "manifest.json").write_text(json.dumps(forced.manifest | {"version": 2}))
+    assert "newer" in Split(tmp_path, SAMPLE, options=["--force"]).stderr
+
+
+def test_a_dry_run_only_counts(tmp_path):
+    done = Split(tmp_path, SAMPLE, options=["--dry-run", "--format", "json"])
+    assert (json.loads(done.stdout)["rows_placed"], done.out.exists()) == (24, False)
+
+
+def test_a_chosen_child_follows_parents_that_are_left_out(tmp_path):
+    done = Split(tmp_path, SAMPLE, options=["--tables", "order_items"])
+    assert (done.counts(), done.holding("`orders`"), done.holding("'tea'")) == (
+        [5, 5, 0, 0],
+        "",
+        "dn2",
+    )
+
+
+def test_copies_are_merged_and_conflicts_rejected(tmp_path):
+    rows = ["('CN','a'),('FR','b')", "('FR','b'),('CN','other'),('DE','c')"]
+    done = Split(tmp_path, *[f"{COUNTRIES}INSERT INTO countries VALUES {r};" for r in rows])
+    assert done.counts() == [5, 4, 1, 1]
+    assert [done.files["dn1.sql"].count(piece) for piece in (b"CREATE", b"FR", b"DE")] == [1, 1, 1]
+    assert done.holding("other')") == "rejects"
+
+
+def test_dumps_joined_with_cat_are_merged(tmp_path):
+    other = SAMPLE.replace(b"(1,'user one'", b"(9,'user nine'")
+    done = Split(tmp_path, SAMPLE + b"\xef\xbb\xbf" + other)
+    assert done.files["dn2.sql"].count(b"DROP TABLE IF EXISTS `users`") == 1
+    assert (done.holding("user nine"), done.manifest["rows_merged"]) == ("dn2", 2)
+
+
+@pytest.mark.parametrize("sql", ["DROP TABLE users", "TRUNCATE users", "DELETE FROM users"])
+def test_a_later_input_cannot_wipe_an_earlier(tmp_path, sql):
+    done = Split(tmp_path, f"{USERS}INSERT INTO users VALUES (1, 'a');", sql)
+    assert (done.status, done.holding(f"{sql};")) == (1, "rejects")
+
+
+def test_dumps_with_other_columns_are_not_merged(tmp_path):
+    done = Split(tmp_path, USERS, "CREATE TABLE users (name text, id int);")
+    assert (done.status, "other columns" in done.stderr) == (2, True)
+
+
+def test_a_child_takes_the_parent_from_its_own_dump(tmp_path):
+    def dump(user):
+        return f"{ORDERS}INSERT orders VALUES (7, {user}); INSERT order_items VALUES (7);"
+
+    done = Split(tmp_path, dump(1), dump(2), "INSERT order_items VALUES (7);")
+    assert done.holding("order_items VALUES") == "dn2 dn3 rejects"
+    assert "in 2 places" in done.stderr
+
+
+def test_databases_and_former_names(tmp_path):
+    parts = [("shop_1", "users", 1), ("blog", "users", 2), ("shop_2", "people", 3)]
+    body = "".join(f"USE {db}; INSERT {table} (id) VALUES ({key});" for db, table, key in parts)
+    done = Split(tmp_path, BANNER + body + FOOTER, options=["--rename", "peop*=users"])
+    assert [done.holding(f"({key})") for key in (1, 2, 3)] == ["dn2", "rejects", "dn4"]
+    assert done.holding("USE") == ""
+    done = Split(tmp_path, BANNER + body + FOOTER, options=["--database", "blog", "--force"])
+    assert (done.status, done.holding("INSERT")) == (0, "dn3")
+
+
+def test_a_timestamp_needs_the_zone_and_its_type(tmp_path):
+    ddl = "CREATE TABLE visits (day timestamp);"
+    rows = "SET TIME_ZONE='+00:00'; INSERT visits (day) VALUES ('2019-03-10 20:00:00');"
+    assert "--timezone" in Split(tmp_path, ddl + rows).stderr
+    zone = ["--timezone", "Asia/Shanghai"]
+    assert "--ddl" in Split(tmp_path, BANNER + rows + FOOTER, options=zone).stderr
+    assert Split(tmp_path, ddl + rows, options=zone).holding("INSERT") == "dn2"
+
+
+@pytest.mark.parametrize(
+    ("charset", "codec", "key", "options"),
+    [
+        ("latin1", "cp1252", "€é", []),
+        ("gbk", "gbk", "縗华", []),
+        ("sjis", "cp932", "表", []),
+        ("big5", "cp950", "功", []),
+        ("", "gbk", "縗", ["--encoding", "gbk"]),
+    ],
+)
+def test_keys_are_read_in_the_dumps_character_set(tmp_path, charset, codec, key, options):
+    names = f"/*!40101 SET NAMES {charset} */;\n" if charset else ""
+    keys = [f"{number}{key}" for number in range(8)]
+    rows = [f"('{key}')".encode(codec) for key in keys]
+    dump = f"{names}INSERT tokens (token) VALUES ".encode() + b",".join(rows)
+    done = Split(tmp_path, dump, options=options)
+    located = run("locate", "--demo", "--format", "json", "tokens", *keys).stdout.splitlines()
+    assert [done.holding(row) for row in rows] == [json.loads(line)["node"] for line in located]
+
+
+def test_a_character_may_straddle_two_blocks(tmp_path):
+    head = b"SET NAMES gbk;\nINSERT users (id, name) VALUES (1,'"
+    filler = b"0" * (dump_text._BLOCK - len(head) - 1)
+    assert dump_text._BLOCK % text._CHUNK_BYTES == 0
+    done = Split(tmp_path, head + filler + b"\xbf\\'),(2,'');")
+    assert (done.holding(b"\xbf\\');"), done.holding("(2,'')")) == ("dn2", "dn3")
+
+
+def test_node_names_become_plain_distinct_files(tmp_path):
+    names = ["../up", "A", "a", "rejects", "/root", ".."]
+    nodes = [f'<dataNode name="{n}" dataHost="h" database="d{at}"/>' for at, n in enumerate(names)]
+    table = f'<table name="t" dataNode="{",".join(names)}" rule="r"/>'
+    rules = rule() + function("PartitionByMod", count=6)
+    conf = write_config(tmp_path / "conf", table, rules, "".join(nodes) + host())
+    done = Split(tmp_path, "INSERT t (k) VALUES (0),(1),(2),(3),(4),(5)", config=["--config", conf])
+    files = [node["file"] for node in done.manifest["nodes"]]
+    assert files == ["_._up.sql", "A.sql", "a~3.sql", "rejects~4.sql", "_root.sql", "_..sql"]
+    assert [done.files[name][-5:-2] for name in files] == [b"(%d)" % key for key in range(6)]
+
+
+def test_a_thousand_nodes_need_few_open_files(tmp_path):
+    nodes = '<dataNode name="dn$0-999" dataHost="h" database="db$0-999"/>' + host()
+    table = '<table name="t" dataNode="dn$0-999" rule="r"/>'
+    write_config(tmp_path, table, rule() + function("PartitionByMod", count=1000), nodes)
+    subprocess.run(
+        [sys.executable, "-m", "shardroute", "split", "--config", tmp_path, "-", "-o", tmp_path],
+        input=f"INSERT t (k) VALUES {','.join(f'({key})' for key in range(2000))};".encode(),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256)),
+        capture_output=True,
+        check=True,
+    )
+    assert (tmp_path / "dn999.sql").read_text() == "INSERT t (k) VALUES (999),(1999);\n"
+
+
+PIECES = [
+    *b"' ` \\ ( ) , ; /* */ /*! -- \n \xff \xbf NULL 1e999 0x -0.5 x'1' . @ ? SELECT USE".split(
+        b" "
+    ),
+    b";SET NAMES gbk;",
+    b";\nDELIMITER $\n",
+    b";CREATE TRIGGER t BEFORE INSERT ON clicks ",
+    b";ALTER TABLE users DROP id;",
+    b", FOREIGN KEY (id) REFERENCES users (id)",
+    b"",
+]
+
+
+@settings(max_examples=max(60, settings().max_examples // 4))
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 10**6), st.integers(0, 9), st.sampled_from(PIECES)), max_size=3
+    )
+)
+def test_a_damaged_dump_gets_a_result_or_a_message(changes):
+    dump = b"\n".join(line for line in SAMPLE.split(b"\n") if not line.startswith((b"/*", b"--")))
+    for at, length, piece in changes:
+        at %= len(dump)
+        dump = dump[:at] + piece + dump[at + length :]
+    result = run("split", "--demo", "-", "--dry-run", "--format", "json", stdin=dump)
+    if result.exit_code == 2:
+        assert result.stderr.startswith("shardroute: <stdin>")
+    else:
+        counts = json.loads(result.stdout)
+        assert counts["rows_in"] == counts["rows_placed"] + counts["rows_rejected"]
+    assert run("verify", "--demo", "dn1=-", stdin=dump).exit_code in (1, 2)

@@ -1,0 +1,100 @@
+import json
+
+import pytest
+
+from commands import run
+
+ORDERS = "CREATE TABLE orders (id int PRIMARY KEY, user_id int);"
+ITEM = "INSERT order_items (id, order_id) VALUES (1, 7);"
+COUNTRIES = "CREATE TABLE countries (code char(2), flag blob);"
+
+
+def verify(folder, *options, **dumps):
+    for node, content in dumps.items():
+        (folder / node).write_text(content)
+    pairs = [f"{node}={folder / node}" for node in dumps]
+    return run("verify", "--demo", "--format", "json", *options, *pairs)
+
+
+@pytest.mark.parametrize(
+    ("dumps", "expected"),
+    [
+        ({"DN2": "INSERT users (id) VALUES (1), (5);"}, []),
+        (
+            {"dn2": "INSERT users (id) VALUES (1), (6);"},
+            ["misplaced: the row with id = 6 is on dn2, but belongs on dn3"],
+        ),
+        (
+            {"dn5": "INSERT clicks_1 (id) VALUES (1), (2);"},
+            ["misplaced: the row with id = 2 is on dn5.clicks_1, but belongs on dn5.clicks_2"],
+        ),
+        (
+            {"dn1": "INSERT settings VALUES (1);"},
+            ["misplaced: a row is on dn1, but belongs on dn6"],
+        ),
+        (
+            {"dn6": "INSERT countries VALUES (1);"},
+            ["misplaced: a row is on dn6, which has no copy of the table"],
+        ),
+        (
+            {"dn1": ITEM, "dn2": ORDERS + "INSERT orders VALUES (7, 1);"},
+            ["misplaced: the row with id = 1, order_id = 7 is on dn1, but belongs on dn2"],
+        ),
+        (
+            {"dn1": ORDERS + ITEM},
+            [
+                "no-node: the row with id = 1, order_id = 7 on dn1 has no node: "
+                "orphan: the input has no `orders` row with `id` = 7"
+            ],
+        ),
+        (
+            {
+                "dn1": ORDERS + "INSERT orders VALUES (7, 4);" + ITEM,
+                "dn2": ORDERS + "INSERT orders VALUES (007, 1);",
+            },
+            ["duplicate-key: primary key 7 is on dn1 and dn2"],
+        ),
+        (
+            {
+                "dn1": COUNTRIES + "INSERT countries VALUES ('a', 'A'), ('b', NULL);",
+                "dn2": COUNTRIES + "INSERT countries (flag, code) VALUES (NULL, 'b'), (0x41, 'a');",
+                "dn3": COUNTRIES + "INSERT countries VALUES ('a', 'A'), ('b', 'NULL');",
+                "dn4": COUNTRIES,
+            },
+            ["copies-differ: there are 3 versions: dn1, dn2 (2 rows); dn3 (2 rows); dn4 (0 rows)"],
+        ),
+    ],
+)
+def test_faults(tmp_path, dumps, expected):
+    result = verify(tmp_path, **dumps)
+    found = json.loads(result.stdout)["findings"]
+    assert [f"{fault['code']}: {fault['message']}" for fault in found] == expected
+    assert result.exit_code == bool(expected)
+
+
+def test_a_child_without_its_parent_table_is_said_to_be_unchecked(tmp_path):
+    report = json.loads(verify(tmp_path, dn1=ITEM).stdout)
+    assert report["notes"] == ["`order_items` is not checked: the dumps lack the tables above it"]
+
+
+def test_all_are_counted_and_some_listed(tmp_path):
+    dump = "INSERT users (id) VALUES\n(1),\n(2),\n(3);"
+    report = json.loads(verify(tmp_path, "--limit", 2, dn1=dump).stdout)
+    assert report["counts"] == [{"code": "misplaced", "table": "users", "count": 3}]
+    assert [fault["line"] for fault in report["findings"]] == [2, 3]
+
+
+def test_one_file_may_hold_several_nodes(tmp_path):
+    path = tmp_path / "east.sql"
+    path.write_text("".join(f"USE shop_{n + 1}; INSERT users (id) VALUES ({n});" for n in (0, 1)))
+    result = run("verify", "--demo", f"dn1={path}", f"dn2={path}")
+    assert (result.exit_code, result.stdout) == (0, "rows: 2, nodes: 2, faults: 0\n")
+    assert "whose database is `shop_3`" in run("verify", "--demo", f"dn3={path}").stderr
+
+
+@pytest.mark.parametrize(
+    ("pair", "message"), [("x", "NODE=DUMP"), ("dn9=x", "no node"), ("dn1=absent", "absent")]
+)
+def test_wrong_usage(pair, message):
+    result = run("verify", "--demo", pair)
+    assert (result.exit_code, message in result.stderr) == (2, True)
