@@ -3,14 +3,14 @@
 from sqlglot import exp
 
 from shardroute.model.layout import Table, TableKind
-from shardroute.mycat.routing.errors import RejectedError, UnsureError, no_node, unchecked
+from shardroute.mycat.routing.errors import RejectedError, UnsureError, unchecked
 from shardroute.mycat.routing.expressions import bare, is_literal, written
 from shardroute.mycat.routing.literals import Test
 from shardroute.mycat.routing.premises import Premises
 from shardroute.mycat.routing.walk import Walk
 from shardroute.planning.placed import PlacedTable
 
-_APART = "query tables with different rules in separate statements"
+APART = "query tables with different rules in separate statements"
 _KEEP_KEY = "leave the key out of SET"
 
 
@@ -26,28 +26,42 @@ def check_having(select: exp.Select) -> None:
         raise RejectedError(message, "write HAVING with comparisons such as `=` and `>=`")
 
 
-def check_together(schema: str, tables: list[PlacedTable | None], walk: Walk) -> None:
+def is_averaging(tree: exp.Expr) -> bool:
+    """Mycat routes such a query early, to see whether it must rewrite AVG."""
+    outputs = tree.expressions if isinstance(tree, exp.Select) else []
+    return any(isinstance(bare(output.unalias()), exp.Avg) for output in outputs)
+
+
+def check_sub_tables(tables: list[PlacedTable], has_average: bool) -> None:
+    if has_average and len(tables) == 1:
+        raise RejectedError("NullPointerException", "select SUM and COUNT instead of AVG")
+    if has_average or any(placed.table.parent for placed in tables):
+        raise unchecked("this join to sub-tables")
+
+
+def check_together(tables: list[PlacedTable | None], walk: Walk) -> bool:
+    """False if Mycat gives up on routing these tables, without a word."""
     if not _have_different_rules(tables):
-        return
+        return True
     subqueries = list(dict.fromkeys(walk.subqueries.values()))
     if len(subqueries) > 1:
         limit = "currently only one subQuery is supported."
-        raise RejectedError(f"In case of slice table,sql has different rules,{limit}", _APART)
+        raise RejectedError(f"In case of slice table,sql has different rules,{limit}", APART)
     if subqueries and walk.has_relationship:
         limit = "the relationship condition is not supported."
-        raise RejectedError(f"In case of slice table,sql have different rules,{limit}", _APART)
+        raise RejectedError(f"In case of slice table,sql have different rules,{limit}", APART)
     if subqueries:
         query = subqueries[0]
         if not isinstance(query, exp.Select):
-            raise RejectedError("ClassCastException: a UNION cannot be cast to a SELECT", _APART)
+            raise RejectedError("ClassCastException: a UNION cannot be cast to a SELECT", APART)
         source = query.args.get("from_")
         if source and isinstance(source.this, exp.Table) and not query.args.get("joins"):
             raise UnsureError("the tables' rules differ, so Mycat runs the subquery first")
     elif len(tables) == 2:
         if walk.has_relationship:
             raise UnsureError("the tables' rules differ, so Mycat joins their rows itself")
-        return
-    raise RejectedError(no_node(schema), _APART)
+        return True
+    return False
 
 
 def _have_different_rules(tables: list[PlacedTable | None]) -> bool:

@@ -18,6 +18,7 @@ NO_VALUE = Fixed(None)
 _SEQUENCE = Fixed(Unknown("the next value of a sequence"))
 _KEPT_CALLS = {"AND", "OR", "XOR", "EXISTS", "LIKE", "CASE", "COUNT", "SUM", "AVG", "MIN", "MAX"}
 _PLAIN_CALLS = MySQL.Parser.FUNCTIONS.keys() - MySQL.Parser.FUNCTION_PARSERS.keys() - _KEPT_CALLS
+_PLAIN_CALLS |= {"FLOOR", "CEIL", "CEILING"}
 _RESPELT = re.compile(
     rf"{QUOTED_NAME}|\bAS +\w+|(?P<not_in>\bNOT +IN\b)|(?P<prefix>!(?!=)|\bBINARY(?= +[\w`]))"
     r"|(?P<convert>\bCONVERT(?= *\([^()]*, *\w+ *\)))|(?P<call>\b\w+)(?= *\()",
@@ -87,8 +88,15 @@ def printed(node: exp.Expr) -> Printed:
             words.append(text[copied : found.start()])
             slots.append(_slot(exp.Literal.number(found[2] or found[3])))
             copied = found.end()
-    is_exact = all(isinstance(part, _REPRINTED_ALIKE) for part in node.walk())
+    is_exact = all(map(_is_reprinted_alike, node.walk()))
     return Printed([*words, text[copied:]], slots, is_exact)
+
+
+def _is_reprinted_alike(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Paren):  # Mycat keeps only the parentheses that matter
+        is_factor = isinstance(node.parent, (exp.Mul, exp.Div))
+        return is_factor and isinstance(node.this, (exp.Add, exp.Sub))
+    return isinstance(node, _REPRINTED_ALIKE)
 
 
 def written(node: exp.Expr) -> Constant:

@@ -6,7 +6,7 @@ from typing import Final
 from mypy_extensions import i64
 
 from shardroute.mycat.routing.answers import Answer, Fault, Reader, shortened
-from shardroute.mycat.routing.errors import RejectedError
+from shardroute.mycat.routing.errors import RejectedError, UnsureError, unchecked
 from shardroute.mycat.routing.keys import Placer
 from shardroute.mycat.routing.literals import as_written, key_text
 from shardroute.planning.insert_plan import InsertBinding, row_count
@@ -29,13 +29,13 @@ class InsertReader(Reader):
     def __init__(
         self,
         placed: PlacedTable,
-        placer: Placer,
+        placer: Placer | None,
         key_index: i64,
         read_cell: Callable[[Scan], Constant],
     ) -> None:
         super().__init__()
         self._placed: Final = placed
-        self._placer: Final = placer
+        self._placer: Final = placer  # None if the row goes with a parent row that must be found
         self._key_index: Final = key_index
         self._read_cell: Final = read_cell
         self._is_child: Final = placed.table.parent is not None
@@ -45,11 +45,17 @@ class InsertReader(Reader):
     def answer(self, bound: Bound) -> Answer:
         count = row_count(bound.scan)
         self._check(count)
-        algorithm = self._placer.algorithm(bound)
+        placer = self._placer
+        if placer is None:
+            raise UnsureError("Mycat looks for the parent row on the nodes")
+        algorithm = placer.algorithm(bound)
         rows: list[int] = []
         reach = 0
         for row in range(count):
-            position = self._placer.position(algorithm, self._key(bound, row))
+            key = self._key(bound, row)
+            if self._is_child and isinstance(key, str) and ("'" in key or "\\" in key):
+                raise unchecked("a join key with a quote or backslash")
+            position = placer.position(algorithm, key)
             rows.append(position)
             reach |= 1 << position
         answer = Answer(self._placed.nodes_of(reach))
@@ -60,7 +66,7 @@ class InsertReader(Reader):
         if self._is_child and count > 1:
             raise RejectedError(SEVERAL_CHILD_ROWS, ONE_CHILD_ROW)
         if self.updates_key and count == 1 and not self._is_child:
-            path = f"{self._placed.table.name} -> {self._placer.column.name}".upper()
+            path = f"{self._placed.table.name} -> {self._placed.table.key}".upper()
             fix = "leave the key out of ON DUPLICATE KEY UPDATE"
             raise RejectedError(f"Sharding column can't be updated: {path}", fix)
 
@@ -79,9 +85,9 @@ class InsertReader(Reader):
 
     def why_missed(self, bound: Bound, binding: Binding, answer: Answer) -> Fault:
         wrong = misplaced_rows(binding, answer)
-        if not wrong or not isinstance(binding, InsertBinding):
+        column = self._placed.column
+        if not wrong or column is None or not isinstance(binding, InsertBinding):
             return ROW_READS
-        column = self._placer.column
         text = shortened(key_text(self._key(bound, wrong[0])) or "")
         cause = f"it places the key by its SQL text, `{text}`, not by its value"
         key = column.stored(binding.plan.key_value(bound, wrong[0]))

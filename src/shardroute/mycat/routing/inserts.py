@@ -28,6 +28,8 @@ from shardroute.sql.scanner import Scan
 from shardroute.sql.shapes import NAME, ShapeSyntaxError, readings
 
 _LIST_COLUMNS = "list the columns, without their table's name, and give the rows with VALUES"
+# Mycat takes such a word for the table's name when it looks for a sequence.
+_MODIFIER = re.compile(r" *INSERT +(?:IGNORE|DELAYED|LOW_PRIORITY|HIGH_PRIORITY)\b", re.IGNORECASE)
 _QUERY_AFTER_COLUMNS = re.compile(r"\(.*\bSELECT\b.*\bFROM\b", re.IGNORECASE)
 _VALUES_AFTER_COLUMNS = re.compile(r"\(.*VALUES", re.IGNORECASE)
 
@@ -46,21 +48,27 @@ def insert_reader(view: SchemaView, shape: str, text: str) -> Reader:
             lack = f"{node.name.upper()} schema:{view.name}"
             raise RejectedError(f"can't find table define in schema {lack}")
         return Settled(Answer(view.default_node), ROW_READS)
-    if placed.table.auto_increment and placed.table.parent is None:
+    if _has_sequence(placed.table, text):
         _check_auto_increment(text)
     if placed.table.rule is None:
         return Settled(Answer(placed.all_nodes), ROW_READS)
     return _sharded(view, placed, tree, text)
 
 
+def _has_sequence(table: Table, text: str) -> bool:
+    return table.auto_increment and table.parent is None and not _MODIFIER.match(text)
+
+
 def _check_auto_increment(text: str) -> None:
     """Mycat looks for the column list in the statement's text."""
     if "(" not in text and "\\" not in text:
         raise RejectedError(f"invalid sql:{SQL_MARK}", _LIST_COLUMNS)
-    if _QUERY_AFTER_COLUMNS.search(text):
+    if _QUERY_AFTER_COLUMNS.search(text) and "VALUES" not in text.upper():
         raise RejectedError("multi insert not provided", _LIST_COLUMNS)
     if not _VALUES_AFTER_COLUMNS.search(text.partition("\\")[0]):
         raise RejectedError("insert must provide ColumnList", _LIST_COLUMNS)
+    if "\\" not in text:
+        raise unchecked("this form of insert into an autoIncrement table")
 
 
 def _sharded(view: SchemaView, placed: PlacedTable, tree: exp.Expr, text: str) -> Reader:
@@ -70,11 +78,10 @@ def _sharded(view: SchemaView, placed: PlacedTable, tree: exp.Expr, text: str) -
     head = text.partition("\\")[0]
     if re.search(rf"[(,] *{NAME} *\. *`?{re.escape(key)}\b", head, re.IGNORECASE):
         columns = [name if name != key else "" for name in columns]
+    if _has_sequence(table, text) and key == table.primary_key and key not in columns:
+        raise UnsureError(f"`{key}` depends on the next value of a sequence")
     _check_form(table, key, columns, isinstance(body, exp.Values))
-    placer = view.placer(placed)
-    if placer is None:
-        raise UnsureError("Mycat looks for the parent row on the nodes")
-    reader = InsertReader(placed, placer, columns.index(key), _read_cell)
+    reader = InsertReader(placed, view.placer(placed), columns.index(key), _read_cell)
     reader.fails_after_db_type = table.parent is not None
     if "\\" not in text:
         reader.key = _inserted(body.expressions[0].expressions[columns.index(key)])
@@ -90,8 +97,6 @@ def _check_form(table: Table, key: str, columns: list[str], has_rows: bool) -> N
             raise RejectedError(f"joinKey not provided :{key.upper()},{SQL_MARK}", _LIST_COLUMNS)
         if not has_rows:
             raise RejectedError(SEVERAL_CHILD_ROWS, ONE_CHILD_ROW)
-    elif table.auto_increment and key == table.primary_key and key not in columns:
-        raise UnsureError(f"`{key}` depends on the next value of a sequence")
     elif not columns:
         raise RejectedError("partition table, insert must provide ColumnList", _LIST_COLUMNS)
     elif not has_rows:

@@ -78,7 +78,7 @@ class Printed(Constant):
         spellings = [_spelling(bound, slot) for slot in self.slots]
         is_exact = self.is_exact and all([_AS_REPRINTED.fullmatch(text) for text in spellings])  # noqa: C419
         text = self._joined(spellings)
-        return text if is_exact else Sketch(text)
+        return text if is_exact and "-0" not in text else Sketch(text)
 
     def text(self, bound: Bound) -> str:
         return self._joined([_slot_text(bound, slot) for slot in self.slots])

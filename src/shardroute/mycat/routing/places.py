@@ -51,4 +51,6 @@ def holder_of(query: exp.Expr) -> exp.Expr | None:
     holder = query.parent
     while isinstance(holder, exp.Subquery):
         holder = holder.parent
+    if isinstance(query, exp.SetOperation) and isinstance(holder, (exp.From, exp.Join)):
+        return None
     return None if isinstance(holder, (exp.SetOperation, exp.CTE)) else holder

@@ -58,6 +58,8 @@ class Premises:
             return bool(node.this)
         if isinstance(node, exp.Literal):
             return self.decide(Test("<>", compared(node), Fixed(0))) or _FALSY
+        if isinstance(node, (exp.Case, exp.Anonymous)) and not node.find(exp.Column):
+            return self.decide(NO_VALUE)
         return self._comparison(node) if isinstance(node, exp.Predicate) else None
 
     def _comparison(self, node: exp.Expr) -> bool | None:
@@ -69,7 +71,7 @@ class Premises:
             return (is_literal(node.expression) and self.decide(matches_all)) or None
         if isinstance(left, exp.Column):
             orders = ORDERS.get(type(node))
-            return "=" in orders if orders and left == bare(node.expression) else None
+            return "=" in orders if orders and _is_same(left, bare(node.expression)) else None
         if any(
             part.find(exp.Column, exp.Select, exp.Parameter) for part in node.iter_expressions()
         ):
@@ -94,6 +96,15 @@ def arms(node: exp.Expr) -> list[exp.Expr]:
         found.append(node.expression)
         node = bare(node.this)
     return [*found, node]
+
+
+def _is_same(column: exp.Column, other: exp.Expr) -> bool:
+    return isinstance(other, exp.Column) and _path(column) == _path(other)
+
+
+def _path(column: exp.Column) -> list[str]:
+    """Backticks tell two qualified names apart."""
+    return [(part.sql() if column.table else part.name).lower() for part in column.parts]
 
 
 def _negated(truth: bool | int | None) -> bool | None:

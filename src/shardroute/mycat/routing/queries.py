@@ -6,7 +6,14 @@ from shardroute.model.layout import TableKind
 from shardroute.mycat.routing import places
 from shardroute.mycat.routing.answers import Answer, Fault, Reader, Rejecting, Settled, any_of
 from shardroute.mycat.routing.branches import Expansion, Split
-from shardroute.mycat.routing.checks import check_having, check_key_update, check_together
+from shardroute.mycat.routing.checks import (
+    APART,
+    check_having,
+    check_key_update,
+    check_sub_tables,
+    check_together,
+    is_averaging,
+)
 from shardroute.mycat.routing.errors import SQL_MARK, RejectedError, no_node, unchecked
 from shardroute.mycat.routing.premises import Premises
 from shardroute.mycat.routing.query_reader import QueryReader, Source
@@ -19,6 +26,7 @@ from shardroute.sql.bound import Bound
 _SYSTEM_TABLES = ("information_schema.", "mysql.", "performance_schema.")
 _MAX_TERMS = 100  # to choose the one at fault from
 _FIRST_TABLE = "it routes an UPDATE by its first table alone"
+_ONE_AT_A_TIME = "update one table at a time, by its own key"
 _COPIES = Fault(
     "it routes by the tables that it sees, and none of them is sharded",
     "query each table by itself",
@@ -57,7 +65,10 @@ class QueryBuilder:
             first = tree.this
             if not isinstance(first, exp.Table):
                 raise unchecked("an UPDATE that starts with a derived table")
-            self._walk.add_table(first, "")
+            if len(first.args.get("joins") or []) > 1:
+                names = dict.fromkeys(table.name.upper() for table in first.find_all(exp.Table))
+                message = f"multi table related update not supported,tables:[{', '.join(names)}]"
+                raise RejectedError(message, _ONE_AT_A_TIME)
             self._walk.add_table(first, "" if first.args.get("joins") else first.alias)
             spots = [Spot(item.expression, places.ASSIGNED) for item in tree.expressions]
             parts = [tree.args.get("where")]
@@ -81,7 +92,13 @@ class QueryBuilder:
         if walk.has_or_in_subquery:
             fix = "write the subquery without OR: use IN or UNION, or run it first"
             raise RejectedError("In subQuery,the or condition is not supported.", fix)
-        check_together(view.name, tables, walk)
+        has_average = is_averaging(self._tree)
+        if (
+            not check_together([view.table(name) for name in self._names], walk)
+            and settled is None
+            and not has_average
+        ):
+            raise RejectedError(no_node(view.name), APART)
         if settled is not None:
             return settled
         listed = [placed for placed in tables if placed is not None]
@@ -89,12 +106,14 @@ class QueryBuilder:
             return self._without_tables()
         if len(listed) < len(tables):
             return self._on_default_node(self._names[tables.index(None)])
+        if any(placed.has_sub_tables for placed in listed):
+            check_sub_tables(listed, has_average)
         if all(placed.is_global for placed in listed):
             return self._on_copies(listed)
         return self._by_branches(listed, bound)
 
     def _check_update(self, placed: PlacedTable | None) -> Reader | None:
-        fault = Fault(_FIRST_TABLE, "update one table at a time, by its own key")
+        fault = Fault(_FIRST_TABLE, _ONE_AT_A_TIME)
         if placed is None:
             if not self._view.default_node:
                 raise RejectedError("NullPointerException", "list the table in the schema")

@@ -64,7 +64,9 @@ class Walk:
         self._premises = premises
         self._current = self._current_schema = ""
         self._current_block: exp.Expr | None = None
-        self._qualifiers: dict[str, str] = {}  # by column, the first that a comparison gave it
+        self._qualifiers: dict[
+            str, str
+        ] = {}  # by column: its first mention's, if that was compared
         self._subjects: dict[tuple[str, str, str], int] = {}
         self.entry_count = 0
         self.tables: dict[str, None] = {}  # in lower case, with any schema that Mycat leaves on
@@ -126,7 +128,9 @@ class Walk:
 
     def _visit(self, spot: Spot, arm: _Arm) -> None:
         node = spot.node
-        if isinstance(node, exp.Table):
+        if isinstance(node, exp.Column):
+            self._qualifiers.setdefault(node.name, NO_TABLE)
+        elif isinstance(node, exp.Table):
             self.add_table(node, node.alias)
             self._current_block = spot.block
         elif type(node) in ORDERS or isinstance(node, exp.Is):
@@ -254,7 +258,7 @@ class Walk:
     def _range_owner(self, node: exp.Expr, column: exp.Expr) -> str:
         if len(self.tables) < 2:
             return next(iter(self.tables), "")
-        if column.name in self._qualifiers:
+        if column.name in self._qualifiers and not column.this.quoted:
             return self._qualifiers[column.name]
         parent = _parent(node, exp.Not)
         if isinstance(parent, exp.Binary):
@@ -263,8 +267,10 @@ class Walk:
         if isinstance(block, (exp.Update, exp.Delete)):
             return str((block.args.get("tables") or [block.this])[0].name.lower())
         source = block.args.get("from_") if block else None
-        if block is None or source is None or len(block.args.get("joins") or []) > 1:
+        if block is None or source is None:
             return ""
+        if len(block.args.get("joins") or []) > 1:
+            raise unchecked("an unqualified BETWEEN in a join of three or more tables")
         table = source.this
         return table.name.lower() if isinstance(table, exp.Table) and not table.alias else ""
 
@@ -299,7 +305,7 @@ def _parent(node: exp.Expr, *passed: type[exp.Expr]) -> exp.Expr | None:
 def _sole_argument(node: exp.Expr) -> exp.Expr | None:
     if isinstance(node, exp.Anonymous):
         return node.expressions[0] if len(node.expressions) == 1 else None
-    if isinstance(node, (exp.Cast, exp.AggFunc, exp.Trim, exp.Floor, exp.Ceil)):
+    if isinstance(node, (exp.Cast, exp.AggFunc, exp.Trim)):
         return None if node.args.get("expression") else node.this
     return None
 
