@@ -6,7 +6,7 @@ The tree has no NOT: negations were pushed into its leaves. So "any key" is alwa
 from typing import Final
 
 from shardroute.planning import keysets
-from shardroute.planning.key_columns import KeyReader
+from shardroute.planning.key_columns import KeyColumn, KeyReader
 from shardroute.planning.keysets import EVERYTHING, INFINITY, NO_NUMBERS, NOTHING, KeySet
 from shardroute.sql.bound import Bound
 from shardroute.sql.constants import Constant
@@ -133,6 +133,23 @@ class NullSafeDiffers(NotIn):
         if self.constant.value(bound) is None:
             return keysets.NOT_NULL
         return keysets.union([super().keys(bound), keysets.ONLY_NULL])
+
+
+class Stored(Condition):
+    """The key of the rows of an INSERT … SELECT that selects a constant for it."""
+
+    def __init__(self, column: KeyColumn, constant: Constant) -> None:
+        self.column: Final = column
+        self.constant: Final = constant
+
+    def keys(self, bound: Bound) -> KeySet:
+        value = self.constant.value(bound)
+        key = self.column.stored(value)
+        if key is None:
+            return _unknown(value)
+        keys = KeySet([], NO_NUMBERS)
+        keys.add_key(key)
+        return keys
 
 
 class Range(Condition):

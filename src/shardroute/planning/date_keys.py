@@ -23,6 +23,7 @@ class DateColumn(KeyColumn):
         self.format: Final[KeyFormat] = algorithm.key_format
         self.holds: Final = holds
         self._uses_clock: Final = algorithm.uses_clock()
+        self._last_timed: tuple[int, KeyColumn] | None = None
         self._has_no_time: Final = holds is Holds.DATE
         # Such a column compares as text or as a number, which is date order for some spellings.
         self.is_spelt: Final = holds is Holds.TEXT or holds is Holds.NUMBER
@@ -34,7 +35,11 @@ class DateColumn(KeyColumn):
         if not isinstance(now, Moment):
             need = "depends on the time: give --now, or --timezone to use the clock"
             raise RouteError(ErrorCode.CONFIG, f"the rule of `{self.table.name}` {need}")
-        return DateColumn(self.table, self.name, self.algorithm.at(now.time), self.holds)
+        last = self._last_timed
+        if last is None or last[0] != now.time:
+            timed = DateColumn(self.table, self.name, self.algorithm.at(now.time), self.holds)
+            last = self._last_timed = (now.time, timed)
+        return last[1]
 
     def narrows_ranges(self, is_closed: bool) -> bool:
         return True

@@ -21,6 +21,7 @@ from shardroute.sql.constants import Constant
 from shardroute.sql.scanner import CELL_PREFIX, Scan, cell_start, scan_cell
 from shardroute.sql.values import UNKNOWN, Unknown, read_literal
 
+_MAX_HARMLESS_CELLS: Final = 16
 _NO_READS: Final[list[Binding]] = []
 
 
@@ -49,6 +50,7 @@ class InsertPlan(Plan):
         self.key: Constant | None = None  # in its stead, for INSERT … SET
         self.waits_for = ""  # for rows that hold no key
         self.reads: QueryPlan | None = None  # subqueries outside the rows
+        self._harmless_cells: Final[set[str]] = set()  # such as NOW(): valid, and read no table
 
     def bind(self, bound: Bound) -> "InsertBinding":
         scan = bound.scan
@@ -111,11 +113,15 @@ class InsertPlan(Plan):
 
     def _bind_reads(self, bound: Bound) -> list[Binding]:
         reads: list[Binding] = [] if self.reads is None else [self.reads.bind(bound)]
-        spans = bound.scan.computed_cells
+        text, spans = bound.scan.text, bound.scan.computed_cells
         for at in range(0, len(spans), 2):
-            cell, part = self._cell(bound, spans[at], spans[at + 1])
-            if cell.reads is not None:
-                reads.append(cell.reads.bind(part))
+            written = text[spans[at] : spans[at + 1]]
+            if written not in self._harmless_cells:
+                cell, part = self._cell(bound, spans[at], spans[at + 1])
+                if cell.reads is not None:
+                    reads.append(cell.reads.bind(part))
+                elif not part.scan.slots and len(self._harmless_cells) < _MAX_HARMLESS_CELLS:
+                    self._harmless_cells.add(written)
         return reads
 
 
@@ -160,11 +166,7 @@ class InsertBinding(Binding):
         if column is not None and not self.waits_for:
             keys = KeySet([], NO_NUMBERS)
             for row in range(len(self.positions)):
-                key = column.stored(self.plan.key_value(self.bound, row))
-                if isinstance(key, int):
-                    keys.numbers.append(key)
-                else:
-                    keys.add_text(str(key))
+                keys.add_key(column.stored(self.plan.key_value(self.bound, row)))
         uses = [Use(placed, keys, self.reach)]
         for read in self.reads:
             uses += read.uses()

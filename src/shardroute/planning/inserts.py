@@ -10,7 +10,6 @@ from shardroute.planning.catalog import Catalog
 from shardroute.planning.formulas import TRUE
 from shardroute.planning.insert_plan import CellPlan, InsertPlan
 from shardroute.planning.plan import Plan
-from shardroute.planning.projection import key_of
 from shardroute.planning.queries import QueryPlanner, sides_of
 from shardroute.planning.query_plan import key_update_error
 from shardroute.planning.relations import Query, TableSource, Tie
@@ -73,23 +72,17 @@ def _plan_selected(
 ) -> Plan:
     """INSERT … SELECT is a join: the new row's key equals an output of the query."""
     table = target.table
-    ties = []
-    if key_index is not None:
-        ties = [
-            Tie(
-                key_of(target) if table.key else target.column(table.join_key or ""),
-                None,
-                key_index,
-            )
-        ]
+    key = target.column(table.join_key or table.key or "")
+    ties = [] if key_index is None else [Tie(key, None, key_index)]
     found = query.collect(TRUE, [], planner.meetings)
     target.collect(query.facts(ties), planner.meetings)
     planner.meetings.add(found, [target], False)
-    if found and planner.catalog.placed(table).is_copied:
-        planner.meetings.outer.append(([target], found))
     planner.written.add(target.number)
     planner.inserted = target
     tree = target.node.root()
+    select = tree.args["expression"].unnest()
+    if isinstance(select, exp.Select) and key_index is not None and key_index < len(query.names):
+        planner.inserted_key = fold(select.expressions[key_index].unalias())
     for extra in _subqueries(planner, tree, scope, tree.args["expression"]):
         planner.meetings.add([target], extra.collect(TRUE, [], planner.meetings), False)
     return planner.plan()

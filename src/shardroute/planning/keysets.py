@@ -35,6 +35,12 @@ class KeySet:
         else:
             self.texts.append(text)
 
+    def add_key(self, key: object) -> None:
+        if isinstance(key, int):
+            self.numbers.append(key)
+        else:
+            self.add_text(str(key))
+
     def add_range(self, low: int, high: int) -> None:
         if low <= high:
             added = KeySet(NO_NUMBERS, [low, high])

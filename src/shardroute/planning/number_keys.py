@@ -31,7 +31,7 @@ class NumberColumn(KeyColumn):
         return self._may_be_text
 
     def why_not_narrowed(self) -> str:
-        return f"only `=`, IN or a range of unquoted numbers narrows `{self.name}`"
+        return f"only `=`, IN or a range between unquoted numbers narrows `{self.name}`"
 
     def narrows_ranges(self, is_closed: bool) -> bool:
         above, below = self.reach_of_span(2**62, INFINITY), self.reach_of_span(-INFINITY, 0)

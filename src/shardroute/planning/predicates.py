@@ -14,7 +14,7 @@ from shardroute.planning.conditions import Holds, Range
 from shardroute.planning.date_keys import DayOfKey, YearOfKey
 from shardroute.planning.formulas import AnyOf, Column, Formula, Opaque, Same, Test, Truth, all_of
 from shardroute.planning.key_columns import KeyReader
-from shardroute.sql.constants import Constant, Fixed, Items
+from shardroute.sql.constants import Constant, Fixed, Items, Slot
 from shardroute.sql.folding import fold
 
 _OPERATORS: dict[type[exp.Expr], str] = {
@@ -152,6 +152,7 @@ class PredicateReader:
                 return Truth(Holds("=" if truth else "<>", first, members))
             return Opaque(node)
         parts = [self._compare("=" if truth else "<>", left, item, node) for item in items]
+        parts = _without_truths(parts, node)
         return AnyOf(parts) if truth else all_of(parts)
 
     def _semi_join(self, left: exp.Expr, query: exp.Expr, is_in: bool) -> Formula:
@@ -174,6 +175,8 @@ class PredicateReader:
             self._compare(above, subject, low, node),
             self._compare(below, subject, high, node),
         ]
+        if not all(isinstance(fold(end), Slot) for end in (subject, low, high)):
+            parts = _without_truths(parts, node)
         return all_of(parts) if truth else AnyOf(parts)
 
     def _operand(self, node: exp.Expr) -> tuple[Column | None, KeyReader | None]:
@@ -200,6 +203,11 @@ def _test(
     low, high = (constant, None) if operator[0] == ">" else (None, constant)
     condition = partial(Range, low=low, high=high, strict="=" not in operator)
     return Test(column, part, condition, True, None)
+
+
+def _without_truths(parts: list[Formula], node: exp.Expr) -> list[Formula]:
+    """IN and BETWEEN compare all their operands as one type, so two constants prove nothing."""
+    return [Opaque(node) if isinstance(part, Truth) else part for part in parts]
 
 
 def _bare(node: exp.Expr) -> exp.Expr:

@@ -52,8 +52,14 @@ class Groups(Generic[Member]):
 
 class Projection:
     def __init__(
-        self, catalog: Catalog, tables: dict[int, TableSource], source: TableSource
+        self,
+        catalog: Catalog,
+        tables: dict[int, TableSource],
+        source: TableSource,
+        only_from_keys: bool = False,
     ) -> None:
+        """`only_from_keys` is for rows being stored, where a value of another type is rounded."""
+        self._only_from_keys = only_from_keys
         self._catalog = catalog
         self._tables = tables
         self._key = key_of(source)
@@ -91,7 +97,10 @@ class Projection:
         ):
             return ANY_KEY
         self.names_keys |= test.column == self._key and test.equals is not None
-        return test.condition(test.part or column, not self._is_like_key(test.column))
+        is_carried = not self._is_like_key(test.column)
+        if is_carried and self._only_from_keys:
+            return ANY_KEY
+        return test.condition(test.part or column, is_carried)
 
     def _is_like_key(self, column: Column) -> bool:
         source = self._tables.get(column.source)

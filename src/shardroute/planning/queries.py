@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from shardroute.model.layout import Table, TableKind
 from shardroute.planning.catalog import Catalog
-from shardroute.planning.conditions import ANY_KEY
+from shardroute.planning.conditions import ANY_KEY, Stored
 from shardroute.planning.formulas import TRUE, AllOf, Test
 from shardroute.planning.projection import Groups, Projection, key_of, ties_in
 from shardroute.planning.query_plan import Access, KeyUpdate, Meeting, QueryPlan
@@ -12,6 +12,7 @@ from shardroute.planning.reasons import why_scatter
 from shardroute.planning.relations import Block, Meetings, Query, Source, TableSource
 from shardroute.planning.rewriting import SCHEMA_PREFIX, NameEdit
 from shardroute.planning.scopes import QueryReader, Scope
+from shardroute.sql.constants import Constant
 from shardroute.sql.folding import fold
 from shardroute.sql.parser import Parsed
 from shardroute.sql.shapes import ShapeSyntaxError
@@ -26,6 +27,7 @@ class QueryPlanner:
         self.meetings = Meetings()
         self.written: set[int] = set()
         self.inserted: TableSource | None = None
+        self.inserted_key: Constant | None = None
         self._required: set[int] = set()
         self._key_updates: list[KeyUpdate] = []
         self._has_write_limit = False
@@ -124,22 +126,26 @@ class QueryPlanner:
     def _access(
         self, source: TableSource, tables: dict[int, TableSource], together: Groups[int]
     ) -> Access:
-        projection = Projection(self.catalog, tables, source)
-        access = Access(self.catalog.placed(source.table), projection.condition(source.context))
-        access.is_inserted = source is self.inserted
-        access.is_strict = projection.names_keys
+        placed, is_inserted = self.catalog.placed(source.table), source is self.inserted
+        projection = Projection(self.catalog, tables, source, only_from_keys=is_inserted)
+        if is_inserted and self.inserted_key and placed.column and source.table.key:
+            access = Access(placed, Stored(placed.column, self.inserted_key))
+            access.is_strict = True
+        else:
+            access = Access(placed, projection.condition(source.context))
+            access.is_strict = projection.names_keys
+        access.is_inserted = is_inserted
         access.is_written = source.number in self.written
         access.is_required = source.number in self._required and len(self._readings) == 1
         tied = projection.tied_to(key_of(source), ties_in(source.context))
-        for column in tied:
-            other = tables.get(column.source)
-            if (
-                other
-                and key_of(other) == column
-                and other.turn < source.turn
-                and _are_placed_alike(source.table, other.table)
-            ):
-                together.join(source.number, other.number)
+        partners = [
+            other
+            for other in (tables.get(column.source) for column in tied)
+            if other and key_of(other) in tied and _are_placed_alike(source.table, other.table)
+        ]
+        # Only the first: that this table's rows match two others does not bring those together.
+        first = min(partners, key=lambda other: other.turn, default=source)
+        together.join(source.number, first.number)
         if access.condition is ANY_KEY:
             access.why = why_scatter(source, tied)
         return access
@@ -158,6 +164,11 @@ class QueryPlanner:
             sides = indexes(left), indexes(right)
             if all(sides) and len({plan.accesses[at].group for side in sides for at in side}) > 1:
                 plan.meetings.append(Meeting(*sides, False))
+            for written, read in (left, right), (right, left):
+                if any(
+                    s.table.kind is TableKind.GLOBAL and s.number in self.written for s in written
+                ):
+                    self.meetings.outer.append((written, read))  # its copies would come to differ
         for left, right in self.meetings.outer:
             plan.meetings.append(Meeting(indexes(left, with_global=True), indexes(right), True))
         plan.joins_copies = True

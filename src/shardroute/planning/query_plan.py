@@ -58,6 +58,8 @@ class Access:
         if keys.has_null and not keys.spans:
             return f"a NULL `{column.name}` may be on any node"
         if keys.all_text_but is not None:
+            if keys.all_text_but or len(keys.spans) > 2:
+                return f"leaving out some values of `{column.name}` spares no node"
             return column.why_not_narrowed()
         return f"the range of `{column.name}` reaches every node"
 

@@ -64,8 +64,12 @@ def _subjects(formula: Formula) -> Iterator[str]:
 
 
 def _mentions(node: exp.Expr, source: TableSource) -> Iterator[exp.Column]:
+    query = source.node.parent_select
     for column in node.find_all(exp.Column):
-        if column.name.lower() == source.table.key and column.table.lower() in ("", source.alias):
+        is_own = (
+            column.table.lower() == source.alias if column.table else column.parent_select is query
+        )
+        if is_own and column.name.lower() == source.table.key:
             yield column
 
 

@@ -1,6 +1,7 @@
 """A scanned statement with its parameters and its time: all that a plan needs to give a route."""
 
 import datetime as dt
+import time
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from typing import Final
@@ -23,17 +24,21 @@ class Clock:
     def __init__(self, now: dt.datetime | None, zone: dt.tzinfo | None) -> None:
         self.now: Final = now
         self.zone: Final = zone
+        self._last: tuple[int, Moment] | None = None
 
     def read(self) -> object:
-        now, zone = self.now, self.zone
-        if now is None:
-            if zone is None:
-                return _NO_CLOCK
-            now = dt.datetime.now(zone)
-        elif now.tzinfo is not None and zone is not None:
-            now = now.astimezone(zone)
-        time = wallclock.from_datetime(now)
-        return Moment(time - time % wallclock.SECOND, True)
+        """A Moment, to the second, or an Unknown."""
+        if self.now is None and self.zone is None:
+            return _NO_CLOCK
+        second = int(time.time()) if self.now is None else 0
+        reading = self._last
+        if reading is None or reading[0] != second:
+            now = self.now or dt.datetime.fromtimestamp(second, self.zone)
+            if now.tzinfo is not None and self.zone is not None:
+                now = now.astimezone(self.zone)
+            wall = wallclock.from_datetime(now)
+            reading = self._last = (second, Moment(wall - wall % wallclock.SECOND, True))
+        return reading[1]
 
 
 class Bound:

@@ -42,6 +42,7 @@ _SCHEMA = re.compile(
     rf"\. *{NAME} *\.|(?:FROM|JOIN|INTO|UPDATE|DELETE|INSERT|REPLACE|USING|TABLE)\b.*\.",
     re.IGNORECASE,
 )
+_ODBC_DATE = re.compile(r"(\{ *(?:d|ts)) *' *(\})", re.IGNORECASE)
 _REPLACE = re.compile(r" *(REPLACE)\b", re.IGNORECASE)
 _INSERT_COLUMNS = re.compile(
     rf" *INSERT +(?:INTO +)?{_TABLE} *(?:PARTITION *\([^)]*\) *)?"
@@ -60,7 +61,7 @@ _NESTING = re.compile(
       |TEXT|INT|INTEGER|DOUBLE|FLOAT|VARCHAR|MAP|STRUCT|LIST|GEOMETRY|VECTOR|UUID)\ *\()
     |(?P<open>\(|\bCASE\b)|(?P<close>\)|\bEND\b)
     |(?P<join>JOIN\b)|(?P<joined>\b(?:ON|USING|NATURAL|WHERE|UNION)\b)
-    |(?P<prefixes>(?:(?:\b(?:NOT|BINARY|INTERVAL|SELECT)\b|[-+!~\[{@]|@\w+\ *:=)\ *){2,}+)""",
+    |(?P<prefixes>(?:(?:\b(?:NOT|BINARY|INTERVAL|SELECT)\b|@\w+\ *:=|[-+!~\[{@])\ *){2,}+)""",
     re.IGNORECASE | re.VERBOSE,
 )
 # sqlglot backtracks over these, doubling its time with each one.
@@ -151,6 +152,9 @@ def _adapted(text: str, masked: str) -> str:
         edits += [(found.span(), SEQUENCE_FUNCTION + "()") for found in _SEQUENCE.finditer(masked)]
     if found := _REPLACE.match(masked):
         edits.append((found.span(1), "INSERT"))
+    if "{" in masked:
+        braces = (found.span(side) for found in _ODBC_DATE.finditer(masked) for side in (1, 2))
+        edits += [(span, "") for span in braces]
     if "--" in masked:  # no comment is left, but sqlglot would see one once a space follows
         edits += [(found.span(), "+") for found in re.finditer("--", masked)]
     if "%%" in masked:  # how a remainder is written beside %s

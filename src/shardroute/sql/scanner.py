@@ -52,12 +52,13 @@ class Scan:
         depth: i64 = 0
         word: i64 = 0  # text[word:word_end] is the last token, if that was a word
         word_end: i64 = 0
-        may_have_rows = True  # VALUES( after an `=` is the function of that name
+        may_have_rows = True  # after an `=` or a SELECT, VALUES( means something else
         while index < length:
             char: i64 = codes[index]
             if lexer.is_letter(char):
                 word = index
                 index = word_end = lexer.word_end(codes, index + 1)
+                may_have_rows = may_have_rows and not is_word(codes, word, word_end, b"select")
                 continue
             if lexer.is_space(char):
                 index += 1
@@ -247,8 +248,10 @@ class Scan:
             self.computed_cells = []
         self.computed_cells.append(start)
         self.computed_cells.append(end)
-        for offset in scan_cell(self.text[start:end]).parameters:
-            self._note_parameter(start + offset - len(CELL_PREFIX))
+        cell = self.text[start:end]
+        if "?" in cell or "%" in cell or ":" in cell:
+            for offset in scan_cell(cell).parameters:
+                self._note_parameter(start + offset - len(CELL_PREFIX))
         return end
 
     def offsets_in_text(self, offsets_in_shape: list[int]) -> list[int]:
@@ -306,13 +309,13 @@ def cell_start(codes: bytes, row: i64, column: i64) -> i64:
 
 def _opens_rows(codes: bytes, word: i64, word_end: i64) -> bool:
     if is_word(codes, word, word_end, b"values"):
-        return True
+        return word > lexer.blank_end(codes, 0)
     is_row = is_word(codes, word, word_end, b"row")
     if not is_row and not is_word(codes, word, word_end, b"value"):
         return False
-    before = codes[:word].decode().rstrip().lower()
+    before = codes[:word].decode().strip().lower()
     # `value` is not reserved, so it may be the table's name.
-    return before.endswith("values") if is_row else not before.endswith((" into", "."))
+    return before[1:].endswith("values") if is_row else not before.endswith((" into", "."))
 
 
 def _ordinals_end(codes: bytes, start: i64) -> i64:
