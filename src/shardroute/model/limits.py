@@ -11,3 +11,4 @@ TABLES_IN_JOIN: Final = 100  # MySQL stops at 61
 # Names that one list in a config, such as `dn$0-99`, may expand to.
 LIST_NAMES: Final = 100_000
 CONFIG_FILE_BYTES: Final = 32 * 1024 * 1024
+RING_POINTS: Final = 4_000_000  # on the ring of one consistent-hash function

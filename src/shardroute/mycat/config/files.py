@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from contextlib import suppress
 
 from shardroute.model import limits
 from shardroute.model.errors import ConfigError
@@ -38,8 +39,12 @@ class Folder:
 
     def read_text(self, file: str) -> str:
         """Bytes that the encoding lacks, harmless in a comment, come back as lone surrogates."""
+        data = read_bytes(file)
+        # --encoding may be meant for a script, and must not garble a config that is in UTF-8.
+        with suppress(UnicodeError):
+            return data.decode()
         try:
-            return read_bytes(file).decode(self.encoding, "surrogateescape")
+            return data.decode(self.encoding, "surrogateescape")
         except UnicodeError as error:
             raise ConfigError(f"is not {self.encoding} text; give --encoding", file) from error
 

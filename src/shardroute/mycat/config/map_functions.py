@@ -12,6 +12,7 @@ from shardroute.algorithms.pattern import Pattern
 from shardroute.algorithms.prefix_pattern import PrefixPattern
 from shardroute.algorithms.range_mod import RangeMod
 from shardroute.algorithms.ranges import Range, Ranges
+from shardroute.model import limits
 from shardroute.model.algorithm import NOWHERE, Algorithm
 from shardroute.model.layout import Source
 from shardroute.mycat.config import map_files
@@ -19,9 +20,6 @@ from shardroute.mycat.config.function import Function
 from shardroute.mycat.config.map_files import read_int
 from shardroute.mycat.config.problems import Fault
 from shardroute.mycat.config.properties import Properties
-
-# The most points on one hash ring: nodes times weight times virtualBucketTimes.
-RING_POINTS = 4_000_000
 
 
 def _counted(algorithm: Algorithm, positions: Iterable[int], default: int = NOWHERE) -> Function:
@@ -93,8 +91,8 @@ def by_murmur_hash(properties: Properties) -> Function:
                 raise map_files.bad_line(line, "position=weight")
             if 0 <= position < count:
                 weights[position] = max(weight, 1)
-    if (count + sum(weights.values()) - len(weights)) * points > RING_POINTS:
-        raise properties.bad("count", f"gives more than the limit of {RING_POINTS:,} points")
+    if (count + sum(weights.values()) - len(weights)) * points > limits.RING_POINTS:
+        raise properties.bad("count", f"gives more than the limit of {limits.RING_POINTS:,} points")
     return Function(Murmur(properties.number("seed", 0), count, points, weights), count, count - 1)
 
 
