@@ -1,0 +1,64 @@
+"""The recorded cases. Placements are Mycat's, predicates MariaDB's, statements model-labelled."""
+
+import datetime as dt
+import functools
+
+import pytest
+
+from samples import FUNCTIONS, SHOP, cases
+from shardroute import RouteError, Router
+
+
+@functools.cache
+def _router(config, schema, timezone, now, version):
+    time = dt.datetime.fromisoformat(now) if now else None
+    return Router.from_mycat(config, schema, timezone, time, version)
+
+
+def router_for(case, config=SHOP, schema="shop"):
+    settings = case.get("timezone", "UTC"), case.get("now"), case.get("mycat_version")
+    return _router(config, schema, *settings)
+
+
+def placement(case):
+    try:
+        return router_for(case, FUNCTIONS, "functions").locate(case["table"], case["key"]).node
+    except RouteError as error:
+        return error.code
+
+
+def test_keys_are_placed_as_mycat_places_them():
+    wanted = [(case, case.get("node") or case["error"]) for case in cases("placements")]
+    assert [case for case, place in wanted if placement(case) != place] == []
+
+
+def test_predicates_narrow_to_the_nodes_where_mariadb_found_rows():
+    routes = [(case, router_for(case).route(case["sql"])) for case in cases("predicates")]
+    assert [case for case, route in routes if list(route.nodes) != case["nodes"]] == []
+
+
+@pytest.mark.parametrize(
+    "case", cases("statements") + cases("more_statements"), ids=lambda case: case["sql"][:70]
+)
+def test_statement(case):
+    router = router_for(case)
+    if "error" in case:
+        with pytest.raises(RouteError) as raised:
+            router.route(case["sql"], case.get("params"))
+        assert raised.value.code == case["error"]
+        assert case.get("message", "") in str(raised.value)
+        return
+    route = router.route(case["sql"], case.get("params"))
+    codes = {finding.code for finding in route.findings if not finding.code.startswith("mycat-")}
+    assert list(route.nodes) == case["nodes"]
+    assert list(dict.fromkeys(target.node for target in route.targets)) == case["nodes"]
+    assert route.kind == case.get("kind", route.kind)
+    assert case.get("reason", "") in route.reason
+    assert bool(route.reason) or route.kind not in ("scatter", "deferred")
+    assert codes >= {code for code in case.get("findings", []) if not code.startswith("mycat-")}
+    assert not (codes and case.get("findings") == [])
+    assert "assumes" in route.explain()
+    if "tables" in case:
+        assert {table for target in route.targets for table in target.tables} == set(case["tables"])
+    if "targets" in case:
+        assert [target.sql for target in route.targets] == case["targets"]

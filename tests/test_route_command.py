@@ -1,0 +1,207 @@
+import gzip
+import os
+import pty
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from commands import json_lines, run
+from samples import SHOP
+
+COMMAND = [sys.executable, "-m", "shardroute"]
+SCRIPT = """-- 订单
+SELECT * FROM users
+WHERE id = 5;
+INSERT INTO stores (region) VALUES ('华东');
+"""
+
+
+def routed(*arguments, **options):
+    return json_lines(run("route", "--demo", "--format", "json", *arguments, **options))
+
+
+def test_json_has_one_object_for_each_statement():
+    sql = "SELECT * FROM users WHERE id = 5"
+    assert routed(sql) == [
+        {
+            "sql": sql,
+            "line": 1,
+            "kind": "single",
+            "nodes": ["dn2"],
+            "targets": [
+                {
+                    "node": "dn2",
+                    "host": "east",
+                    "database": "shop_2",
+                    "tables": ["users"],
+                    "sql": sql,
+                }
+            ],
+            "conditions": [
+                {"table": "users", "column": "id", "values": [5], "ranges": [], "nodes": ["dn2"]}
+            ],
+            "reason": "",
+            "findings": [],
+            "mycat": {"outcome": "routes", "nodes": ["dn2"], "reason": ""},
+        }
+    ]
+
+
+def test_it_carries_on_after_a_bad_statement():
+    script = "SELECT 1;\n\nSELECT *\nFROM users wher id = 5;\n"
+    script += "USE archive;\nDELETE FROM users WHERE id = 5"
+    result = run("route", "--config", SHOP, "--schema", "shop", "--format", "json", stdin=script)
+    _, bad, _, last = json_lines(result)
+    assert (bad["line"], bad["error"]["code"], bad["error"]["line"]) == (3, "syntax", 4)
+    assert (last["line"], last["nodes"], result.exit_code) == (6, ["dn6"], 1)
+
+
+def test_columns_come_from_the_input_or_from_ddl(tmp_path):
+    ddl, insert = "CREATE TABLE users (a INT, id INT);", "INSERT INTO users VALUES (1, 6)"
+    (tmp_path / "ddl.sql").write_text(
+        f"USE other; CREATE TABLE t (a INT); USE shop; {ddl} CALL x();"
+    )
+    assert routed(ddl + insert)[1]["nodes"] == ["dn3"]
+    assert routed(insert, "--ddl", tmp_path / "ddl.sql")[0]["nodes"] == ["dn3"]
+
+
+def test_parameters_go_to_the_statements_that_have_placeholders():
+    assert routed("BEGIN; SELECT 1 FROM users WHERE id = ?", "--param", "5")[1]["nodes"] == ["dn2"]
+    named = routed("SELECT 1 FROM events WHERE day = :d", "--param", "d=2019-03-21")
+    assert named[0]["nodes"] == ["dn3"]
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        (SCRIPT.encode("utf-8-sig"), []),
+        (SCRIPT.replace("\n", "\r\n").encode(), []),
+        (SCRIPT.replace("\n", "\r").encode(), []),
+        (SCRIPT.replace(";", " ;;").encode(), []),
+        (SCRIPT.rstrip(";\n").encode(), []),
+        ((SCRIPT + "\n\n/* end */ -- end").encode(), []),
+        (SCRIPT.replace("订单", "\udcb6\udca9").encode(errors="surrogateescape"), []),
+        (gzip.compress(SCRIPT.encode(), mtime=0), []),
+        (SCRIPT.encode("gbk"), ["--encoding", "GBK"]),
+        (SCRIPT.encode("utf-16"), ["--encoding", "utf-16"]),
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, data, options):
+    path = tmp_path / "my queries.sql"
+    path.write_bytes(data)
+    assert routed("--file", path, *options) == routed(stdin=SCRIPT)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        SCRIPT.encode("gbk"),
+        SCRIPT.encode("utf-16"),
+        "SELECT * FROM 订单".encode("gbk"),
+        "SELECT 1 FROM tokens WHERE token = 'é'".encode("latin-1"),
+    ],
+)
+@pytest.mark.parametrize("form", ["text", "json"])
+def test_an_undecodable_key_or_name_asks_for_the_encoding(tmp_path, data, form):
+    (tmp_path / "q.sql").write_bytes(data)
+    result = run("route", "--demo", "--file", tmp_path / "q.sql", "--format", form)
+    assert result.exit_code in (1, 2)
+    assert "--encoding" in result.output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["route", "SELECT 1"], "--config"),
+        (["route", "SELECT 1", "--config", SHOP], "shop, archive"),
+        (["route", "SELECT 1", "--config", "nowhere"], "nowhere"),
+        (["route", "--demo", "--file", "absent.sql"], "absent.sql: No such file"),
+        (["route", "--demo", "SELECT 1", "--now", "noon"], "ISO time"),
+        (["route", "--demo", "SELECT 1", "--timezone", "Mars/Base"], "Mars/Base"),
+        (["route", "--demo", "SELECT 1", "--encoding", "klingon"], "klingon"),
+        (["locate", "--demo", "users", "5", "--explian"], "--explian"),
+    ],
+)
+def test_wrong_usage_exits_with_2(arguments, words):
+    result = run(*arguments)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert words in result.stderr
+
+
+def test_the_config_can_come_from_the_environment():
+    result = run(
+        "locate", "users", "5", "--schema", "archive", env={"SHARDROUTE_CONFIG": str(SHOP)}
+    )
+    assert result.stdout == "5  dn6  west  shop_3  users\n"
+
+
+def test_locate_reads_keys_and_carries_on():
+    result = run(
+        "locate",
+        "--demo",
+        "TICKETS",
+        "-5",
+        "-",
+        "--format",
+        "json",
+        stdin="\ufeff1001\r\n\r\nx\n2001",
+    )
+    places = [line.get("node") or line["error"]["code"] for line in json_lines(result)]
+    assert (places, result.exit_code) == (["dn4", "dn2", "bad-key", "dn3"], 1)
+
+
+def test_lost_rows_stand_out():
+    lines = run("route", "--demo", "SELECT * FROM users WHERE NOT id = 5").stdout.splitlines()
+    assert lines[-2].split() == ["Mycat", "dn2"]
+    assert lines[-1].startswith("  LOST ROWS")
+
+
+@pytest.mark.parametrize("options", [[], ["--explain"], ["--format", "json"]])
+def test_only_colours_reach_a_terminal(options):
+    sql = "SELECT 1 FROM tokens WHERE token = '\x1b]0;x\x07\x9b'; SELECT \x1b]; DESC shop.`\x07`.x"
+    screen, device = pty.openpty()
+    environment = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
+    subprocess.run([*COMMAND, "route", "--demo", sql, *options], stdout=device, env=environment)
+    shown = os.read(screen, 65536).decode()
+    assert ("\x1b[" in shown) == ("json" not in options)
+    assert not {"\x07", "\x9b", "\x1b"} & set(shown.replace("\x1b[", ""))
+    assert "\x1b" not in run("route", "--demo", sql, *options).stdout
+
+
+def started():
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    process = subprocess.Popen([*COMMAND, "route", "--demo", "--format", "json"], **pipes)
+    process.stdin.write(b"SELECT 1;\n")
+    process.stdin.flush()
+    assert b"local" in process.stdout.readline()  # answered while the input is still open
+    return process
+
+
+def test_ctrl_c_ends_quietly():
+    with started() as process:
+        process.send_signal(signal.SIGINT)
+        assert (process.stderr.read(), process.wait()) == (b"", 130)
+
+
+def test_a_closed_pipe_ends_quietly():
+    with started() as process:
+        process.stdout.close()
+        process.stdin.write(b"SELECT 2;\n")
+        process.stdin.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["locate", "--demo", "users", "5", "--explain"]])
+def test_help_and_locate_do_not_import_sqlglot(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "shardroute", *arguments]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert " click" in imports
+    assert "sqlglot" not in imports
+
+
+def test_the_version_names_the_build():
+    wanted = os.environ.get("SHARDROUTE_EXPECTED_BUILD")
+    shown = run("--version").stdout
+    assert any(build in shown for build in ([wanted] if wanted else ["compiled", "pure"]))
