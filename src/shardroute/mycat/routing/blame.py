@@ -3,6 +3,7 @@
 from typing import Final
 
 from shardroute.model.errors import RouteError
+from shardroute.model.findings import FindingCode
 from shardroute.mycat.routing.answers import Fault, shortened
 from shardroute.mycat.routing.errors import RejectedError, UnsureError
 from shardroute.mycat.routing.keys import Placer
@@ -18,10 +19,6 @@ _PART_CHARACTERS: Final = 80
 _MAX_LISTED_KEYS: Final = 8
 _PLAIN_VALUE: Final = "compare the key with plain literals, spelt as the column holds them"
 _OPERATORS: Final = "write the range with `>=` and `<=`"
-_JOIN: Final = Fault(
-    "it routes the whole statement by one table, wherever the other tables' rows are",
-    "join on the sharding keys, or query each table by itself",
-)
 _NARROWS: Final = "it narrows only on `=`, IN and BETWEEN between the bare key and literals"
 
 
@@ -39,9 +36,10 @@ class Term:
         self.rewrite = text  # the same test, in words that Mycat does not route by
         self.fix = ""
 
-    def misplaced(self, bound: Bound) -> Fault:
+    def misplaced(self, bound: Bound, others: int) -> Fault:
         cause = f"it routes by `{_quoted(self.text, bound)}`, although that {self.place}"
-        return Fault(cause, self.fix, f"write `{_quoted(self.rewrite, bound)}`")
+        more = f", and likewise in {others} more" if others else ""
+        return Fault(cause, self.fix, f"write `{_quoted(self.rewrite, bound)}`{more}")
 
     def misread(self, bound: Bound) -> Fault | None:
         """The fault in its values, if it has one."""
@@ -94,24 +92,25 @@ class Suspects:
     def why_missed(self, bound: Bound, binding: Binding) -> Fault:
         if self.certain is not None:
             return self.certain
-        for term in self.terms:
-            if term.is_sure and not term.is_ignored:
-                return term.misplaced(bound)
+        sure = [term for term in self.terms if term.is_sure]
+        if sure:
+            return sure[0].misplaced(bound, len(sure) - 1)
         for term in self.terms:
             fault = None if term.is_ignored else term.misread(bound)
             if fault is not None:
                 return fault
         if self.likely is not None:
             return self.likely
-        if not binding.own_findings():  # which would be a join across nodes
-            for term in self.terms:
-                if term.place:
-                    return term.misplaced(bound)
-        if self.is_simple and self.terms:
-            term = self.terms[0]
-            cause = f"it does not read `{_quoted(term.text, bound)}` as MySQL does"
-            return Fault(cause, _PLAIN_VALUE)
-        return _JOIN
+        doubtful = [term for term in self.terms if term.place]
+        is_across_nodes = any([f.code is FindingCode.CROSS_NODE_JOIN for f in binding.findings()])  # noqa: C419
+        if doubtful and not is_across_nodes:
+            return doubtful[0].misplaced(bound, len(doubtful) - 1)
+        basis = f"`{_quoted(self.terms[0].text, bound)}`" if self.terms else "one table"
+        if self.is_simple:
+            return Fault(f"MySQL may match other keys by {basis} than Mycat does", _PLAIN_VALUE)
+        basis = "the last table that it can narrow" if len(self.terms) > 1 else basis
+        cause = f"it routes the whole statement by {basis}, wherever the other rows are"
+        return Fault(cause, "join on the sharding keys, or query each table by itself")
 
     def why_wide(self, bound: Bound, binding: Binding) -> Fault:
         if binding.nodes == 0:
@@ -123,7 +122,10 @@ class Suspects:
             return Fault(cause, "give the key one condition, outside any OR")
         if self.terms:
             cause = f"`{_quoted(self.terms[0].text, bound)}` is all that it sees of the key"
-            return Fault(f"{cause}, and that does not narrow it as far")
+            fix = (
+                "give BETWEEN plain literals, or use IN" if self.terms[0].is_range else _PLAIN_VALUE
+            )
+            return Fault(f"{cause}, and it cannot narrow by that as far", fix)
         uses = binding.uses()
         return self._unseen(bound, uses[0]) if self.is_simple and uses else Fault(_NARROWS)
 

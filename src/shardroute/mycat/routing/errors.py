@@ -31,4 +31,4 @@ def no_node(schema: str) -> str:
 
 def not_parsed(what: str) -> RejectedError:
     """Mycat's own message quotes its parser's state, which says less."""
-    return RejectedError(f"syntax error at {what}", f"write it without {what}")
+    return RejectedError(f"syntax error at {what}", f"avoid {what}, or name the node with a hint")

@@ -93,7 +93,8 @@ class InsertReader(Reader):
         key = column.stored(binding.plan.key_value(bound, wrong[0]))
         shown = column.show(key) if isinstance(key, int) else str(key)
         fix = "write the key as a plain whole number or string"
-        return Fault(cause, fix, f"write {shortened(repr(shown))}")
+        literal = str(shown) if isinstance(shown, int) else "'" + shown.replace("'", "''") + "'"
+        return Fault(cause, fix, f"write `{shortened(literal)}`")
 
 
 def misplaced_rows(binding: Binding, answer: Answer) -> list[int]:

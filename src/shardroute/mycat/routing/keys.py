@@ -11,7 +11,7 @@ from shardroute.planning.key_columns import KeyColumn, as_key, no_node_message
 from shardroute.sql.bound import Bound
 from shardroute.sql.values import Unknown
 
-_PLAIN_KEY: Final = "give the key as a plain literal, in the format that its rule reads"
+_PLAIN_KEY: Final = "give the bare key a plain literal, in the format that its rule reads"
 _RANGE_FIX: Final = (
     "keep both ends of BETWEEN among the keys that have a node, or use `>=` and `<=`"
 )

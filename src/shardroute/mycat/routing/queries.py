@@ -19,7 +19,7 @@ from shardroute.mycat.routing.premises import Premises
 from shardroute.mycat.routing.query_reader import QueryReader, Source
 from shardroute.mycat.routing.schemas import SchemaView
 from shardroute.mycat.routing.terms import term_of
-from shardroute.mycat.routing.walk import Comparison, Spot, Walk
+from shardroute.mycat.routing.walk import NO_TABLE, Comparison, Spot, Walk
 from shardroute.planning.placed import PlacedTable
 from shardroute.sql.bound import Bound
 
@@ -260,7 +260,7 @@ class QueryBuilder:
         if is_joined_update:
             cause = f"{_FIRST_TABLE}, and knows neither the aliases nor ON"
             suspects.widening = Fault(
-                cause, "qualify the first table's key by the table's own name"
+                cause, "give the first table no alias, and qualify its key by its name"
             )
         elif any("." in name for name in walk.tables):
             cause = "it does not narrow a table that is written with its schema's name"
@@ -272,6 +272,7 @@ class QueryBuilder:
         keys = {s.placed.table.key for s in sources if s.placed.table.kind is not TableKind.GLOBAL}
         for one in self._walk.comparisons:
             if one.is_guess and not one.entry.is_key and one.column.name.lower() in keys:
-                cause = f"it gives `{one.column.name}` to the table it saw last, `{one.owner}`"
+                owner = "no table" if one.owner == NO_TABLE else f"`{one.owner}`, seen last"
+                cause = f"it gives `{one.column.name}` to {owner}"
                 return Fault(cause, "qualify the key with its table's name or alias")
         return None

@@ -14,6 +14,8 @@ _HIDDEN = {
     exp.In: ("NOT ({} NOT IN {})", "write that IN as NOT (… NOT IN …)"),
     exp.Between: ("({0} >= {1} AND {0} <= {2})", "write that BETWEEN with `>=` and `<=`"),
 }
+# Outside a filter, `<=>` would turn a NULL into false.
+_HIDDEN_EXACTLY = {**_HIDDEN, exp.EQ: ("NOT ({} <> {})", "write that `=` as NOT (… <> …)")}
 _INVERTED = {
     exp.EQ: ("{} <> {}", "write `<>` instead of NOT and `=`"),
     exp.In: ("{} NOT IN {}", "write NOT IN instead of NOT before IN"),
@@ -34,7 +36,8 @@ def term_of(comparison: Comparison) -> Term:
     is_negated = place is places.NEGATED and _is_negated(node)
     shown = (_SHOWN_NEGATED if is_negated else _SHOWN)[kind]
     term = Term(_filled(shown, parts), comparison.constants, kind is exp.Between)
-    rewrite, term.fix = (_INVERTED if is_negated else _HIDDEN)[kind]
+    hidden = _HIDDEN_EXACTLY if place is not None and place.is_sure else _HIDDEN
+    rewrite, term.fix = (_INVERTED if is_negated else hidden)[kind]
     term.rewrite = _filled(rewrite, parts)
     term.is_ignored = term.is_range and not comparison.is_first
     if place is None or not place.is_sure:
