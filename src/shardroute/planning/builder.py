@@ -57,6 +57,9 @@ def _or_refusal(build: Callable[[], Built]) -> Built | Refusal:
         return Refusal(ErrorCode.SYNTAX, error.message, error.offset)
     except RouteError as error:
         return Refusal(error.code, error.message)
+    except (AttributeError, IndexError, KeyError):
+        # sqlglot also accepts broken and foreign SQL, as trees with parts missing or misplaced.
+        return Refusal(ErrorCode.SYNTAX, "", 0)
     except RecursionError:
         return Refusal(ErrorCode.TOO_LARGE, too_deep().message)
 

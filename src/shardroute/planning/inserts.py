@@ -1,5 +1,6 @@
 """Plan INSERT and REPLACE."""
 
+import re
 from collections.abc import Callable
 
 from sqlglot import exp
@@ -18,6 +19,8 @@ from shardroute.sql.folding import fold
 from shardroute.sql.parser import Parsed
 from shardroute.sql.scanner import Scan
 from shardroute.sql.shapes import ShapeSyntaxError
+
+_SET = re.compile(r"\bSET\b", re.IGNORECASE)
 
 
 def plan_insert(
@@ -38,13 +41,17 @@ def plan_insert(
         return _plan_selected(planner, target, planner.reader.query(body, scope), key_index, scope)
     if len(body.expressions) != 1:
         raise RouteError(ErrorCode.UNSUPPORTED, "rows inside /*! … */ may or may not be inserted")
+    if not scan.rows and (
+        len(body.expressions[0].expressions) != len(columns) or not _SET.search(scan.shape)
+    ):
+        raise ShapeSyntaxError("expected rows in parentheses after VALUES", 0)
     plan = InsertPlan(catalog.index, catalog.placed(target.table), planner.edits(), plan_cell)
     plan.width = len(columns) if isinstance(tree.this, exp.Schema) or key_index is not None else -1
     plan.waits_for = _waits_for(target.table, key_index)
     if key_index is not None:
         plan.key_index = key_index
         values = body.expressions[0].expressions
-        plan.key = fold(values[key_index]) if not scan.rows and key_index < len(values) else None
+        plan.key = fold(values[key_index]) if not scan.rows else None
     if parsed.select_count:
         reads = QueryPlanner(catalog)
         for query in _subqueries(reads, tree, reads.begin(parsed), None):

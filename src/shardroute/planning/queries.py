@@ -1,13 +1,16 @@
 """Plan SELECT, UPDATE and DELETE, and whatever else finds rows."""
 
+from collections.abc import Iterator
+
 from sqlglot import exp
 
-from shardroute.model.layout import Table, TableKind
+from shardroute.model.layout import Table
 from shardroute.planning.catalog import Catalog
 from shardroute.planning.conditions import ANY_KEY, Stored
+from shardroute.planning.crossings import Meeting
 from shardroute.planning.formulas import TRUE, AllOf, Test
 from shardroute.planning.projection import Groups, Projection, key_of, ties_in
-from shardroute.planning.query_plan import Access, KeyUpdate, Meeting, QueryPlan
+from shardroute.planning.query_plan import Access, KeyUpdate, QueryPlan
 from shardroute.planning.reasons import why_scatter
 from shardroute.planning.relations import Block, Meetings, Query, Source, TableSource
 from shardroute.planning.rewriting import SCHEMA_PREFIX, NameEdit
@@ -57,13 +60,16 @@ class QueryPlanner:
         start = using[0] if using else tree.this
         if (
             not start
+            or not isinstance(tree.this, exp.Table | exp.Subquery)
             or (isinstance(tree, exp.Update) and not tree.expressions)
             or tree.args.get("from_")
         ):
             raise ShapeSyntaxError("", 0)
         block = self.reader.block(tree, start, scope)
+        if block.relation is None:
+            raise ShapeSyntaxError("", 0)
         self._has_write_limit |= bool(tree.args.get("limit"))
-        leaves = block.relation.leaves() if block.relation else []
+        leaves = block.relation.leaves()
         if isinstance(tree, exp.Update):
             for assignment in tree.expressions:
                 self._read_assignment(assignment, block, scope.within(block.relation))
@@ -119,8 +125,8 @@ class QueryPlanner:
         plan = QueryPlan(self.catalog.index, accesses, self.edits())
         plan.key_updates = self._key_updates
         plan.has_write_limit = self._has_write_limit
-        if self.meetings.joined:
-            self._add_meetings(plan)
+        if self.meetings.sides:
+            plan.meetings = list(self._meetings(accesses))
         return plan
 
     def _access(
@@ -150,28 +156,14 @@ class QueryPlanner:
             access.why = why_scatter(source, tied)
         return access
 
-    def _add_meetings(self, plan: QueryPlan) -> None:
+    def _meetings(self, accesses: list[Access]) -> Iterator[Meeting]:
         places = {source.number: at for at, source in enumerate(self.reader.tables)}
-
-        def indexes(sources: list[TableSource], with_global: bool = False) -> list[int]:
-            return [
-                places[s.number]
-                for s in sources
-                if with_global or s.table.kind is not TableKind.GLOBAL
-            ]
-
-        for left, right in self.meetings.joined:
-            sides = indexes(left), indexes(right)
-            if all(sides) and len({plan.accesses[at].group for side in sides for at in side}) > 1:
-                plan.meetings.append(Meeting(*sides, False))
-            for written, read in (left, right), (right, left):
-                if any(
-                    s.table.kind is TableKind.GLOBAL and s.number in self.written for s in written
-                ):
-                    self.meetings.outer.append((written, read))  # its copies would come to differ
-        for left, right in self.meetings.outer:
-            plan.meetings.append(Meeting(indexes(left, with_global=True), indexes(right), True))
-        plan.joins_copies = True
+        for left, right, keeps_left in self.meetings.sides:
+            first, second = ([places[source.number] for source in side] for side in (left, right))
+            groups = {
+                accesses[at].group for at in first + second if not accesses[at].placed.is_global
+            }
+            yield Meeting(first, second, len(groups) > 1, keeps_left)
 
     def edits(self) -> list[NameEdit]:
         """Where the statement names a logical schema or a table that has sub-tables."""

@@ -10,6 +10,7 @@ from shardroute.model.findings import Finding, FindingCode
 from shardroute.model.layout import DataNode
 from shardroute.model.routes import Kind, Target
 from shardroute.planning.conditions import Condition
+from shardroute.planning.crossings import Meeting, missing_copy
 from shardroute.planning.keysets import NOTHING, KeySet
 from shardroute.planning.placed import NodeIndex, PlacedTable, bits, is_several
 from shardroute.planning.plan import Binding, Plan, Use
@@ -64,15 +65,6 @@ class Access:
         return f"the range of `{column.name}` reaches every node"
 
 
-class Meeting:
-    """Two sides of a join, or a query and its subquery, as indexes of accesses."""
-
-    def __init__(self, left: list[int], right: list[int], repeats_left: bool) -> None:
-        self.left: Final = left
-        self.right: Final = right
-        self.repeats_left: Final = repeats_left  # every node keeps the left's unmatched rows
-
-
 class KeyUpdate:
     """An assignment to a key. It is harmless if WHERE pins the key to the same value."""
 
@@ -99,7 +91,11 @@ class QueryPlan(Plan):
         self.meetings: list[Meeting] = []
         self.key_updates: list[KeyUpdate] = []
         self.has_write_limit = False
-        self.joins_copies = False
+        self.written_copies: Final = [
+            at
+            for at, access in enumerate(accesses)
+            if access.is_written and access.placed.is_global
+        ]
         self._reads_copies: Final = any(access.is_copy() for access in accesses)
 
     def bind(self, bound: Bound) -> "QueryBinding":
@@ -212,7 +208,7 @@ class QueryBinding(Binding):
 
     def own_findings(self) -> list[Finding]:
         findings: list[Finding] = []
-        if len(self._uses) > 1 and is_several(self.nodes):
+        if self.plan.meetings and is_several(self.nodes):
             crossing = self._crossing()
             if crossing:
                 findings.append(Finding(FindingCode.CROSS_NODE_JOIN, crossing))
@@ -223,29 +219,10 @@ class QueryBinding(Binding):
 
     def _crossing(self) -> str:
         for meeting in self.plan.meetings:
-            left, right = self._nodes_of(meeting.left), self._nodes_of(meeting.right)
-            names = f"{self._names(meeting.left)} and {self._names(meeting.right)}"
-            if meeting.repeats_left:
-                if left and right:
-                    return (
-                        f"{names}: each node judges the global table's rows by its own rows alone"
-                    )
-            elif left and right and is_several(left | right):
-                return f"rows of {names} that belong together can be on different nodes"
-        for use in self._uses:
-            missing = self.nodes & ~use.placed.all_nodes
-            if use.placed.is_global and use.reach and missing and self.plan.joins_copies:
-                return f"`{use.placed.table.name}` has no copy on {self.index.listed(missing)}"
-        return ""
-
-    def _nodes_of(self, accesses: list[int]) -> int:
-        nodes = 0
-        for index in accesses:
-            nodes |= self._uses[index].nodes()
-        return nodes
-
-    def _names(self, accesses: list[int]) -> str:
-        return ", ".join(dict.fromkeys([f"`{self._uses[i].placed.table.name}`" for i in accesses]))
+            crossing = meeting.crossing(self._uses, self.plan.written_copies)
+            if crossing:
+                return crossing
+        return missing_copy(self._uses, self.nodes, self.index)
 
     def targets(self) -> list[Target]:
         scan = self.bound.scan

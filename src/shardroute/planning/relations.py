@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from shardroute.model.layout import Table, TableKind
+from shardroute.model.layout import Table
 from shardroute.planning.formulas import (
     TRUE,
     AnyOf,
@@ -33,15 +33,12 @@ class Meetings:
     """Pairs of sides whose rows are brought together."""
 
     turns: int = 0
-    joined: list[tuple[list["TableSource"], list["TableSource"]]] = field(default_factory=list)
-    # The left side's rows are kept, or judged, whether or not the right has a match.
-    outer: list[tuple[list["TableSource"], list["TableSource"]]] = field(default_factory=list)
+    # With True, the left side's rows are kept, or judged, whether or not the right has a match.
+    sides: list[tuple[list["TableSource"], list["TableSource"], bool]] = field(default_factory=list)
 
-    def add(self, left: list["TableSource"], right: list["TableSource"], is_outer: bool) -> None:
+    def add(self, left: list["TableSource"], right: list["TableSource"], keeps_left: bool) -> None:
         if left and right:
-            self.joined.append((left, right))
-            if is_outer and all(source.table.kind is TableKind.GLOBAL for source in left):
-                self.outer.append((left, right))
+            self.sides.append((left, right, keeps_left))
 
 
 class Relation:

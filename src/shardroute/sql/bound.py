@@ -13,7 +13,7 @@ from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.findings import Finding
 from shardroute.sql import lexer
 from shardroute.sql.scanner import Scan
-from shardroute.sql.values import Moment, Unknown, from_python, read_literal
+from shardroute.sql.values import UNKNOWN, Moment, Unknown, from_python, read_literal
 
 _NO_CLOCK: Final = Unknown("the time (give --now or --timezone)")
 
@@ -80,7 +80,12 @@ class Bound:
 
     def slot(self, slot: i64) -> object:
         slots = self.scan.slots
-        return self.value(slots[2 * slot], slots[2 * slot + 1])
+        start: i64 = slots[2 * slot]
+        end: i64 = slots[2 * slot + 1]
+        # In broken SQL, sqlglot may take a whole list for a function's argument.
+        return (
+            self.value(start, end) if lexer.literal_end(self.scan.codes, start) == end else UNKNOWN
+        )
 
     def value(self, start: i64, end: i64) -> object:
         if not self._is_parameter(start):

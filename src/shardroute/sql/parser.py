@@ -1,5 +1,6 @@
 """The sqlglot adapter: a reading of a shape in, a tree whose literals name slots out."""
 
+import logging
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ from shardroute.sql.shapes import NAME, QUOTED_NAME, ShapeSyntaxError
 SEQUENCE_FUNCTION = "nextval"
 
 _MYSQL = MySQL()
+# Otherwise its warnings, which quote the statement, would go to standard error.
+logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 # Slots are numbered from here, to tell them from literals that sqlglot makes up.
 _FIRST_SLOT = 1_000_000
 _MARKS = re.compile(rf"{QUOTED_NAME}|[?'\"\\{COMMENT_MARK}]")
@@ -52,7 +55,7 @@ _INSERT_COLUMNS = re.compile(
 _DELETE_TARGETS = re.compile(r" *DELETE\b(?: +FROM\b)?(.*?)\b(?:FROM|USING)\b", re.IGNORECASE)
 # Invalid MySQL that sqlglot lets through.
 _INVALID = re.compile(
-    r"""[,(]\ *,|,\ *(?:\)|$|(?:FROM|WHERE)\b)|;|==|::
+    r"""[,(]\ *,|\(\ *$|,\ *(?:\)|$|(?:FROM|WHERE)\b)|;|==|::
     |\b(?:SELECT\ *(?:$|,|\)|FROM\b)|IN\ *\(\ *\)|(?:SET|BY)\ *(?:$|WHERE\b))""",
     re.IGNORECASE | re.VERBOSE,
 )
