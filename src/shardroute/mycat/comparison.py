@@ -29,6 +29,7 @@ _MAX_READERS_OF_SHAPE: Final = 16
 _MAX_PLAIN_PREDICTIONS: Final = 64
 _HINT: Final = re.compile(r"\s*/\*[ *]*[!#]?mycat:(.*?)\*/", re.DOTALL)
 _SEQUENCE: Final = re.compile(r"next\s+value\s+for\s+MYCATSEQ_", re.IGNORECASE)
+_STRING: Final = re.compile(r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?""", re.DOTALL)
 _CLIENT_TAG: Final = "/* ApplicationName"
 _HINT_IGNORED: Final = Fault(
     "it does not take the comment for a hint", "open the statement with exactly `/*!mycat:`"
@@ -96,9 +97,11 @@ def _check_sequences(text: str) -> None:
 def _check_double_quotes(planner: Planner, bound: Bound) -> None:
     """Mycat deletes `schema.` wherever it is not between single quotes."""
     schema = planner.catalog.schema_named("")
-    name = re.escape(schema.name)
-    if schema.strips_own_name and re.search(rf'(?i)"[\w.@-]{{0,255}}{name}\.', bound.scan.text):
-        raise UnsureError(f"Mycat deletes `{schema.name}.` even from a string in double quotes")
+    prefix, text = schema.name.lower() + ".", bound.scan.text.lower()
+    if schema.strips_own_name and prefix in text:
+        for string in _STRING.finditer(text):
+            if string[0][0] == '"' and prefix in string[0]:
+                raise UnsureError(f"Mycat deletes `{prefix}` even from a string in double quotes")
 
 
 def _after_comment(planners: Planners, planner: Planner, binding: Binding) -> Prediction:
