@@ -106,13 +106,13 @@ def test_a_script_keeps_its_order(tmp_path):
         ("INSERT INTO users VALUES (1, (SELECT name FROM settings))", "a subquery reads"),
         ("INSERT INTO users VALUES (1, 'a')\nINSERT INTO users VALUES (2, 'b')", "semicolon"),
         ("INSERT INTO users SELECT * FROM wallets", "only when it runs"),
-        ("INSERT INTO countries SELECT id, name FROM users", "global table"),
+        ("INSERT INTO countries SELECT id, name FROM users", "own node's rows"),
         ("INSERT INTO users VALUES (1, ?)", "placeholders"),
         ("INSERT INTO other.users VALUES (1, 'a')", "--database"),
         ("UPDATE users SET id = 2 WHERE id = 1", "it changes"),
         ("DELETE FROM users LIMIT 1", "LIMIT"),
         ("DELETE u FROM users u JOIN tokens t ON t.token = u.name", "different nodes"),
-        ("UPDATE countries c JOIN users u ON u.id = 1 SET c.name = u.name", "its own rows"),
+        ("UPDATE countries c JOIN users u ON u.id = 1 SET c.name = u.name", "own node's rows"),
         ("DELETE FROM visits WHERE day = CURDATE()", "the time at which it runs"),
         ("DELETE FROM clicks_1", "one node or sub-table"),
         ("DELETE FROM clicks_9", "former name"),
@@ -120,6 +120,8 @@ def test_a_script_keeps_its_order(tmp_path):
         ("ALTER TABLE users RENAME TO wallets", "renamed"),
         ("SET @n = (SELECT count(*) FROM users)", "can be split"),
         ("CALL tidy()", "hint"),
+        ("DEALLOCATE PREPARE s", "can be split"),
+        ("INSERT INTO users SET id = '5.0'", "Mycat reads"),
         ("CREATE VIEW v AS SELECT * FROM clicks", "no node has all"),
     ],
 )
@@ -152,6 +154,8 @@ def test_a_reason_stays_a_comment(tmp_path):
         ("INSERT INTO users VALUES (1);", "--ddl"),
         (USERS + "INSERT INTO users VALUES (1);", "has 2 columns"),
         (SAMPLE.decode().encode("utf-16"), "--encoding"),
+        (f"{USERS}INSERT users VALUES (1, 'a');" * 2, "a file of its own"),
+        ("SET sql_mode = 'NO_BACKSLASH_ESCAPES'; INSERT t VALUES (1)", "not supported"),
         (BANNER + "USE a; USE shop;" + FOOTER, "--database"),
     ],
     ids=lambda value: value if isinstance(value, str) else "dump",
@@ -231,6 +235,38 @@ def test_a_later_input_cannot_wipe_an_earlier(tmp_path, sql):
     assert (done.status, done.holding(f"{sql};")) == (1, "rejects")
 
 
+def test_an_unmarked_trigger_waits_for_the_next_dumps_rows(tmp_path):
+    trigger = "CREATE TRIGGER t BEFORE INSERT ON users FOR EACH ROW SET NEW.name = ''"
+    done = Split(tmp_path, *[f"{USERS}INSERT users VALUES ({n}, 'a'); {trigger}" for n in (1, 5)])
+    assert (
+        done.files["dn2.sql"]
+        .decode()
+        .endswith(f"(1, 'a');\nINSERT users VALUES (5, 'a');\n{trigger};\n")
+    )
+
+
+def test_what_other_servers_put_in_a_dump(tmp_path):
+    probe = """/*!50717 SELECT COUNT(*) INTO @has FROM INFORMATION_SCHEMA.TABLES */;
+/*!50717 PREPARE s FROM @query */;
+/*!50717 EXECUTE s */;
+/*!50717 DEALLOCATE PREPARE s */;
+"""
+    rest = """SET @@GLOBAL.GTID_PURGED=/*!80000 '+'*/ 'a:1-5';
+CREATE TABLE `users` (`h` int /*!80023 INVISIBLE */, `b` blob, `id` int)
+/*!50100 PARTITION BY HASH (`id`) PARTITIONS 2 */;
+INSERT INTO `users` VALUES (_binary '\\'',5);
+/*!50001 CREATE TABLE `v` (`id` tinyint NOT NULL) ENGINE=MyISAM */;
+/*!50001 CREATE VIEW `v` AS select `users`.`id` AS `id` from `users` */;"""
+    done = Split(tmp_path, BANNER + probe + rest + FOOTER)
+    assert (done.status, done.holding("_binary"), done.holding("VIEW")) == (
+        0,
+        "dn2",
+        "dn1 dn2 dn3 dn4",
+    )
+    assert done.files["dn6.sql"] == probe.encode()
+    assert done.holding("MyISAM") == ""
+
+
 def test_dumps_with_other_columns_are_not_merged(tmp_path):
     done = Split(tmp_path, USERS, "CREATE TABLE users (name text, id int);")
     assert (done.status, "other columns" in done.stderr) == (2, True)
@@ -261,7 +297,8 @@ def test_a_timestamp_needs_the_zone_and_its_type(tmp_path):
     assert "--timezone" in Split(tmp_path, ddl + rows).stderr
     zone = ["--timezone", "Asia/Shanghai"]
     assert "--ddl" in Split(tmp_path, BANNER + rows + FOOTER, options=zone).stderr
-    assert Split(tmp_path, ddl + rows, options=zone).holding("INSERT") == "dn2"
+    done = Split(tmp_path, f"{ddl}{rows} DELETE FROM visits WHERE day = '2019-03-10'", options=zone)
+    assert (done.holding("INSERT"), done.holding("DELETE")) == ("dn2", "rejects")
 
 
 @pytest.mark.parametrize(

@@ -101,14 +101,13 @@ def digests(rows: Rows) -> list[bytes]:
     columns = rows.insert.columns
     fields = [rows.insert.field(name) for name in columns]
     order = sorted(range(len(columns)), key=columns.__getitem__)
-    texts = []
+    found = []
     for row in range(rows.count):
         values = rows.values(row, fields)
         is_known = bool(values) and not any(isinstance(value, Unknown) for value in values)
-        texts.append(
-            ",".join([written(values[at]) for at in order]) if is_known else rows.text(row)
-        )
-    return [blake2b(text.encode(errors="replace"), digest_size=16).digest() for text in texts]
+        data = ",".join([written(values[at]) for at in order]).encode()
+        found.append(blake2b(data if is_known else rows.data(row), digest_size=16).digest())
+    return found
 
 
 def written(value: object) -> str:

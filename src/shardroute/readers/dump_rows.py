@@ -100,12 +100,14 @@ class Rows:
         self.scan: Final = scan
         self.line: Final = line
         self.count: Final[int] = len(scan.rows) // 2
+        self._data: Final = to_bytes(scan.text)
         self._counted = 0
         self._lines_counted = 0
 
-    def text(self, row: i64) -> str:
+    def data(self, row: i64) -> bytes:
+        """A row as the file has it."""
         spans = self.scan.rows
-        return self.scan.text[spans[2 * row] : spans[2 * row + 1]]
+        return self._data[spans[2 * row] : spans[2 * row + 1]]
 
     def line_of(self, row: int) -> int:
         """Quick if rows are asked for in order."""

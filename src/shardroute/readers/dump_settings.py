@@ -33,6 +33,10 @@ class Settings:
         zone = self._text("time_zone")
         return "" if zone.upper() == "SYSTEM" else zone
 
+    @property
+    def has_escapes(self) -> bool:
+        return "NO_BACKSLASH_ESCAPES" not in self._text("sql_mode").upper()
+
     def in_force(self) -> dict[str, str]:
         return {name: self._values[name] for name in _FOLLOWED if name in self._values}
 

@@ -21,7 +21,7 @@ CUT_OFF: Final = "the dump is cut off"
 _RAW: Final = "latin-1"
 _BOM: Final = "\xef\xbb\xbf"
 # Several statements of mysqldump's usual size, since an unfinished one is scanned again.
-_BLOCK: Final = 8 * 1024 * 1024
+_BLOCK: Final = 4 * 1024 * 1024
 _HEADER: Final = 64 * 1024
 _CODECS: Final = {
     "big5": "cp950",
@@ -77,7 +77,7 @@ class DumpText:
         self.codec = "utf-8" if self._is_wide or encoding == "utf-8-sig" else encoding
         self.is_dump = False  # as against a script
         self.has_sandbox = False
-        self.headers = 0  # several, in dumps joined with cat
+        self.headers = 0  # grows as each dump starts, where several were joined with cat
         self._leads = ""
         self._lacks_footer = False
         self._saved: set[str] = set()
@@ -129,6 +129,7 @@ class DumpText:
                 start = blank_end(codes_of(sql), start + len(mark))
                 if mark == SANDBOX:
                     self.is_dump = self.has_sandbox = True
+                    self.headers += 1
         line = statement.line + sql.count("\n", 0, start)
         if opening := _OPENING.match(sql, start):
             if opening[1] in self._saved:

@@ -129,8 +129,10 @@ class Reading:
         self._sources: Final[dict[tuple[int, int, str], Source]] = {}
         self._numbers: Final[dict[tuple[int, int, str], int]] = {}
         self._inserts: Final[dict[str, Insert | None]] = {}
+        self._headers = 0
         self._database = ""
-        self._adopted: dict[int, str] = {}  # by header: an unknown database taken for the schema
+        self._adopted: Final[set[str]] = set()  # unknown databases that are taken for the schema
+        self._first_databases: Final[dict[tuple[int, int], str]] = {}  # of each dump
 
     def entries(self) -> Iterator[Rows | Command]:
         """Raises InputError."""
@@ -139,7 +141,7 @@ class Reading:
             self.file_number = number
             self.file = DumpText(dumps.copies.get(path, path), source_name(path), dumps.encoding)
             self.settings = Settings(self.file.codec)
-            self._database, self._adopted = "", {}
+            self._database = ""
             self._inserts.clear()
             for statement in self.file.statements(self._on_progress):
                 entry = self._entry(statement)
@@ -154,10 +156,13 @@ class Reading:
         return self.names.table(name)
 
     def _check_database(self, database: str) -> None:
-        if database != self._adopted.get(self.file.headers):
+        if database not in self._adopted:
             self.names.check_database(database)
 
     def _entry(self, statement: Statement) -> Rows | Command | None:
+        if self.file.headers != self._headers:
+            self._headers = self.file.headers
+            self._inserts.clear()
         try:
             scanned = scan(statement.sql)
             insert = self._insert(scanned, statement.line) if _has_plain_rows(scanned) else None
@@ -199,6 +204,8 @@ class Reading:
         if not self.file.can_read(codec):
             message = f"the file changes to {codec} part-way: give each part as a file of its own"
             raise InputError(message, self.file.name, line)
+        if not self.settings.has_escapes:
+            raise InputError("NO_BACKSLASH_ESCAPES is not supported", self.file.name, line)
         source = self._source(unquoted(decoded(found["database"] or "", codec)))
         insert = Insert(source, self.session.catalog, codec, self.settings.time_zone)
         insert.name = unquoted(decoded(found["name"], codec))
@@ -270,18 +277,16 @@ class Reading:
     def _use(self, database: str, line: int) -> None:
         """A dump of just one database is of the schema, whatever its name."""
         self._inserts.clear()
-        header = self.file.headers
-        adopted = self._adopted.get(header, "")
-        if adopted and adopted != database:
-            fault = f"it holds several databases, and the config does not know `{adopted}`"
-            raise InputError(f"{fault}: name those to use with --database", self.file.name, line)
-        if header not in self._adopted:
-            is_stranger = self.file.is_dump and not self.names.is_known(database)
-            self._adopted[header] = database if is_stranger else ""
-            if is_stranger:
-                schema = self.names.schema.name
-                self.names.notes[f"database `{database}` is taken for schema `{schema}`"] = None
         self._database = database
+        first = self._first_databases.setdefault((self.file_number, self.file.headers), database)
+        if not self.file.is_dump or self.names.is_known(first):
+            return
+        if first != database:
+            fault = f"it holds several databases, and the config does not know `{first}`"
+            raise InputError(f"{fault}: name those to use with --database", self.file.name, line)
+        self._adopted.add(database)
+        schema = self.names.schema.name
+        self.names.notes[f"database `{database}` is taken for schema `{schema}`"] = None
 
 
 def _has_plain_rows(scanned: Scan) -> bool:

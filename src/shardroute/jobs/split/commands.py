@@ -24,6 +24,8 @@ _OF_SERVER = re.compile(
     r" *(?:SET +(?:@@)?GLOBAL\b|CHANGE +(?:MASTER|REPLICATION)|(?:START|STOP) +(?:SLAVE|REPLICA))",
     _FLAGS,
 )
+# Percona's dumps choose their session settings by asking the server.
+_PROBING = re.compile(r" *(?:SELECT\b.*?\bINTO *@|(?:DEALLOCATE +)?PREPARE\b|EXECUTE\b)", _FLAGS)
 _LOCK = re.compile(rf" *LOCK +TABLES?\b *{TABLE_NAME}(?P<rest>.*)", _FLAGS)
 _UNLOCK = re.compile(r" *UNLOCK +TABLES?$", _FLAGS)
 _KEYS = re.compile(r" *(?:DIS|EN)ABLE +KEYS$", _FLAGS)
@@ -62,6 +64,8 @@ class CommandWriter:
             return
         if _OF_SERVER.match(words):
             self._output.manifest.note("replication and global settings are left out")
+        elif command.statement.sql.startswith("/*!") and _PROBING.match(words):
+            self._write_setting(command)
         elif command.verb:
             self._write_definition(command)
         elif lock := _LOCK.match(words):
@@ -72,6 +76,9 @@ class CommandWriter:
             self._commit_for_lock(command)
         elif not self._programs.take(command):
             self._write_routed(command)
+
+    def _write_setting(self, command: Command) -> None:
+        self._output.write_setting(ended(command.statement.sql, command.statement.delimiter))
 
     def _is_left_out(self, name: str) -> bool:
         return bool(self._chosen) and name.lower() not in self._chosen
@@ -121,7 +128,10 @@ class CommandWriter:
         text = _COUNTER.sub("", command.edited([(0, command.name_span[1], ""), *edits]))
         manifest = self._output.manifest
         manifest.notes.update(dict.fromkeys(notes))
-        manifest.counts(table)
+        if manifest.counts(table).placed and not is_later and "EXISTS" not in command.words.upper():
+            advice = "if these are several dumps, give each as a file of its own"
+            fault = f"`{command.name}` is created again, which would lose its rows: {advice}"
+            raise InputError(fault, command.source.file, command.statement.line)
         if table not in self._created or not is_later:
             self._created[table] = columns, text
             self._write_each(command, table, edits)
@@ -163,8 +173,9 @@ class CommandWriter:
         ):
             return
         route = command.route or self._reading.session.route(command.scan.text)
-        if route.kind is Kind.LOCAL and not command.scan.parameters:
-            self._output.write_setting(ended(command.statement.sql, command.statement.delimiter))
+        is_sound = command.is_setting or not (command.refusal or _PROBING.match(command.words))
+        if route.kind is Kind.LOCAL and is_sound and not command.scan.parameters:
+            self._write_setting(command)
             return
         tables = [use.placed.table for use in binding_of(route).uses()]
         if tables and all(self._is_left_out(table.name) for table in tables):

@@ -10,7 +10,10 @@ from shardroute.model.layout import DataNode
 from shardroute.readers.dump_text import to_bytes
 from shardroute.readers.dumps import Command
 
-_BUFFERED_BYTES: Final = 8 * 1024 * 1024
+# Each flush opens every file, so more nodes get more room.
+_BYTES_A_NODE: Final = 32 * 1024
+_LEAST_BYTES: Final = 4 * 1024 * 1024
+_MOST_BYTES: Final = 32 * 1024 * 1024
 _PIECE_OVERHEAD: Final = 48
 _REASON_CHARACTERS: Final = 400
 
@@ -25,6 +28,7 @@ class Output:
         self._pieces: Final[dict[str, list[bytes]]] = {node.name: [] for node in self.nodes}
         self._rejects: Final[list[bytes]] = []
         self._buffered = 0
+        self._room: Final = min(max(len(self.nodes) * _BYTES_A_NODE, _LEAST_BYTES), _MOST_BYTES)
 
     def write(self, nodes: Iterable[DataNode], raw: str) -> None:
         data = to_bytes(raw)
@@ -32,18 +36,21 @@ class Output:
             self._add(self._pieces[node.name], data)
 
     def write_to(self, node: str, raw: str) -> None:
-        self._add(self._pieces[node], to_bytes(raw))
+        self.write_data(node, to_bytes(raw))
+
+    def write_data(self, node: str, data: bytes) -> None:
+        self._add(self._pieces[node], data)
 
     def write_setting(self, raw: str) -> None:
         """Rejects get it too, so that they can be mended and split in their turn."""
         self.write(self.nodes, raw)
         self._add(self._rejects, to_bytes(raw))
 
-    def reject(self, file: str, line: int, reason: str, raw: str) -> None:
+    def reject(self, file: str, line: int, reason: str, data: bytes) -> None:
         cited = f"{file}:{line}: {reason[:_REASON_CHARACTERS]}"
         self.manifest.note_reject(cited)
         comment = cited if cited.isprintable() else repr(cited)[1:-1]
-        self._add(self._rejects, f"-- {comment}\n".encode() + to_bytes(raw))
+        self._add(self._rejects, f"-- {comment}\n".encode() + data)
 
     def reject_command(self, command: Command, reason: str) -> None:
         statement = command.statement
@@ -54,7 +61,7 @@ class Output:
         else:
             self.manifest.statements_rejected += 1
         sql = ended(statement.sql, statement.delimiter)
-        self.reject(command.source.file, statement.line, reason, sql)
+        self.reject(command.source.file, statement.line, reason, to_bytes(sql))
 
     def flush(self) -> None:
         for node, name in self.manifest.files.items():
@@ -65,7 +72,7 @@ class Output:
     def _add(self, pieces: list[bytes], data: bytes) -> None:
         pieces.append(data)
         self._buffered += len(data) + _PIECE_OVERHEAD
-        if self._buffered > _BUFFERED_BYTES:
+        if self._buffered > self._room:
             self.flush()
 
     def _append(self, name: str, pieces: list[bytes]) -> None:

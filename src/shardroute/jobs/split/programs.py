@@ -20,6 +20,7 @@ _PROGRAM = re.compile(
     rf" *(?P<if>IF +(?:NOT +)?EXISTS\b)? *{TABLE_NAME}",
     _FLAGS,
 )
+_SETS_SEQUENCE = re.compile(r" *DO +SETVAL\b", _FLAGS)
 _TRIGGER_TABLE = re.compile(rf"\bON\b *{TABLE_NAME}", _FLAGS)
 _MENTION = re.compile(rf"(?:FROM|JOIN|UPDATE|INTO|,)[ (]*({NAME})(?! *[.(])", _FLAGS)
 _OTHER_DATABASE = re.compile(rf"({NAME})\.{NAME}\.{NAME}")
@@ -47,7 +48,7 @@ class Programs:
         """Whether the statement is one of these. Raises RouteError."""
         found = _PROGRAM.match(command.words)
         if found is None:
-            return False
+            return bool(self._chosen and _SETS_SEQUENCE.match(command.words))
         if command.refusal:
             raise command.refusal
         program = Program(command, found, self._reading.settings.in_force())
@@ -58,12 +59,23 @@ class Programs:
         subject = program.table.name if program.table else program.name
         if self._chosen and subject.lower() not in self._chosen:
             return True
-        is_dumped = program.verb == "CREATE" and command.statement.sql.startswith("/*!")
-        if is_dumped and program.kind in ("view", "trigger", "event"):
-            self._waiting[program.kind, program.name.lower()] = program
+        key = program.kind, program.name.lower()
+        if program.verb == "CREATE" and self._is_dumped(program):
+            self._waiting[key] = program
         else:
+            self._waiting.pop(key, None)
             self._write(program, "", "")
         return True
+
+    def _is_dumped(self, program: Program) -> bool:
+        if program.kind not in ("view", "trigger", "event"):
+            return False
+        if program.command.source.is_dump or program.command.statement.sql.startswith("/*!"):
+            return True
+        # Other tools leave no mark, but they too write a trigger after its table's rows.
+        manifest = self._output.manifest
+        counts = manifest.tables.get(program.table.name) if program.table else None
+        return len(manifest.sources) > 1 and counts is not None and counts.placed > 0
 
     def finish(self) -> None:
         while self._waiting:

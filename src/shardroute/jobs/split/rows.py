@@ -8,8 +8,8 @@ from shardroute.jobs.split.merging import CONFLICT, NEW, REPEAT, Merger
 from shardroute.jobs.split.output import Output, ended
 from shardroute.model.algorithm import ExtraColumn
 from shardroute.model.layout import Table
-from shardroute.readers.dump_rows import Rows
-from shardroute.readers.dump_text import to_raw
+from shardroute.readers.dump_rows import Insert, Rows
+from shardroute.readers.dump_text import to_bytes, to_raw
 from shardroute.sql.shapes import quoted
 
 
@@ -18,62 +18,87 @@ def extra_column(table: Table) -> ExtraColumn | None:
     return table.rule.algorithm.extra_column() if table.rule and not table.parent else None
 
 
+class _Destination:
+    """A table, with what each of its inserts needs at hand."""
+
+    def __init__(self, table: Table, counts: TableCounts) -> None:
+        extra = extra_column(table)
+        self.table: Final = table
+        self.counts: Final = counts
+        self.is_copied: Final = is_copied(table)
+        self.extra: Final[str] = extra.name if extra else ""
+        self.added = ""  # `extra`, unless the rows in hand have it
+        self.insert: Insert | None = None  # theirs
+        self.nodes: Final[list[str]] = [table.node_at(at).name for at in range(table.size)]
+        self.names: Final[list[str]] = [table.name_at(at) for at in range(table.size)]
+        self.batches: Final[list[list[bytes]]] = [[] for _ in range(table.size)]
+
+
 class RowWriter:
     def __init__(self, output: Output, placer: Placer, merger: Merger) -> None:
         self._output: Final = output
         self._placer: Final = placer
         self._merger: Final = merger
+        self._destinations: Final[dict[Table, _Destination]] = {}
 
     def write(self, rows: Rows) -> None:
         insert = rows.insert
-        table = insert.table
-        counts = self._output.manifest.counts(table, insert.name)
-        counts.read += rows.count
-        if table is None:
+        if insert.table is None:
+            counts = self._output.manifest.counts(None, insert.name)
+            counts.read += rows.count
             self._reject(rows, dict.fromkeys(range(rows.count), str(insert.refusal)), counts)
             return
-        self._merger.claim(table, insert.source, insert.name)
-        if is_copied(table):
-            self._copy(rows, table, counts)
-        else:
-            self._deal(rows, table, counts)
+        to = self._destination(insert, insert.table)
+        to.counts.read += rows.count
+        reasons = self._copy(rows, to) if to.is_copied else self._deal(rows, to)
+        if reasons:
+            self._reject(rows, reasons, to.counts)
 
-    def _deal(self, rows: Rows, table: Table, counts: TableCounts) -> None:
-        placement = self._placer.place(rows, table)
-        extra = extra_column(table)
-        added = extra.name if extra is not None and extra.name not in rows.insert.columns else ""
-        groups: dict[int, list[str]] = {}
+    def _destination(self, insert: Insert, table: Table) -> _Destination:
+        to = self._destinations.get(table)
+        if to is None:
+            to = _Destination(table, self._output.manifest.counts(table))
+            self._destinations[table] = to
+        if to.insert is not insert:
+            self._merger.claim(table, insert.source, insert.name)
+            to.insert, to.added = insert, "" if to.extra in insert.columns else to.extra
+        return to
+
+    def _deal(self, rows: Rows, to: _Destination) -> dict[int, str]:
+        """Write the rows that have a place, and give the reasons for the rest."""
+        placement = self._placer.place(rows, to.table)
+        batches = to.batches
+        used: list[int] = []
         for row, position in enumerate(placement.positions):
-            if position != NO_PLACE:
-                text = rows.text(row)
-                if added:
-                    text = f"{text[:-1]},{self._placer.extra_value(rows, table, row)})"
-                group = groups.get(position)
-                if group is None:
-                    groups[position] = [text]
-                else:
-                    group.append(text)
-        for position, texts in groups.items():
-            sql = _statement(rows, _head(rows, table.name_at(position), added), texts)
-            self._output.write_to(table.node_at(position).name, sql)
-            counts.by_position[position] += len(texts)
-            counts.placed += len(texts)
-        if placement.reasons:
-            self._reject(rows, placement.reasons, counts)
+            if position == NO_PLACE:
+                continue
+            data = rows.data(row)
+            if to.added:
+                data = data[:-1] + f",{self._placer.extra_value(rows, to.table, row)})".encode()
+            batch = batches[position]
+            if not batch:
+                used.append(position)
+            batch.append(data)
+        for position in used:
+            to.counts.placed += len(batches[position])
+            self._send(rows, to, position, batches[position])
+            batches[position] = []
+        return placement.reasons
 
-    def _copy(self, rows: Rows, table: Table, counts: TableCounts) -> None:
-        verdicts = self._merger.judge_copies(rows, table)
-        texts = [rows.text(row) for row, verdict in enumerate(verdicts) if verdict == NEW]
-        if texts:
-            for position in range(table.size):
-                sql = _statement(rows, _head(rows, table.name_at(position), ""), texts)
-                self._output.write_to(table.node_at(position).name, sql)
-                counts.by_position[position] += len(texts)
-        counts.merged += verdicts.count(REPEAT)
-        counts.placed += len(texts) + verdicts.count(REPEAT)
-        reason = f"an earlier copy of `{table.name}` has other values for this primary key"
-        conflicts = {row: reason for row, verdict in enumerate(verdicts) if verdict == CONFLICT}
-        self._reject(rows, conflicts, counts)
+    def _copy(self, rows: Rows, to: _Destination) -> dict[int, str]:
+        verdicts = self._merger.judge_copies(rows, to.table)
+        batch = [rows.data(row) for row, verdict in enumerate(verdicts) if verdict == NEW]
+        for position in range(len(to.nodes) if batch else 0):
+            self._send(rows, to, position, batch)
+        to.counts.merged += verdicts.count(REPEAT)
+        to.counts.placed += len(batch) + verdicts.count(REPEAT)
+        reason = f"an earlier copy of `{to.table.name}` has other values for this primary key"
+        return {row: reason for row, verdict in enumerate(verdicts) if verdict == CONFLICT}
+
+    def _send(self, rows: Rows, to: _Destination, position: int, batch: list[bytes]) -> None:
+        head = _head(rows, to.names[position], to.added)
+        self._output.write_data(to.nodes[position], _statement(rows, head, batch))
+        to.counts.by_position[position] += len(batch)
 
     def _reject(self, rows: Rows, reasons: dict[int, str], counts: TableCounts) -> None:
         counts.rejected += len(reasons)
@@ -82,8 +107,8 @@ class RowWriter:
             by_reason.setdefault(reason, []).append(row)
         head = rows.scan.text[: rows.scan.rows[0]]
         for reason, numbers in by_reason.items():
-            sql = _statement(rows, head, [rows.text(row) for row in numbers])
-            self._output.reject(rows.insert.source.file, rows.line_of(numbers[0]), reason, sql)
+            data = _statement(rows, head, [rows.data(row) for row in numbers])
+            self._output.reject(rows.insert.source.file, rows.line_of(numbers[0]), reason, data)
 
 
 def _head(rows: Rows, name: str, added: str) -> str:
@@ -101,8 +126,9 @@ def _head(rows: Rows, name: str, added: str) -> str:
     return head[:start] + to_raw(name, insert.codec) + head[end:]
 
 
-def _statement(rows: Rows, head: str, texts: list[str]) -> str:
+def _statement(rows: Rows, head: str, batch: list[bytes]) -> bytes:
     text, spans = rows.scan.text, rows.scan.rows
-    separator = text[spans[1] : spans[2]] if len(texts) > 1 else ""
+    separator = to_bytes(text[spans[1] : spans[2]]) if len(batch) > 1 else b""
     tail = text[spans[-1] :]
-    return head + separator.join(texts) + (ended(tail) if tail else ";\n")
+    end = to_bytes(ended(tail)) if tail else b";\n"
+    return b"".join([to_bytes(head), separator.join(batch), end])

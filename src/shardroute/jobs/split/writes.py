@@ -34,7 +34,8 @@ def objection(command: Command, route: Route, reading: Reading) -> str:
         if _RENAMING.match(words):
             return "a table's name decides its nodes, so it cannot be renamed here"
     for finding in binding.findings():
-        if finding.code in _FATAL:
+        is_misread = finding.code is FindingCode.KEY_AMBIGUOUS and command.row_count
+        if finding.code in _FATAL or is_misread:
             return finding.message
     uses = binding.uses()
     faults = (_table_fault(command, route, use, reading) for use in uses)
@@ -50,13 +51,22 @@ def _table_fault(command: Command, route: Route, use: Use, reading: Reading) -> 
     if _INSERTING.match(words) and (extra := extra_column(table)) and extra.name not in words:
         return f"`{extra.name}` can be added only to an INSERT … VALUES of plain rows"
     is_narrowed = use.reach != use.placed.everywhere and not command.scan.hint_end
-    if isinstance(use.placed.column, DateColumn) and is_narrowed and _reads_clock(words):
-        return "its nodes may depend on the time at which it runs"
+    if isinstance(use.placed.column, DateColumn) and is_narrowed:
+        if _reads_clock(words):
+            return "its nodes may depend on the time at which it runs"
+        if reading.settings.time_zone and _may_be_timestamp(use.placed.column, reading):
+            return "its nodes may depend on the time zone that the input sets"
     if command.changes_rows and table.size > 1:
         names = {unquoted(name).lower() for name in re.findall(NAME, words)}
         if table.name.lower() not in names or reading.names.is_of_a_node(command.source.database):
             return "it was written for one node or sub-table, whose rows are now mixed with others"
     return ""
+
+
+def _may_be_timestamp(column: DateColumn, reading: Reading) -> bool:
+    definition = reading.session.catalog.definition(column.table)
+    declared = definition.column(column.name) if definition else None
+    return declared is None or declared.type == "timestamp"
 
 
 def _reads_clock(words: str) -> bool:
