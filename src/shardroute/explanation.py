@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from shardroute.algorithms.positions import members
 from shardroute.model.errors import RouteError
 from shardroute.model.findings import Finding
 from shardroute.model.layout import Layout, Table, TableKind
@@ -9,7 +10,6 @@ from shardroute.mycat.comparison import Outcome, Prediction
 from shardroute.mycat.releases import release_name
 from shardroute.planning.key_columns import KeyColumn
 from shardroute.planning.keysets import INFINITY, KeySet
-from shardroute.planning.placed import bits
 from shardroute.planning.plan import Binding, Use
 
 _MAX_KEYS = 10
@@ -63,7 +63,7 @@ def _use_lines(use: Use, binding: Binding) -> Iterator[str]:
             yield from _range_lines(
                 use.keys, column.at(binding.bound) if use.keys.spans else column
             )
-    positions = bits(use.reach)
+    positions = members(use.reach)
     yield from (_place_line(table, position) for position in positions[:_MAX_PLACES])
     if len(positions) > _MAX_PLACES:
         yield _line("  place", f"and {len(positions) - _MAX_PLACES} more")
@@ -72,7 +72,7 @@ def _use_lines(use: Use, binding: Binding) -> Iterator[str]:
 def _range_lines(keys: KeySet, column: KeyColumn) -> Iterator[str]:
     spans = keys.spans[: 2 * _MAX_KEYS]
     for low, high in zip(spans[::2], spans[1::2], strict=True):
-        positions = ", ".join(map(str, bits(column.reach_of_span(low, high)))) or "none"
+        positions = ", ".join(map(str, members(column.reach_of_span(low, high)))) or "none"
         yield _line("  range", f"{_range(column, low, high)} reaches position {positions}")
         for end in dict.fromkeys(end for end in (low, high) if abs(end) < INFINITY):
             try:

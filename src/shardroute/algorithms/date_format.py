@@ -61,14 +61,12 @@ def _read_name(key: str, index: i64, names: list[str]) -> tuple[i64, i64]:
 
 
 def _skip_text(key: str, index: i64, part: Part) -> i64:
-    offset: i64 = 0
-    if index + part.width > len(key):
+    end = index + part.width
+    if end > len(key):
         return -1
-    while offset < part.width:
-        if ord(key[index + offset]) != ord(part.text[offset]):
-            return -1
-        offset += 1
-    return index + offset
+    if part.width == 1:
+        return end if ord(key[index]) == part.first_code else -1
+    return end if key[index:end] == part.text else -1
 
 
 def _time(days: i64, milliseconds: i64) -> int:
@@ -112,12 +110,15 @@ class DateFormat(KeyFormat):
         of_year = False
         index: i64 = 0
         for part in self.parts:
-            number, index = self._read_part(key, index, part)
             field = part.field
+            if field == fields.TEXT:
+                index = _skip_text(key, index, part)
+                if index < 0:
+                    return None
+                continue
+            number, index = self._read_part(key, index, part)
             if index < 0:
                 return None
-            if field == fields.TEXT:
-                continue
             if field == fields.YEAR:
                 year = number
             elif field == fields.MONTH:
@@ -140,8 +141,6 @@ class DateFormat(KeyFormat):
         return _time(days, seconds * 1000 + millisecond)
 
     def _read_part(self, key: str, start: i64, part: Part) -> tuple[i64, i64]:
-        if part.field == fields.TEXT:
-            return 0, _skip_text(key, start, part)
         if not part.is_number:
             return _read_name(key, start, part.names)
         length: i64 = len(key)

@@ -43,6 +43,7 @@ class Part:
         self.field = field
         self.text = text  # as in the pattern, such as "yyyy", but without quotes
         self.width: i64 = len(text)
+        self.first_code: i64 = ord(text[0]) if text else 0
         self.names = names  # of a field that is spelt in words
         self.is_number = field != TEXT and not names
         self.zero_hour: i64 = _ZERO_HOURS.get(text[:1], 0)  # the hour that stands for 0

@@ -35,7 +35,12 @@ def unsigned_remainders(low: int, high: int, count: int, size: int) -> int:
 
 
 def members(positions: int) -> list[int]:
-    return [position for position, bit in enumerate(bin(positions)[:1:-1]) if bit == "1"]
+    found: list[int] = []
+    while positions:
+        lowest = positions & -positions
+        found.append(lowest.bit_length() - 1)
+        positions ^= lowest
+    return found
 
 
 def sequence(first: int, last: int, size: int) -> list[int]:

@@ -118,5 +118,5 @@ class Zone:
         if time > _ZONES_REPEAT:
             time = _ZONES_REPEAT + (time - _ZONES_REPEAT) % _400_YEARS
         moment = wallclock.to_datetime(time)
-        readings = (moment, moment.replace(fold=1))
-        return min([_microseconds(self.rules.utcoffset(reading)) for reading in readings])
+        first, second = self.rules.utcoffset(moment), self.rules.utcoffset(moment.replace(fold=1))
+        return min(_microseconds(first), _microseconds(second))

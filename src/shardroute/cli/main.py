@@ -1,5 +1,6 @@
 """The `shardroute` command."""
 
+import gc
 import importlib
 import os
 import sys
@@ -20,6 +21,7 @@ _COMMANDS = {
     "check": "Report a config's faults, and how long its rules last.",
     "diff": "Show which rows a change of config moves.",
 }
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _EXIT_BAD_INPUT = 2
 _EXIT_INTERRUPTED = 130
 _EXIT_CLOSED_PIPE = 141
@@ -98,5 +100,7 @@ def cli() -> None:
 
 
 def main() -> None:
+    # Statements leave no cycles behind, so the usual frequent collections would find nothing.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     terminal.prepare_streams()
     cli(prog_name="shardroute")

@@ -45,15 +45,15 @@ class RoutePrinter:
         self._places: Final[dict[tuple[str, ...], list[str]]] = {}
 
     def print(self, statements: list[Statement], file: str) -> None:
-        objects: list[object] = []
+        objects: list[bytes] = []
         lines: list[str] = []
         for statement in statements:
             result = self._route(statement.sql)
             if self._as_json:
-                objects.append(self._object(statement, result))
+                objects.append(terminal.json_line(self._object(statement, result)))
             else:
                 self._add_lines(statement, result, file, lines)
-        terminal.write_json(objects)
+        terminal.write_json_lines(objects)
         terminal.write_lines(lines)
 
     def _route(self, sql: str) -> Route | RouteError:
@@ -111,9 +111,7 @@ class RoutePrinter:
             return
         kind = route.kind
         summary = route.reason or "; ".join([_condition_text(pair) for pair in route.conditions])
-        lines.append(
-            (self._label(kind.value, _KIND_COLOURS.get(kind, "blue")) + safe(summary)).rstrip()
-        )
+        lines.append((self._label(kind, _KIND_COLOURS.get(kind, "blue")) + safe(summary)).rstrip())
         self._add_targets(route, statement.sql, lines)
         if self._explains:
             lines += ["", *["  " + safe(line) for line in route.explain().split("\n")]]
@@ -167,8 +165,8 @@ def finding_object(finding: Finding) -> object:
 
 def finding_line(finding: Finding, has_colour: bool) -> str:
     severity = finding.severity
-    label = _ALARMS.get(finding.code, severity.value)
-    line = f"  {label.ljust(10)} {finding.code.value}: {safe(finding.message)}"
+    label = _ALARMS.get(finding.code) or severity
+    line = f"  {label.ljust(10)} {finding.code}: {safe(finding.message)}"
     if not has_colour:
         return line
     return terminal.paint(line, terminal.severity_colour(severity), bold=severity is Severity.ERROR)

@@ -17,6 +17,8 @@ from shardroute.model.findings import Severity
 
 # Control characters, undecoded bytes, and the marks that reorder text.
 _UNSAFE: Final = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\\ud800-\\udfff]")
+_ONE_LINE: Final[int] = orjson.OPT_APPEND_NEWLINE
+_INDENTED: Final[int] = orjson.OPT_APPEND_NEWLINE | orjson.OPT_INDENT_2
 _SEVERITY_COLOURS: Final = {
     Severity.ERROR: "red",
     Severity.WARNING: "yellow",
@@ -92,7 +94,11 @@ def write_lines(lines: Sequence[str]) -> None:
 
 def write_json(values: Sequence[object], indent: bool = False) -> None:
     """Write each value as JSON in UTF-8, on one line unless `indent`."""
-    data = b"".join([_json(value, indent) for value in values])
+    write_json_lines([json_line(value, indent) for value in values])
+
+
+def write_json_lines(encoded: list[bytes]) -> None:
+    data = b"".join(encoded)
     if sys.stdout.isatty():
         lines = data.decode().split("\n")
         data = "\n".join([_UNSAFE.sub(_json_escape, line) for line in lines]).encode()
@@ -105,10 +111,9 @@ def _json_escape(found: re.Match[str]) -> str:
     return f"\\u{ord(found[0]):04x}"
 
 
-def _json(value: object, indent: bool) -> bytes:
+def json_line(value: object, indent: bool = False) -> bytes:
     try:
-        option = orjson.OPT_APPEND_NEWLINE | (orjson.OPT_INDENT_2 if indent else 0)
-        return orjson.dumps(value, option=option)
+        return orjson.dumps(value, None, _INDENTED if indent else _ONE_LINE)
     except TypeError:  # orjson takes neither undecoded bytes nor numbers past 64 bits
         return json.dumps(value, indent=2 if indent else None, default=str).encode() + b"\n"
 

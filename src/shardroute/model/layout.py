@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from shardroute.model.algorithm import Algorithm
@@ -90,7 +91,7 @@ class Table:
         """How many positions the table has."""
         return len(self.sub_tables or self.nodes)
 
-    @property
+    @cached_property
     def key(self) -> str | None:
         """The column whose value the rule reads. A child has one only if it holds its root's."""
         if self.parent is not None:

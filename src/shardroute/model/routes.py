@@ -1,7 +1,7 @@
 """The parts of a route."""
 
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Kind(StrEnum):
@@ -23,7 +23,7 @@ class Target(NamedTuple):
     database: str
     tables: tuple[str, ...]
     sql: str
-    params: object = None  # those that go with `sql`, if any were bound
+    params: Any = None  # those that go with `sql`, if any were bound
 
 
 class ColumnRoute(NamedTuple):

@@ -16,6 +16,7 @@ DAY: Final = 86_400_000_000
 FIRST: Final = -62_167_219_200_000_000  # 0000-01-01, the start of MySQL's calendar
 LAST: Final = 253_402_300_799_999_999  # 9999-12-31 23:59:59.999999
 
+_TWO_DIGITS: Final = [f"{number:02}" for number in range(60)]
 _EPOCH: Final = dt.datetime(1970, 1, 1)
 _MICROSECOND: Final = dt.timedelta(microseconds=1)
 _DAYS_IN_400_YEARS: Final = 146_097
@@ -65,12 +66,13 @@ def to_datetime(time: int) -> dt.datetime:
 
 def iso_date(time: int) -> str:
     year, month, day = calendar_date(time)
-    return f"{year:04}-{month:02}-{day:02}"
+    return f"{str(year).zfill(4)}-{_TWO_DIGITS[month]}-{_TWO_DIGITS[day]}"
 
 
 def iso_datetime(time: int) -> str:
     seconds, fraction = divmod(time % DAY, SECOND)
-    text = f"{iso_date(time)} {seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    hour, minute = _TWO_DIGITS[seconds // 3600], _TWO_DIGITS[seconds // 60 % 60]
+    text = f"{iso_date(time)} {hour}:{minute}:{_TWO_DIGITS[seconds % 60]}"
     return f"{text}.{fraction:06}" if fraction else text
 
 

@@ -19,7 +19,7 @@ from shardroute.sql import lexer
 from shardroute.sql.bound import Bound
 from shardroute.sql.constants import Constant
 from shardroute.sql.scanner import CELL_PREFIX, Scan, cell_start, scan_cell
-from shardroute.sql.values import UNKNOWN, Unknown, read_literal
+from shardroute.sql.values import UNKNOWN, Unknown, read_bare_item
 
 _MAX_HARMLESS_CELLS: Final = 16
 _NO_READS: Final[list[Binding]] = []
@@ -91,9 +91,9 @@ class InsertPlan(Plan):
             return UNKNOWN if self.key is None else self.key.value(bound)
         codes = scan.codes
         start = cell_start(codes, scan.rows[2 * row], self.key_index)
-        end = lexer.bare_item_end(codes, start)
-        if end > start:
-            return read_literal(scan, start, end)
+        value = read_bare_item(scan, start)
+        if value is not None:
+            return value
         end = lexer.literal_end(codes, start)
         if scan.computed_cells:
             cell_end = lexer.item_end(codes, start)

@@ -2,20 +2,11 @@
 
 from typing import Final
 
+from shardroute.algorithms.positions import members
 from shardroute.model.layout import DataNode, Table, TableKind
 from shardroute.planning.key_columns import KeyColumn
 
 _MAX_REMEMBERED_SETS: Final = 4096
-
-
-def bits(mask: int) -> list[int]:
-    """The members of a set that is held as the bits of an int."""
-    members: list[int] = []
-    while mask:
-        lowest = mask & -mask
-        members.append(lowest.bit_length() - 1)
-        mask ^= lowest
-    return members
 
 
 def is_several(mask: int) -> bool:
@@ -30,7 +21,7 @@ class NodeIndex:
         self._names: Final[dict[int, tuple[str, ...]]] = {}
 
     def nodes(self, mask: int) -> list[DataNode]:
-        return [self.all[order] for order in bits(mask)]
+        return [self.all[order] for order in members(mask)]
 
     def names(self, mask: int) -> tuple[str, ...]:
         names = self._names.get(mask)
@@ -67,13 +58,13 @@ class PlacedTable:
         if self._is_in_order:
             return reach << self._orders[0]
         nodes = 0
-        for position in bits(reach):
+        for position in members(reach):
             nodes |= 1 << self._orders[position]
         return nodes
 
     def in_node_order(self, reach: int) -> list[int]:
         """Positions, in the order in which the config defines their nodes."""
-        positions = bits(reach)
+        positions = members(reach)
         if self._is_in_order or self.has_sub_tables:
             return positions
         return sorted(positions, key=self._orders.__getitem__)

@@ -24,7 +24,7 @@ class Use:
     def single_keys(self) -> list[object]:
         """The keys asked for one by one, each once: ints and strs."""
         keys: list[object] = [*self.keys.numbers, *self.keys.texts]
-        return list(dict.fromkeys(keys))
+        return keys if len(keys) < 2 else list(dict.fromkeys(keys))
 
 
 class Change:

@@ -4,6 +4,7 @@ from itertools import product
 from math import prod
 from typing import Final
 
+from shardroute.algorithms.positions import members
 from shardroute.model import limits
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.findings import Finding, FindingCode
@@ -12,7 +13,7 @@ from shardroute.model.routes import Kind, Target
 from shardroute.planning.conditions import Condition
 from shardroute.planning.crossings import Meeting, missing_copy
 from shardroute.planning.keysets import NOTHING, KeySet
-from shardroute.planning.placed import NodeIndex, PlacedTable, bits, is_several
+from shardroute.planning.placed import NodeIndex, PlacedTable, is_several
 from shardroute.planning.plan import Binding, Plan, Use
 from shardroute.planning.rewriting import NameEdit, rewritten
 from shardroute.sql.bound import Bound
@@ -96,6 +97,7 @@ class QueryPlan(Plan):
             for at, access in enumerate(accesses)
             if access.is_written and access.placed.is_global
         ]
+        self.has_sub_tables: Final = any(access.placed.has_sub_tables for access in accesses)
         self._reads_copies: Final = any(access.is_copy() for access in accesses)
 
     def bind(self, bound: Bound) -> "QueryBinding":
@@ -247,14 +249,14 @@ class QueryBinding(Binding):
 
     def _physical_names(self, node: DataNode) -> list[list[str]]:
         """For each target on a node, a sub-table or "" for each access."""
+        if not self.plan.has_sub_tables:
+            return [[""] * len(self._uses)]
         groups: dict[int, int] = {}
         for access, use in zip(self.plan.accesses, self._uses, strict=True):
             if use.placed.has_sub_tables and use.placed.all_nodes >> node.order & 1:
                 groups[access.group] = groups.get(access.group, 0) | use.reach
-        if not groups:
-            return [[""] * len(self._uses)]
         # A table with no matching rows must still be named, as in an outer join.
-        choices = [bits(reach or 1) for reach in groups.values()]
+        choices = [members(reach or 1) for reach in groups.values()]
         if prod([len(choice) for choice in choices]) > limits.LIST_NAMES:
             raise RouteError(
                 ErrorCode.TOO_LARGE, "the join has too many combinations of sub-tables"

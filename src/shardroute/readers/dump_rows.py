@@ -26,6 +26,7 @@ from shardroute.sql.values import (
     as_text,
     is_numeric,
     leading_number,
+    read_bare_item,
     read_literal,
 )
 
@@ -169,12 +170,9 @@ class Field:
         return self.value_at(scan, cell_start(scan.codes, scan.rows[2 * row], self._index))
 
     def value_at(self, scan: Scan, start: i64) -> object:
-        codes = scan.codes
-        end = lexer.literal_end(codes, start)
-        if scan.computed_cells and lexer.blank_end(codes, end) != lexer.item_end(codes, start):
-            value = self._computed(scan.text[start : lexer.item_end(codes, start)])
-        else:
-            value = read_literal(scan, start, end)
+        value = read_bare_item(scan, start)
+        if value is None:
+            value = self._other_item(scan, start)
         if value is None or isinstance(value, Unknown):
             return value
         if self.is_number:
@@ -184,6 +182,13 @@ class Field:
         if self._is_date or self._may_be_date:
             return self._date(value)
         return as_text(value) if self._is_text else value
+
+    def _other_item(self, scan: Scan, start: i64) -> object:
+        codes = scan.codes
+        end = lexer.literal_end(codes, start)
+        if scan.computed_cells and lexer.blank_end(codes, end) != lexer.item_end(codes, start):
+            return self._computed(scan.text[start : lexer.item_end(codes, start)])
+        return read_literal(scan, start, end)
 
     def _computed(self, cell: str) -> object:
         from shardroute.planning.builder import build_cell

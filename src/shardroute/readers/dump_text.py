@@ -88,7 +88,7 @@ class DumpText:
 
     def statements(self, on_progress: Callable[[int], None] | None) -> Iterator[Statement]:
         """Raises InputError, at the latest after the last statement if the dump is cut off."""
-        reader = ScriptReader(self.name)
+        reader = ScriptReader(self.name, scans_inserts=True)
         is_empty = True
         for block in self._blocks(on_progress):
             for statement in reader.feed(block) if block else reader.finish():

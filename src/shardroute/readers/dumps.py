@@ -164,7 +164,7 @@ class Reading:
             self._headers = self.file.headers
             self._inserts.clear()
         try:
-            scanned = scan(statement.sql)
+            scanned = statement.scan or scan(statement.sql)
             insert = self._insert(scanned, statement.line) if _has_plain_rows(scanned) else None
             if insert is None:
                 return self._command(statement, scanned)

@@ -116,7 +116,8 @@ def _format_of(head: str, path: str, may_start_late: bool) -> Format | None:
         return Format.SLOW_LOG if has_banner else Format.SCRIPT
     is_log = has_banner or entry.start() == 0
     if not is_log and may_start_late:
-        outside_strings = lexer.find_delimiter(lexer.codes_of(head), 0, lexer.codes_of(entry[0]))
+        codes, header = lexer.codes_of(head), lexer.codes_of(entry[0])
+        outside_strings = lexer.find_delimiter(codes, 0, len(codes), header)
         is_log = outside_strings == entry.start()
     if not is_log:
         return Format.SCRIPT

@@ -29,7 +29,7 @@ SLASH: Final = 47
 ZERO: Final = 48
 COLON: Final = 58
 EQUALS: Final = 61
-NON_ASCII: Final = 63  # the `?` that encoding leaves for any other character
+WIDE: Final = 63  # the `?` that encoding leaves for a character past Latin-1
 AT: Final = 64
 BACKSLASH: Final = 92
 UNDERSCORE: Final = 95
@@ -45,7 +45,7 @@ _INTRODUCERS: Final = frozenset(
 
 def codes_of(text: str) -> bytes:
     moved = text.replace("?", "\x7f")
-    return moved.encode() if moved.isascii() else moved.encode("ascii", "replace")
+    return moved.encode() if moved.isascii() else moved.encode("latin-1", "replace")
 
 
 def code_at(codes: bytes, index: i64) -> i64:
@@ -69,12 +69,16 @@ def is_space(char: i64) -> bool:
     return char == SPACE or (char >= 9 and char <= 13)
 
 
+def ends_item(char: i64) -> bool:
+    return char == COMMA or char == CLOSE
+
+
 def is_letter(char: i64) -> bool:
     """Whether an unquoted name may hold it, digits aside."""
     small = char | LOWER_CASE
-    return (
-        (small >= 97 and small <= 122) or char == UNDERSCORE or char == NON_ASCII or char == DOLLAR
-    )
+    if small >= 97 and small <= 122:
+        return True
+    return char == UNDERSCORE or char == WIDE or char == DOLLAR or char > QUESTION
 
 
 def is_word(codes: bytes, start: i64, end: i64, word: bytes) -> bool:
@@ -145,7 +149,7 @@ def is_string_prefix(codes: bytes, start: i64, end: i64, quote: i64) -> bool:
     """Whether the word `codes[start:end]` belongs to the string at `quote`: x'41', _utf8 'a'."""
     first = code_at(codes, start)
     if first == UNDERSCORE:
-        return codes[start:end].decode().lower() in _INTRODUCERS
+        return codes[start:end].decode("latin-1").lower() in _INTRODUCERS
     small = first | LOWER_CASE
     is_tag = small == ord("x") or small == ord("b") or small == ord("n")
     return is_tag and quote == start + 1 and code_at(codes, quote) == QUOTE
@@ -305,19 +309,17 @@ def bare_item_end(codes: bytes, start: i64) -> i64:
         index = digits_end(codes, start)
         if index > start and code_at(codes, index) == DOT:
             index = digits_end(codes, index + 1)
-    char = code_at(codes, index)
-    return index if char == COMMA or char == CLOSE else start
+    return index if ends_item(code_at(codes, index)) else start
 
 
-def find_delimiter(codes: bytes, index: i64, delimiter: bytes) -> i64:
-    """Where the next `delimiter` outside strings, names and comments begins, or UNCLOSED."""
+def find_delimiter(codes: bytes, index: i64, stop: i64, delimiter: bytes) -> i64:
+    """The next `delimiter` before `stop` and outside strings, names and comments; or UNCLOSED."""
     first = code_at(delimiter, 0)
-    length: i64 = len(codes)
-    while index < length:
+    while index < stop:
         char: i64 = codes[index]
         if char == first and codes.startswith(delimiter, index):
             return index
-        index = index + 1 if char > BACKTICK else opaque_end(codes, index, char)
+        index = index + 1 if char > SLASH and char != BACKTICK else opaque_end(codes, index, char)
         if index == UNCLOSED:
             break
     return UNCLOSED
@@ -329,7 +331,7 @@ def item_end(codes: bytes, index: i64) -> i64:
     length: i64 = len(codes)
     while index != UNCLOSED and index < length:
         char: i64 = codes[index]
-        if depth == 0 and (char == COMMA or char == CLOSE):
+        if depth == 0 and ends_item(char):
             break
         if char == OPEN:
             depth += 1

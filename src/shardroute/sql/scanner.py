@@ -192,8 +192,7 @@ class Scan:
         """Where `,` or `)` follows any one literal; else `start`."""
         end = literal_end(self.codes, start)
         after = lexer.blank_end(self.codes, end)
-        char = code_at(self.codes, after)
-        if end == start or (char != lexer.COMMA and char != lexer.CLOSE):
+        if end == start or not lexer.ends_item(code_at(self.codes, after)):
             return start
         self._note_parameter(start)
         return after
@@ -313,7 +312,7 @@ def _opens_rows(codes: bytes, word: i64, word_end: i64) -> bool:
     is_row = is_word(codes, word, word_end, b"row")
     if not is_row and not is_word(codes, word, word_end, b"value"):
         return False
-    before = codes[:word].decode().strip().lower()
+    before = codes[:word].strip().decode("latin-1").lower()
     # `value` is not reserved, so it may be the table's name.
     return before[1:].endswith("values") if is_row else not before.endswith((" into", "."))
 

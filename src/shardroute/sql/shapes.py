@@ -10,7 +10,8 @@ from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.sql.scanner import COMMENT_MARK, LIST_MARK, NUMBER_MARK, ROWS_MARK, STRING_MARK
 
 QUOTED_NAME = r"`(?:[^`]|``)*+`"
-NAME = rf"(?:{QUOTED_NAME}|[\w$\x80-\U0010ffff]++)"
+# Letters, digits, `_`, `$` and all but ASCII. Said as a range, that is slow to compile.
+NAME = rf"(?:{QUOTED_NAME}|[^\x00-#%-/:-@\[-^`{{-\x7f]++)"
 
 _MAX_CODE_VERSIONS = 5
 _BLANKS = re.compile(rf"({QUOTED_NAME})|[{COMMENT_MARK}\t-\r]")

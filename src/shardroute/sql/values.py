@@ -75,6 +75,25 @@ def read_literal(scan: Scan, start: i64, end: i64) -> object:
     return _read_number(literal)
 
 
+def read_bare_item(scan: Scan, start: i64) -> object:
+    """The value of a row's digits, or string without escapes, in one pass; else None."""
+    codes = scan.codes
+    length: i64 = len(codes)
+    if codes[start] != lexer.QUOTE:
+        end = lexer.digits_end(codes, start)
+        whole = short_whole_number(codes, start, end)
+        return int(whole) if whole >= 0 and lexer.ends_item(code_at(codes, end)) else None
+    end = start + 1
+    while end < length:
+        char: i64 = codes[end]
+        if char == lexer.QUOTE and lexer.ends_item(code_at(codes, end + 1)):
+            return scan.text[start + 1 : end]
+        if char == lexer.QUOTE or char == lexer.BACKSLASH:
+            break
+        end += 1
+    return None
+
+
 def short_whole_number(codes: bytes, start: i64, end: i64) -> i64:
     """The value of up to 18 digits, or -1 for anything else."""
     if end == start or end - start > 18:

@@ -3,11 +3,12 @@
 from collections import Counter
 from typing import Final
 
+from shardroute.algorithms.positions import members
 from shardroute.jobs.audit.naming import printable
 from shardroute.jobs.audit.tally import HotKeys, TableLoad, Tally
 from shardroute.model.layout import Layout
 from shardroute.model.routes import Kind
-from shardroute.planning.placed import PlacedTable, bits, is_several
+from shardroute.planning.placed import PlacedTable, is_several
 from shardroute.planning.plan import Binding, Use
 
 _SCATTER: Final = Kind.SCATTER
@@ -57,9 +58,9 @@ class TableCount:
             keys[text] = keys.get(text, 0) + 1
 
     def summed(self, node_names: list[str], room: int) -> TableLoad:
-        nodes = Counter({node_names[order]: 0 for order in bits(self.placed.all_nodes)})
+        nodes = Counter({node_names[order]: 0 for order in members(self.placed.all_nodes)})
         for node_set, count in self.node_sets.items():
-            for order in bits(node_set):
+            for order in members(node_set):
                 nodes[node_names[order]] += count
         raw = HotKeys(self.keys, self.keys)
         raw.prune(room)
@@ -128,7 +129,7 @@ class Loads:
         names = [node.name for node in self._layout.nodes]
         tally = Tally()
         for node_set, count in self._node_sets.items():
-            for order in bits(node_set):
+            for order in members(node_set):
                 tally.statements[names[order]] += count.statements
                 tally.scatters[names[order]] += count.scatters
                 tally.microseconds[names[order]] += count.microseconds

@@ -2,12 +2,13 @@
 
 from typing import Final
 
+from shardroute.algorithms.positions import members
 from shardroute.model.findings import Finding, FindingCode
 from shardroute.model.routes import Kind
 from shardroute.mycat.routing.answers import Answer, Fault, Reader
 from shardroute.mycat.routing.insert_reader import misplaced_rows
 from shardroute.planning.insert_plan import InsertBinding
-from shardroute.planning.placed import PlacedTable, bits
+from shardroute.planning.placed import PlacedTable
 from shardroute.planning.plan import Binding
 from shardroute.sql.bound import Bound
 
@@ -95,7 +96,7 @@ def _other_sub_tables(
 
 
 def _labels(placed: PlacedTable, reach: int) -> str:
-    positions = bits(reach)
+    positions = members(reach)
     more = f" and {len(positions) - _MAX_LISTED} more" if len(positions) > _MAX_LISTED else ""
     return ", ".join([placed.table.label_at(at) for at in positions[:_MAX_LISTED]]) + more
 
