@@ -1,23 +1,9 @@
 """The recorded cases. Placements are Mycat's, predicates MariaDB's, statements model-labelled."""
 
-import datetime as dt
-import functools
-
 import pytest
 
-from samples import FUNCTIONS, SHOP, cases
-from shardroute import RouteError, Router
-
-
-@functools.cache
-def _router(config, schema, timezone, now, version):
-    time = dt.datetime.fromisoformat(now) if now else None
-    return Router.from_mycat(config, schema, timezone, time, version)
-
-
-def router_for(case, config=SHOP, schema="shop"):
-    settings = case.get("timezone", "UTC"), case.get("now"), case.get("mycat_version")
-    return _router(config, schema, *settings)
+from samples import FUNCTIONS, cases, router_for
+from shardroute import RouteError
 
 
 def placement(case):

@@ -60,6 +60,18 @@ def test_inserts_lookups_and_locate_agree(data, table):
         assert answer(lambda: ALL_FUNCTIONS.route(sql, params).nodes) == located, sql  # noqa: B023
 
 
+@given(
+    st.sampled_from(["2019-03-1", "2019-03-11", "2019-3-1", "2019-03-2"]),
+    st.lists(st.text("019 :-E", max_size=4), min_size=2, max_size=6),
+)
+def test_a_date_is_placed_alike_whatever_dates_came_before(start, endings):
+    warm = Router(SHOP_ROUTER.layout, "shop")
+    for key in [start + ending for ending in endings]:
+        fresh = Router(SHOP_ROUTER.layout, "shop")
+        places = [answer(lambda: each.locate("events", key).node) for each in (warm, fresh)]  # noqa: B023
+        assert places[0] == places[1]
+
+
 @given(numbers | texts)
 def test_a_child_row_goes_with_its_parent(key):
     route = SHOP_ROUTER.route(f"INSERT INTO orders (id, user_id) VALUES (1, {literal(key)})")

@@ -97,6 +97,7 @@ class DateFormat(KeyFormat):
             each[0] == "a" for each in letters
         )
         self.first_short_year: i64 = clock.gmtime().tm_year - 80
+        self.day_width = len(self.write(0)) if self.unit >= DAY else 0
 
     def read(self, key: str) -> int | None:
         year: i64 = 1970

@@ -44,6 +44,7 @@ class KeyFormat:
     def __init__(self, pattern: str, sorts_as_text: bool) -> None:
         self.pattern = pattern
         self.sorts_as_text = sorts_as_text  # true of yyyyMM, false of dd/MM/yyyy
+        self.day_width = 0  # the usual length of a key, if keys have no time of day
 
     def read(self, key: str) -> int | None:
         """The time that the proxy reads in `key`, or None if it reads none."""

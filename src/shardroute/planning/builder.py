@@ -13,7 +13,7 @@ from shardroute.planning.fixed_plan import FixedPlan, Refusal
 from shardroute.planning.insert_plan import CellPlan
 from shardroute.planning.plan import Plan
 from shardroute.planning.queries import QueryPlanner
-from shardroute.sql.parser import Parsed, too_deep
+from shardroute.sql.parser import MALFORMED_TREE, Parsed, too_deep
 from shardroute.sql.run_ons import check_is_one_statement
 from shardroute.sql.scanner import Scan
 from shardroute.sql.shapes import ShapeSyntaxError, blanked, full_reading, readings
@@ -57,8 +57,7 @@ def _or_refusal(build: Callable[[], Built]) -> Built | Refusal:
         return Refusal(ErrorCode.SYNTAX, error.message, error.offset)
     except RouteError as error:
         return Refusal(error.code, error.message)
-    except (AttributeError, IndexError, KeyError):
-        # sqlglot also accepts broken and foreign SQL, as trees with parts missing or misplaced.
+    except MALFORMED_TREE:
         return Refusal(ErrorCode.SYNTAX, "", 0)
     except RecursionError:
         return Refusal(ErrorCode.TOO_LARGE, too_deep().message)

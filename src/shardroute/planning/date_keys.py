@@ -15,6 +15,8 @@ from shardroute.sql.dates import read_date
 from shardroute.sql.definitions import Holds
 from shardroute.sql.values import Moment, as_text, exact_number
 
+_MAX_DAYS: Final = 2048
+
 
 class DateColumn(KeyColumn):
     def __init__(self, table: Table, name: str, algorithm: Algorithm, holds: Holds | None) -> None:
@@ -24,6 +26,7 @@ class DateColumn(KeyColumn):
         self.holds: Final = holds
         self._uses_clock: Final = algorithm.uses_clock()
         self._last_timed: tuple[int, KeyColumn] | None = None
+        self._day_positions: Final[dict[str, int]] = {}
         self._has_no_time: Final = holds is Holds.DATE
         # Such a column compares as text or as a number, which is date order for some spellings.
         self.is_spelt: Final = holds is Holds.TEXT or holds is Holds.NUMBER
@@ -76,8 +79,24 @@ class DateColumn(KeyColumn):
         return None if moment is None else moment.time
 
     def position_of_text(self, text: str) -> int:
+        """Rows share few days, so each day's position is remembered, whatever time follows it."""
+        day = text[: self.format.day_width + 1]
+        position = self._day_positions.get(day)
+        if position is not None:
+            return position
         time = self.time_of(text)
-        return self.algorithm.place(as_key(text)) if time is None else self.position_of_value(time)
+        if time is None:
+            return self.algorithm.place(as_key(text))
+        position = self.position_of_value(time)
+        has_room = self.format.day_width > 0 and len(self._day_positions) < _MAX_DAYS
+        if has_room and self._is_whole_day(day, time):
+            self._day_positions[day] = position
+        return position
+
+    def _is_whole_day(self, day: str, time: int) -> bool:
+        """Whether the proxy reads `time` in `day`, and would in any key that starts so."""
+        written = self.format.write(time)
+        return day == written + " " or (day == written and len(day) <= self.format.day_width)
 
     def explain(self, key: object) -> str:
         if isinstance(key, str) and self.format.read(as_key(key)) is None:

@@ -14,13 +14,18 @@ from shardroute.planning.plan import Plan
 from shardroute.planning.queries import QueryPlanner, sides_of
 from shardroute.planning.query_plan import key_update_error
 from shardroute.planning.relations import Query, TableSource, Tie
+from shardroute.planning.rewriting import SCHEMA_PREFIX, NameEdit
 from shardroute.planning.scopes import Scope
 from shardroute.sql.folding import fold
 from shardroute.sql.parser import Parsed
 from shardroute.sql.scanner import Scan
-from shardroute.sql.shapes import ShapeSyntaxError
+from shardroute.sql.shapes import NAME, ShapeSyntaxError, full_reading, unquoted
 
 _SET = re.compile(r"\bSET\b", re.IGNORECASE)
+_QUALIFIED = re.compile(
+    rf"(?P<query>SELECT\b)|(?P<schema>{NAME} *\. *)?(?P<table>{NAME}) *\. *{NAME}|{NAME}",
+    re.IGNORECASE,
+)
 
 
 def plan_insert(
@@ -45,7 +50,8 @@ def plan_insert(
         len(body.expressions[0].expressions) != len(columns) or not _SET.search(scan.shape)
     ):
         raise ShapeSyntaxError("expected rows in parentheses after VALUES", 0)
-    plan = InsertPlan(catalog.index, catalog.placed(target.table), planner.edits(), plan_cell)
+    edits = _with_qualifiers(planner.edits(), scan.shape, target.table, parsed.span(node.this)[1])
+    plan = InsertPlan(catalog.index, catalog.placed(target.table), edits, plan_cell)
     plan.width = len(columns) if isinstance(tree.this, exp.Schema) or key_index is not None else -1
     plan.waits_for = _waits_for(target.table, key_index)
     if key_index is not None:
@@ -58,6 +64,20 @@ def plan_insert(
             query.collect(TRUE, [], reads.meetings)
         plan.reads = reads.plan() if reads.reader.tables else None
     return plan
+
+
+def _with_qualifiers(edits: list[NameEdit], shape: str, table: Table, start: int) -> list[NameEdit]:
+    """Add the `schema.table.` before columns in the list or after SET, which the tree lacks."""
+    by_start = {edit.start: edit for edit in edits}
+    for found in _QUALIFIED.finditer(full_reading(shape), start):
+        if found["query"]:
+            break
+        if found["table"] and unquoted(found["table"]).lower() == table.name.lower():
+            if found["schema"]:
+                by_start[found.start()] = NameEdit(*found.span("schema"), SCHEMA_PREFIX)
+            if table.sub_tables:
+                by_start[found.start("table")] = NameEdit(*found.span("table"), 0)
+    return [by_start[at] for at in sorted(by_start)]
 
 
 def plan_cell(catalog: Catalog, parsed: Parsed) -> CellPlan:

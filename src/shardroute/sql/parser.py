@@ -14,6 +14,8 @@ from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.sql.scanner import COMMENT_MARK, ROWS_MARK, STRING_MARK
 from shardroute.sql.shapes import NAME, QUOTED_NAME, ShapeSyntaxError
 
+# sqlglot also accepts broken and foreign SQL, as trees with parts missing or misplaced.
+MALFORMED_TREE = (AttributeError, IndexError, KeyError)
 SEQUENCE_FUNCTION = "nextval"
 
 _MYSQL = MySQL()

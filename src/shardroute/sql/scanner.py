@@ -9,6 +9,7 @@ behind. Lists of literals and the rows of an insert are one slot each, whatever 
 
 from typing import Final
 
+from librt.vecs import append, vec
 from mypy_extensions import i64
 
 from shardroute.model import limits
@@ -39,7 +40,7 @@ class Scan:
         self.hint_end: i64 = 0  # where the statement proper starts, if it has a hint
         self.slots: Final[list[int]] = []
         self.parameters = _NONE  # where each placeholder starts
-        self.rows = _NONE
+        self.rows = vec[i64]()  # unboxed, since a dump has millions
         self.row_width: i64 = 0
         self.computed_cells = _NONE  # spans of the cells that are not plain literals
         self._pieces: Final[list[str]] = []
@@ -199,19 +200,18 @@ class Scan:
 
     def _rows(self, start: i64) -> i64:
         codes = self.codes
-        rows: list[int] = []
-        self.rows = rows
+        rows = self.rows
         index = start
         while True:
-            end = self._row(codes, index)
-            rows.append(index)
-            rows.append(end)
+            end = self._row(codes, index, index == start)
+            rows = append(append(rows, index), end)
             comma = lexer.blank_end(codes, end)
             if code_at(codes, comma) != lexer.COMMA:
+                self.rows = rows
                 return self._lift(start, end, ROWS_MARK)
             index = lexer.blank_end(codes, comma + 1)
 
-    def _row(self, codes: bytes, start: i64) -> i64:
+    def _row(self, codes: bytes, start: i64, is_first: bool) -> i64:
         index = first_cell(codes, start)
         if index == start:
             raise self.syntax_error("expected a row in parentheses", start)
@@ -227,15 +227,12 @@ class Scan:
             if codes[end] == lexer.CLOSE:
                 break
             index = lexer.blank_end(codes, end + 1)
-        if width != self.row_width:
-            self._set_width(width, start)
-        return end + 1
-
-    def _set_width(self, width: i64, row: i64) -> None:
-        if self.rows:
+        if is_first:
+            self.row_width = width
+        elif width != self.row_width:
             message = f"this row has {width} values, but the first has {self.row_width}"
-            raise self.syntax_error(message, row)
-        self.row_width = width
+            raise self.syntax_error(message, start)
+        return end + 1
 
     def _computed_cell(self, start: i64) -> i64:
         end = lexer.item_end(self.codes, start)

@@ -16,6 +16,7 @@ from shardroute.mycat.routing.query_reader import QueryReader
 from shardroute.mycat.routing.schemas import SchemaView
 from shardroute.planning.catalog import Catalog
 from shardroute.sql.bound import Bound
+from shardroute.sql.parser import MALFORMED_TREE
 from shardroute.sql.shapes import NAME, QUOTED_NAME, ShapeSyntaxError, readings
 
 _FIRST_WORD = re.compile(r"[ (]*(\w*)")
@@ -45,7 +46,7 @@ def build_reader(catalog: Catalog, bound: Bound) -> Reader:
         reader = Unsure(error.reason)
     except RouteError as error:
         reader = Unsure(error.message)
-    except (ShapeSyntaxError, RecursionError):
+    except (ShapeSyntaxError, RecursionError, *MALFORMED_TREE):
         reader = Unsure(unchecked("this syntax").reason)
     reader.premises = premises.made
     return reader

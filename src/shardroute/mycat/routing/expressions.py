@@ -125,7 +125,7 @@ def compared(node: exp.Expr) -> Constant:
         node = bare(node.this)
     is_call = isinstance(node, (exp.Anonymous, exp.Trim, exp.Substring, exp.Boolean, *_CLOCKS))
     if not is_call:
-        return _evaluated(node)
+        return NO_VALUE if node.find(exp.Column, exp.Table) else _evaluated(node)
     is_one_column = len(node.expressions) == 1 and isinstance(bare(node.expressions[0]), exp.Column)
     return NO_VALUE if is_one_column else written(node)
 
@@ -134,7 +134,7 @@ def _evaluated(node: exp.Expr) -> Constant:
     node = bare(node)
     if isinstance(node, exp.Literal):
         return Literal(_slot(node))
-    if isinstance(node, _NOT_EVALUATED) or node.find(exp.Column, exp.Table):
+    if isinstance(node, _NOT_EVALUATED):
         return NO_VALUE
     if isinstance(node, exp.Neg):
         return Call(literals.negate, [_evaluated(node.this)])

@@ -24,6 +24,7 @@ from shardroute.mycat.routing.insert_reader import (
 from shardroute.mycat.routing.schemas import SchemaView
 from shardroute.planning.placed import PlacedTable
 from shardroute.sql.constants import Call, Constant, Now
+from shardroute.sql.parser import MALFORMED_TREE
 from shardroute.sql.scanner import Scan
 from shardroute.sql.shapes import NAME, ShapeSyntaxError, readings
 
@@ -114,7 +115,7 @@ def _read_cell(cell: Scan) -> Constant:
 def _cell_of_shape(shape: str) -> Constant:
     try:
         return _inserted(parse(shape, readings(shape)[-1]).expressions[0].expression)
-    except (ShapeSyntaxError, RecursionError):
+    except (ShapeSyntaxError, RecursionError, *MALFORMED_TREE):
         raise unchecked("this inserted key") from None
 
 

@@ -1,0 +1,132 @@
+"""The prediction of Mycat's own route. The `mycat` answers in the case files are Mycat's."""
+
+import re
+
+import pytest
+from hypothesis import given
+
+from generated_sql import NOW, predicates, queries
+from samples import ROOT, SHOP, cases, router_for
+from shardroute import RouteError, Router
+from shardroute.readers.scripts import read_statements
+
+DEMO = Router.from_mycat(ROOT / "src" / "shardroute" / "demo")
+SHOP_ROUTER = Router.from_mycat(SHOP, schema="shop", now=NOW)
+LOSSES = {"mycat-misses-rows", "mycat-misplaces-rows"}
+PAGE = (ROOT / "docs" / "mycat.md").read_text(encoding="utf-8")
+LISTED = re.findall(r"^\| `([^`]+)` \| (dn[^|]*) \| (.*) \|$", PAGE, re.M)
+
+
+def codes(route):
+    return {finding.code for finding in route.findings}
+
+
+def agrees_with_mycat(case):
+    route = router_for(case).route(case["sql"], case.get("params"))
+    predicted = "rejects" if route.mycat.outcome == "rejects" else sorted(route.mycat.nodes)
+    misses = case["mycat"] != "rejects" and not set(case["nodes"]) <= set(case["mycat"])
+    return (
+        route.mycat.outcome != "unknown"
+        and predicted == case["mycat"]
+        and bool(codes(route) & LOSSES) == misses
+        and set(case.get("findings", [])) <= codes(route)
+    )
+
+
+@pytest.mark.parametrize("name", ["statements", "predicates"])
+def test_predictions_are_what_mycat_did(name):
+    recorded = [case for case in cases(name) if "mycat" in case and "error" not in case]
+    assert len(recorded) > 100
+    assert [case for case in recorded if not agrees_with_mycat(case)] == []
+
+
+def test_the_page_and_the_sample_list_the_same_statements():
+    sample = (ROOT / "sql_samples" / "mycat_loses_rows.sql").read_text(encoding="utf-8")
+    statements = [statement.sql for statement in read_statements([sample], "")]
+    assert statements == [sql for sql, _, _ in LISTED]
+
+
+@pytest.mark.parametrize(("sql", "nodes", "advice"), LISTED, ids=[row[0][:70] for row in LISTED])
+def test_each_listed_statement_loses_rows(sql, nodes, advice):
+    route = DEMO.route(sql)
+    (finding,) = [finding for finding in route.findings if finding.code in LOSSES]
+    assert ", ".join(route.mycat.nodes) == nodes
+    assert finding.severity == "error"
+    assert finding.fix
+    assert not advice.startswith("`") or advice in finding.message
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT * FROM users WHERE id <> 5",
+        "SELECT * FROM tickets WHERE (id < 1 OR id > 5)",
+        "SELECT SUM(IF(NOT (id <> 5), 1, 0)) FROM users",
+        "SELECT * FROM users u LEFT JOIN wallets w ON w.user_id = u.id AND u.id <=> 5",
+        "SELECT * FROM users WHERE NOT (id NOT IN (5, age))",
+        "SELECT * FROM coupons WHERE (id >= 1 AND id <= 1030)",
+        "SELECT * FROM orders WHERE user_id = 5 OR total = 100",
+        "INSERT INTO users (id, name) VALUES (5, 'Ada')",
+    ],
+)
+def test_the_advised_rewrites_lose_nothing(sql):
+    route = DEMO.route(sql)
+    assert set(route.mycat.nodes) >= set(route.nodes)
+    assert not codes(route) & LOSSES
+
+
+def test_a_range_that_mycat_scatters_is_spelt_as_between():
+    route = SHOP_ROUTER.route(
+        "SELECT * FROM events WHERE day >= '2019-03-11' AND day < '2019-03-21' LIMIT 1"
+    )
+    (finding,) = route.findings
+    assert (finding.code, route.nodes) == ("mycat-overreads", ("dn2",))
+    rewrite = re.search(r"`AND (day BETWEEN [^`]*)`", finding.message)[1]
+    assert SHOP_ROUTER.route(f"SELECT * FROM events WHERE {rewrite}").mycat.nodes == ("dn2",)
+    assert "2019" not in finding.fix
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "REPLACE INTO users (id) VALUES (5)",
+        "INSERT INTO users (id) SELECT id FROM users",
+        "INSERT INTO orders (id, user_id) VALUES (1, 5), (2, 6)",
+        "SELECT * FROM events WHERE day = '2019/03/15'",
+    ],
+)
+def test_a_refusal_carries_mycats_message(sql):
+    route = SHOP_ROUTER.route(sql)
+    assert (route.mycat.outcome, route.mycat.nodes) == ("rejects", ())
+    (finding,) = [finding for finding in route.findings if finding.code == "mycat-rejects"]
+    assert route.mycat.reason
+    assert route.mycat.reason.strip() in finding.message
+
+
+@pytest.mark.parametrize(
+    ("sql", "release"),
+    [
+        ("SELECT * FROM users WHERE id = ?", None),
+        ("INSERT INTO order_items (id, order_id) VALUES (1, 5)", None),
+        ("SELECT * FROM users WHERE id = 0x05", None),
+        ("/*!mycat:dataNode=dn2*/ INSERT INTO(id) VALUES (5), (6)", None),
+        ("SELECT * FROM coupons WHERE id BETWEEN 1 AND 5", "1.6.5"),
+    ],
+)
+def test_what_cannot_be_known_says_why_and_blames_nothing(sql, release):
+    route = Router.from_mycat(SHOP, schema="shop", mycat_version=release).route(sql)
+    assert (route.mycat.outcome, route.mycat.nodes) == ("unknown", ())
+    assert route.mycat.reason
+    assert not [code for code in codes(route) if code.startswith("mycat-")]
+
+
+@given(predicates() | queries())
+def test_lost_rows_are_flagged_whenever_mycat_skips_a_needed_node(sql):
+    try:
+        route = SHOP_ROUTER.route(sql)
+    except RouteError:
+        return
+    if route.mycat.outcome == "routes" and route.kind != "any":
+        is_short = not set(route.nodes) <= set(route.mycat.nodes)
+        assert bool(codes(route) & LOSSES) >= is_short
+    assert ("mycat-rejects" in codes(route)) >= (route.mycat.outcome == "rejects")
