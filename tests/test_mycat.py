@@ -109,7 +109,6 @@ def test_a_refusal_carries_mycats_message(sql):
         ("SELECT * FROM users WHERE id = ?", None),
         ("INSERT INTO order_items (id, order_id) VALUES (1, 5)", None),
         ("SELECT * FROM users WHERE id = 0x05", None),
-        ("/*!mycat:dataNode=dn2*/ INSERT INTO(id) VALUES (5), (6)", None),
         ("SELECT * FROM coupons WHERE id BETWEEN 1 AND 5", "1.6.5"),
     ],
 )
@@ -118,6 +117,11 @@ def test_what_cannot_be_known_says_why_and_blames_nothing(sql, release):
     assert (route.mycat.outcome, route.mycat.nodes) == ("unknown", ())
     assert route.mycat.reason
     assert not [code for code in codes(route) if code.startswith("mycat-")]
+
+
+def test_a_hint_carries_even_a_broken_statement():
+    route = SHOP_ROUTER.route("/*!mycat:dataNode=dn2*/ INSERT INTO(id) VALUES (5), (6)")
+    assert route.mycat.nodes == route.nodes == ("dn2",)
 
 
 @given(predicates() | queries())
