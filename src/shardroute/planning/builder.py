@@ -16,7 +16,7 @@ from shardroute.planning.queries import QueryPlanner
 from shardroute.sql.parser import MALFORMED_TREE, Parsed, too_deep
 from shardroute.sql.run_ons import check_is_one_statement
 from shardroute.sql.scanner import Scan
-from shardroute.sql.shapes import ShapeSyntaxError, blanked, full_reading, readings
+from shardroute.sql.shapes import ShapeSyntaxError, blanked, check_spaces, full_reading, readings
 from shardroute.sql.values import ENCODING_ADVICE, is_undecoded
 
 Built = TypeVar("Built")
@@ -43,6 +43,7 @@ def build_plan(catalog: Catalog, scan: Scan, plan_cell: Callable[[Scan], CellPla
 
 def build_cell(catalog: Catalog, scan: Scan) -> CellPlan | Refusal:
     def build() -> CellPlan:
+        check_spaces(scan.shape)
         texts = readings(scan.shape)
         cell = inserts.plan_cell(catalog, Parsed(scan.shape, texts[0]))
         return cell if len(texts) == 1 else CellPlan(None, cell.reads)
@@ -66,6 +67,7 @@ def _or_refusal(build: Callable[[], Built]) -> Built | Refusal:
 def _plan(catalog: Catalog, scan: Scan, plan_cell: Callable[[Scan], CellPlan]) -> Plan:
     if is_undecoded(scan.shape):
         raise ShapeSyntaxError(f"a name is not valid text: {ENCODING_ADVICE}", 0)
+    check_spaces(scan.shape)
     text = full_reading(scan.shape)
     if "\n" in scan.shape:
         check_is_one_statement(scan.shape, text)

@@ -16,6 +16,7 @@ NAME = rf"(?:{QUOTED_NAME}|[^\x00-#%-/:-@\[-^`{{-\x7f]++)"
 _MAX_CODE_VERSIONS = 5
 _BLANKS = re.compile(rf"({QUOTED_NAME})|[{COMMENT_MARK}\t-\r]")
 _CODE = re.compile(rf"{QUOTED_NAME}|(/\*M?!(?:\d{{5,}})?)((?:{QUOTED_NAME}|[^`])*?)(\*/|$)")
+_FALSE_SPACE = re.compile(rf"{QUOTED_NAME}|([^\S\x00-\x7f]|[\u200b\ufeff])")
 _SHOWN = {NUMBER_MARK: "?", STRING_MARK: "?", LIST_MARK: "...", ROWS_MARK: "(...)"}
 _MARKS = re.compile(rf"({QUOTED_NAME})|(?<=[(,=<>] )-\?|(?<=[(,=<>])-\?|[?'\"\\]| {{2,}}")
 
@@ -27,6 +28,14 @@ class ShapeSyntaxError(Exception):
         super().__init__(message, offset)
         self.message = message
         self.offset = offset
+
+
+def check_spaces(shape: str) -> None:
+    """MySQL takes a no-break or full-width space for part of a name, but sqlglot does not."""
+    for found in () if shape.isascii() else _FALSE_SPACE.finditer(shape):
+        if found[1]:
+            message = f"U+{ord(found[1]):04X} is no space to MySQL: type a plain one"
+            raise ShapeSyntaxError(message, found.start())
 
 
 def readings(shape: str) -> list[str]:
