@@ -8,11 +8,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmarks.timing import COMMAND, SHOP_OPTIONS, command_seconds, report
+from benchmarks.timing import COMMAND, SHOP_OPTIONS, command_seconds, report, shop_usage
 from benchmarks.workloads import workloads
 from logs import BANNER, START, slow_entry
 
 ENTRIES = 500_000
+LARGE_ENTRIES = 6_000_000
 
 
 def write_log(path, statements, entries, seed):
@@ -33,6 +34,14 @@ def run(seed):
             log = Path(folder, "slow.log")
             write_log(log, statements[name], ENTRIES, seed)
             _compare(name, log)
+    report("a large log", "MB", "entries/s", "peak MB")
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "slow.log")
+        write_log(log, statements["application-mix"], LARGE_ENTRIES, seed)
+        for jobs in sorted({1, os.cpu_count()}):
+            taken, peak = shop_usage("audit", log, f"--jobs={jobs}", "--fail-on=never")
+            figures = log.stat().st_size / 1e6, LARGE_ENTRIES / taken, peak
+            report(f"--jobs {jobs}", *[f"{figure:,.0f}" for figure in figures])
 
 
 def _compare(name, log):

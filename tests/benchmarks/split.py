@@ -1,19 +1,18 @@
 """`split` and `verify`, as whole commands, on dumps with rows of about 60 bytes."""
 
 import datetime as dt
-import os
 import random
-import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmarks.timing import COMMAND, REPEATS, SHOP_OPTIONS, report
+from benchmarks.timing import REPEATS, report, shop_usage
 
 STATEMENT_BYTES = 1_000_000  # as mysqldump writes them
 FIRST_KEY = 10**8
 TABLES = {"users": "", "events": "", "tokens": "", "orders": "user_id", "order_items": "order_id"}
 CASES = {
     "number key": (["users"], 300, True),
+    "number key, 2 GB": (["users"], 2100, True),
     "date key": (["events"], 200, True),
     "hashed text key": (["tokens"], 100, True),
     "one row a statement": (["users"], 40, False),
@@ -22,14 +21,14 @@ CASES = {
 
 
 def run(seed):
-    report("", "MB", "MB a CPU second", "MB a second", "peak MB")
+    report("", "MB", "MB a second", "peak MB")
     with tempfile.TemporaryDirectory() as folder:
         dump, out = Path(folder, "dump.sql"), Path(folder, "out")
         for name, (tables, megabytes, is_extended) in CASES.items():
             write_dump(dump, tables, megabytes, is_extended, seed)
             _time(f"split, {name}", [dump], "split", dump, "--out", out, "--force")
         write_dump(dump, ["users"], 60, True, seed)
-        _usage("split", dump, "--out", out, "--force")
+        shop_usage("split", dump, "--out", out, "--force")
         files = sorted(out.glob("dn[1-4].sql"))
         _time("verify, number key", files, "verify", *[f"{file.stem}={file}" for file in files])
 
@@ -65,13 +64,5 @@ def _parent(key):
 
 def _time(name, inputs, *arguments):
     megabytes = sum(path.stat().st_size for path in inputs) / 1e6
-    cpu, wall, peak = map(min, zip(*[_usage(*arguments) for _ in range(REPEATS)], strict=True))
-    report(name, *[f"{n:,.0f}" for n in (megabytes, megabytes / cpu, megabytes / wall, peak)])
-
-
-def _usage(*arguments):
-    start = os.times().elapsed
-    process = subprocess.Popen([*COMMAND, *arguments, *SHOP_OPTIONS], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    return usage.ru_utime + usage.ru_stime, os.times().elapsed - start, usage.ru_maxrss / 1024
+    taken, peak = min(shop_usage(*arguments) for _ in range(REPEATS))
+    report(name, *[f"{figure:,.0f}" for figure in (megabytes, megabytes / taken, peak)])

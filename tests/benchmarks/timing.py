@@ -1,6 +1,5 @@
 """What the benchmarks share."""
 
-import resource
 import subprocess
 import sys
 import time
@@ -12,6 +11,13 @@ from samples import SHOP
 COMMAND = [sys.executable, "-m", "shardroute"]
 SHOP_OPTIONS = ["--config", str(SHOP), "--schema", "shop"]
 REPEATS = 3
+# A child's peak memory starts at its parent's, so a small process stands between.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def seconds(work):
@@ -37,8 +43,11 @@ def command_seconds(*command):
     return seconds(lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=False))
 
 
-def peak_megabytes(who=resource.RUSAGE_SELF):
-    return resource.getrusage(who).ru_maxrss / 1024
+def shop_usage(*arguments):
+    """A command's seconds, and the peak megabytes of its largest process (Linux)."""
+    command = [sys.executable, "-c", _LAUNCHER, *COMMAND, *arguments, *SHOP_OPTIONS]
+    taken, peak = subprocess.run(command, capture_output=True, check=True).stdout.split()
+    return float(taken), int(peak) / 1024
 
 
 def report(name, *figures):

@@ -45,14 +45,15 @@ def command(setup: Setup, table: str, keys: tuple[str, ...], explain: bool) -> N
         locating_column(session.catalog, table)
     except RouteError as error:
         raise ConfigError(f"{error.code}: {error.message}") from None
-    has_failed = False
+    has_failed, width = False, 0
     for batch in _batches(keys, setup.encoding):
         results = [(key, _locate(session, table, key)) for key in batch]
         has_failed |= any(isinstance(result, RouteError) for _, result in results)
         if setup.format == "json":
             terminal.write_json([_object(key, result, explain) for key, result in results])
         else:
-            terminal.write_lines(_lines(results, explain))
+            width = max([width, *(terminal.display_width(safe(key)) for key in batch)])
+            terminal.write_lines(_lines(results, min(width, _MAX_KEY_WIDTH), explain))
     sys.exit(1 if has_failed else 0)
 
 
@@ -84,13 +85,12 @@ def _object(key: str, place: Location | RouteError, explain: bool) -> object:
     } | ({"explain": place.explain()} if explain else {})
 
 
-def _lines(results: list[tuple[str, Location | RouteError]], explain: bool) -> list[str]:
+def _lines(
+    results: list[tuple[str, Location | RouteError]], width: int, explain: bool
+) -> list[str]:
     places = {place.position: place for _, place in results if isinstance(place, Location)}
     rows = [[safe(part) for part in (p.node, p.host, p.database, p.table)] for p in places.values()]
     shown = dict(zip(places, terminal.aligned(rows), strict=True))
-    width = min(
-        max((terminal.display_width(safe(key)) for key, _ in results), default=0), _MAX_KEY_WIDTH
-    )
     has_colour = terminal.has_colour()
     lines = []
     for key, place in results:
