@@ -80,11 +80,6 @@ class InsertPlan(Plan):
                 reach |= 1 << position
         return InsertBinding(bound, self, positions, reach, waits_for, reads)
 
-    def key_span(self, scan: Scan, row: i64) -> tuple[i64, i64]:
-        """Where a row's key is written, perhaps with blanks after it."""
-        start = cell_start(scan.codes, scan.rows[2 * row], self.key_index)
-        return start, lexer.item_end(scan.codes, start)
-
     def key_value(self, bound: Bound, row: i64) -> object:
         scan = bound.scan
         if not scan.rows:
