@@ -172,7 +172,12 @@ def test_only_colours_reach_a_terminal(options):
 
 def started():
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    process = subprocess.Popen([*COMMAND, "route", "--demo", "--format", "json"], **pipes)
+    process = subprocess.Popen(
+        [*COMMAND, "route", "--demo", "--format", "json"],
+        # A job that a shell runs in the background ignores Ctrl-C, and so would its children.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **pipes,
+    )
     process.stdin.write(b"SELECT 1;\n")
     process.stdin.flush()
     assert b"local" in process.stdout.readline()  # answered while the input is still open
@@ -182,7 +187,7 @@ def started():
 def test_ctrl_c_ends_quietly():
     with started() as process:
         process.send_signal(signal.SIGINT)
-        assert (process.stderr.read(), process.wait()) == (b"", 130)
+        assert (process.communicate()[1], process.returncode) == (b"", 130)
 
 
 def test_a_closed_pipe_ends_quietly():

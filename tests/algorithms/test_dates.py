@@ -1,7 +1,7 @@
 """Dates as Java reads them. The expected values are those of Java 17's SimpleDateFormat."""
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from shardroute.algorithms.date_format import DateFormat
@@ -78,6 +78,7 @@ def test_truncating_is_writing_and_reading_back(pattern, time):
 
 
 @given(st.text("yMdDHhkKmsSaYz'-: ", max_size=12), st.text("0123456789-: EAM５\0", max_size=40))
+@example("DHDSmsy", "")
 def test_any_pattern_and_key_give_only_the_documented_error(pattern, key):
     try:
         date_format = DateFormat(pattern)

@@ -84,7 +84,7 @@ class DateFormat(KeyFormat):
         letters = [part.text for part in parts if part.field != fields.TEXT]
         super().__init__(pattern, letters == _SORTABLE[: len(letters)])
         kept = [int(part.field) for part in parts if fields.TEXT < part.field < fields.HALF_OF_DAY]
-        if fields.DAY_OF_YEAR in kept:
+        while fields.DAY_OF_YEAR in kept:
             kept.remove(fields.DAY_OF_YEAR)
             kept += [fields.MONTH, fields.DAY_OF_MONTH]
         self.parts = parts
