@@ -13,7 +13,7 @@ from benchmarks.workloads import workloads
 from logs import BANNER, START, slow_entry
 
 ENTRIES = 500_000
-LARGE_ENTRIES = 6_000_000
+LARGE_ENTRIES = 6_500_000
 
 
 def write_log(path, statements, entries, seed):
