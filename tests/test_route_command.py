@@ -119,6 +119,8 @@ def test_an_undecodable_key_or_name_asks_for_the_encoding(tmp_path, data, form):
         (["route", "SELECT 1", "--config", "nowhere"], "nowhere"),
         (["route", "--demo", "--file", "absent.sql"], "absent.sql: No such file"),
         (["route", "--demo", "SELECT 1", "--now", "noon"], "ISO time"),
+        (["route", "--demo", "SELECT 1", "--now", "0001-01-01T00:00+14:00"], "from 1000"),
+        (["route", "--demo", "SELECT 1", "--ddl", SHOP / "regions.txt"], "has none"),
         (["route", "--demo", "SELECT 1", "--timezone", "Mars/Base"], "Mars/Base"),
         (["route", "--demo", "SELECT 1", "--encoding", "klingon"], "klingon"),
         (["locate", "--demo", "users", "5", "--explian"], "--explian"),

@@ -92,6 +92,8 @@ def test_now_needs_a_time_or_a_zone(router):
     assert Router.from_mycat(SHOP, "shop", "Asia/Shanghai").route(sql).kind == "single"
     late = dt.datetime(2019, 3, 10, 20, tzinfo=dt.UTC)
     assert Router.from_mycat(SHOP, "shop", "Asia/Shanghai", late).route(sql).nodes == ("dn2",)
+    last = dt.datetime.max.replace(tzinfo=dt.UTC)
+    assert Router.from_mycat(SHOP, "shop", "Asia/Shanghai", last).route(sql).kind == "deferred"
     assert code_of(Router.from_mycat(FUNCTIONS).locate, "by_hot_date", "2019-03-15") == "config"
 
 

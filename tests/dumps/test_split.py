@@ -166,6 +166,11 @@ def test_bad_input_leaves_nothing(tmp_path, content, message):
     assert message in done.stderr
 
 
+def test_a_fault_on_standard_input_does_not_name_its_copy():
+    result = run("split", "--demo", "-", "--dry-run", stdin=gzip.compress(SAMPLE)[:-20])
+    assert result.stderr == "shardroute: <stdin>: the gzip data is cut off\n"
+
+
 @pytest.mark.parametrize(
     ("method", "failure", "status"),
     [

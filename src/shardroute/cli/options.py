@@ -21,6 +21,7 @@ from shardroute.router import Router, Session
 DEMO = Path(__file__).parent.parent / "demo"
 
 _DEFINING = re.compile(r"USE\b|(?:CREATE|ALTER|DROP|RENAME)\s[\w\s]{0,30}?TABLE\b", re.IGNORECASE)
+_YEARS = range(1000, 9999)  # MySQL's, with room to change zone
 
 Command = Callable[..., None]
 
@@ -68,9 +69,11 @@ class Setup:
 
 def _learn(session: Session, path: str, encoding: str) -> None:
     name = source_name(path)
+    has_tables = False
     for statement in read_statements(read_chunks(path, encoding), name):
         try:
-            if _DEFINING.match(statement.sql):
+            if found := _DEFINING.match(statement.sql):
+                has_tables = has_tables or found[0].upper() != "USE"
                 session.route(statement.sql)
         except RouteError as error:
             # A dump may well define tables that the config does not have.
@@ -78,15 +81,20 @@ def _learn(session: Session, path: str, encoding: str) -> None:
                 raise InputError(
                     error.message, name, statement.line + (error.line or 1) - 1
                 ) from None
+    if not has_tables:
+        raise InputError("--ddl needs CREATE TABLE statements, and this file has none", name)
 
 
 def _time(_: click.Context, __: click.Parameter, text: str | None) -> dt.datetime | None:
     try:
-        return dt.datetime.fromisoformat(text) if text else None
+        now = dt.datetime.fromisoformat(text) if text else None
     except ValueError:
         raise click.BadParameter(
             f"{text!r} is not an ISO time such as '2019-03-15 10:00'"
         ) from None
+    if now is not None and now.year not in _YEARS:
+        raise click.BadParameter(f"the year must be from {_YEARS[0]} to {_YEARS[-1]}")
+    return now
 
 
 def _encoding(_: click.Context, __: click.Parameter, name: str) -> str:

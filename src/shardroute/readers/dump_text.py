@@ -90,7 +90,7 @@ class DumpText:
         """Raises InputError, at the latest after the last statement if the dump is cut off."""
         reader = ScriptReader(self.name, scans_inserts=True)
         is_empty = True
-        for block in self._blocks(on_progress):
+        for block in self._named_blocks(on_progress):
             for statement in reader.feed(block) if block else reader.finish():
                 if statement.sql.startswith(("/*", _BOM)):
                     statement = self._read_marks(statement)
@@ -105,6 +105,13 @@ class DumpText:
             raise InputError(message, self.name, reader.line)
         if is_empty:
             raise InputError("there are no statements in it", self.name)
+
+    def _named_blocks(self, on_progress: Callable[[int], None] | None) -> Iterator[str]:
+        """A fault is cited under the name that the user gave, even if a copy is being read."""
+        try:
+            yield from self._blocks(on_progress)
+        except InputError as error:
+            raise InputError(error.message, self.name) from None
 
     def _blocks(self, on_progress: Callable[[int], None] | None) -> Iterator[str]:
         """Only the last is empty."""

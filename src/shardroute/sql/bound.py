@@ -35,7 +35,10 @@ class Clock:
         if reading is None or reading[0] != second:
             now = self.now or dt.datetime.fromtimestamp(second, self.zone)
             if now.tzinfo is not None and self.zone is not None:
-                now = now.astimezone(self.zone)
+                try:
+                    now = now.astimezone(self.zone)
+                except OverflowError:  # within hours of the calendar's ends
+                    return _NO_CLOCK
             wall = wallclock.from_datetime(now)
             reading = self._last = (second, Moment(wall - wall % wallclock.SECOND, True))
         return reading[1]
