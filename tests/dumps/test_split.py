@@ -151,6 +151,8 @@ def test_a_reason_stays_a_comment(tmp_path):
         (gzip.compress(SAMPLE)[:-20], "cut off"),
         (USERS + "INSERT INTO users VALUES (1, 'a", "0.sql:2: the dump is cut off"),
         ("", "no statements"),
+        ("LOCK TABLES users WRITE\nINSERT INTO users (id) VALUES (6);", "0.sql:2: a new statement"),
+        ("DELIMITER $\nDROP TABLE users;\nINSERT users (id) VALUES (6)$", "0.sql:2: expected one"),
         ("INSERT INTO users VALUES (1);", "--ddl"),
         (USERS + "INSERT INTO users VALUES (1);", "has 2 columns"),
         (SAMPLE.decode().encode("utf-16"), "--encoding"),

@@ -69,8 +69,7 @@ def _plan(catalog: Catalog, scan: Scan, plan_cell: Callable[[Scan], CellPlan]) -
         raise ShapeSyntaxError(f"a name is not valid text: {ENCODING_ADVICE}", 0)
     check_spaces(scan.shape)
     text = full_reading(scan.shape)
-    if "\n" in scan.shape:
-        check_is_one_statement(scan.shape, text)
+    check_is_one_statement(scan.shape, text)
     start = found.end() if (found := _WRAPPER.match(text)) else 0
     if _QUERY.match(text, start):
         return _plan_query(catalog, scan.shape, start)

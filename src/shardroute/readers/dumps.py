@@ -26,6 +26,7 @@ from shardroute.readers.scripts import Statement
 from shardroute.readers.text import source_name
 from shardroute.route import Route
 from shardroute.router import Session
+from shardroute.sql.run_ons import check_is_one_statement
 from shardroute.sql.scanner import Scan, scan
 from shardroute.sql.shapes import NAME, ShapeSyntaxError, full_reading, quoted, unquoted
 from shardroute.sql.values import ENCODING_ADVICE, is_undecoded
@@ -243,6 +244,7 @@ class Reading:
         if not statement.sql.isascii():
             scanned = scan(decoded(statement.sql, codec))
         command = Command(self._source(""), statement, scanned, codec)
+        self._check_is_one(command)
         if command.is_setting:
             self.settings.follow(scanned.text)
             self._inserts.clear()
@@ -262,6 +264,16 @@ class Reading:
         except RouteError as error:
             command.refusal = error
         return command
+
+    def _check_is_one(self, command: Command) -> None:
+        """Rows behind a statement that is dropped or copied as it stands would go unseen."""
+        scanned = command.scan
+        try:
+            check_is_one_statement(scanned.shape, command.words)
+        except ShapeSyntaxError as error:
+            below = scanned.text.count("\n", 0, scanned.offsets_in_text([error.offset])[0])
+            line = command.statement.line + below
+            raise InputError(error.message, self.file.name, line) from None
 
     def _read_subject(self, command: Command, found: re.Match[str], database: str) -> None:
         command.name, command.name_span = unquoted(found["name"]), list(found.span("whole"))

@@ -182,8 +182,7 @@ def _edited(text: str, edits: list[tuple[tuple[int, int], str]]) -> str:
 
 def _check_validity(masked: str) -> None:
     if found := _INVALID.search(masked):
-        message = "expected one statement, but more follows this" if found[0] == ";" else ""
-        raise ShapeSyntaxError(message, found.start())
+        raise ShapeSyntaxError("", found.start())
 
 
 def _check_size(masked: str) -> None:

@@ -1,8 +1,8 @@
-"""Notice statements that were written one a line with no semicolons between them."""
+"""Notice several statements taken for one: with no semicolons between, or under a DELIMITER."""
 
 import re
 
-from shardroute.sql.shapes import ShapeSyntaxError
+from shardroute.sql.shapes import QUOTED_NAME, ShapeSyntaxError
 
 _FLAGS = re.IGNORECASE | re.MULTILINE
 _OPENING = re.compile(
@@ -17,17 +17,21 @@ _OPENING = re.compile(
 # Statements that hold other statements, up to the line in question.
 _HOLDER = re.compile(
     r"[ (]*(?:WITH|EXPLAIN|DESC|DESCRIBE|ANALYZE|SET +STATEMENT|BEGIN +NOT|SHOW *$"
-    r"|(?:CREATE|ALTER)\b[^(]*\b(?:TRIGGER|PROCEDURE|FUNCTION|EVENT|VIEW|PACKAGE))",
+    r"|(?:CREATE|ALTER)\b(?:[^(]|\(\))*\b(?:TRIGGER|PROCEDURE|FUNCTION|EVENT|VIEW|PACKAGE))",
     _FLAGS,
 )
+_SEMICOLON = re.compile(rf"{QUOTED_NAME}|(;)")
 _LEADS_TO_SELECT = re.compile(r"(?:\(|\b(?:UNION|ALL|DISTINCT|EXCEPT|INTERSECT|AS))$", _FLAGS)
 _FILLS_TABLE = re.compile(r" *(?:INSERT|REPLACE|CREATE)\b(?!.*(?:\\|\bSELECT\b|= *[?']$))", _FLAGS)
 
 
 def check_is_one_statement(shape: str, reading: str) -> None:
     start = len(reading) - len(reading.lstrip())
-    if _HOLDER.match(reading):
+    if ("\n" not in shape and ";" not in reading) or _HOLDER.match(reading):
         return
+    for found in _SEMICOLON.finditer(reading):
+        if found[1]:
+            raise ShapeSyntaxError("expected one statement, but more follows this", found.start())
     for found in _OPENING.finditer(shape, start + 1):
         at = found.start(1)
         is_select = found[1].upper() == "SELECT"
