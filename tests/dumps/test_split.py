@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from commands import run
@@ -104,7 +104,6 @@ def test_a_script_keeps_its_order(tmp_path):
         ("INSERT INTO stores (region) VALUES (0xbbaa)", "--encoding"),
         ("INSERT INTO users VALUES (1, 'a') ON DUPLICATE KEY UPDATE id = 2", "it changes"),
         ("INSERT INTO users VALUES (1, (SELECT name FROM settings))", "a subquery reads"),
-        ("INSERT INTO users VALUES (1, 'a')\nINSERT INTO users VALUES (2, 'b')", "semicolon"),
         ("INSERT INTO users SELECT * FROM wallets", "only when it runs"),
         ("INSERT INTO countries SELECT id, name FROM users", "own node's rows"),
         ("INSERT INTO users VALUES (1, ?)", "placeholders"),
@@ -151,6 +150,7 @@ def test_a_reason_stays_a_comment(tmp_path):
         (gzip.compress(SAMPLE)[:-20], "cut off"),
         (USERS + "INSERT INTO users VALUES (1, 'a", "0.sql:2: the dump is cut off"),
         ("", "no statements"),
+        ("INSERT users (id) VALUES (5)\nINSERT INTO users (id) VALUES (6)", "0.sql:2: a new"),
         ("LOCK TABLES users WRITE\nINSERT INTO users (id) VALUES (6);", "0.sql:2: a new statement"),
         ("DELIMITER $\nDROP TABLE users;\nINSERT users (id) VALUES (6)$", "0.sql:2: expected one"),
         ("INSERT INTO users VALUES (1);", "--ddl"),
@@ -381,6 +381,7 @@ PIECES = [
         st.tuples(st.integers(0, 10**6), st.integers(0, 9), st.sampled_from(PIECES)), max_size=3
     )
 )
+@example([(3211, 0, b"\\")])
 def test_a_damaged_dump_gets_a_result_or_a_message(changes):
     dump = b"\n".join(line for line in SAMPLE.split(b"\n") if not line.startswith((b"/*", b"--")))
     for at, length, piece in changes:

@@ -98,3 +98,9 @@ def test_one_file_may_hold_several_nodes(tmp_path):
 def test_wrong_usage(pair, message):
     result = run("verify", "--demo", pair)
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_rows_that_cannot_be_read_do_not_pass():
+    result = run("verify", "--demo", "dn1=-", stdin="\nINSERT INTO users (id) VALUES (4) (5);")
+    assert result.exit_code == 2
+    assert "<stdin>:2: " in result.stderr

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from shardroute.jobs.dump_places import NO_PLACE, Placer, is_copied
 from shardroute.jobs.dump_store import digests, identity, needs_parent_rows, scratch_store, written
-from shardroute.model.errors import InputError
+from shardroute.model.errors import ErrorCode, InputError
 from shardroute.model.layout import DataNode, Table
 from shardroute.readers.dump_rows import Rows, Source
 from shardroute.readers.dumps import Command, Dumps, Reading
@@ -105,6 +105,9 @@ class _Verifier:
                 continue
             if subject.name:
                 unseen.pop(node, None)
+            if subject.refusal is not None and subject.refusal.code is ErrorCode.SYNTAX:
+                line = entry.line if isinstance(entry, Rows) else entry.statement.line
+                raise InputError(subject.refusal.message, subject.source.file, line)
             if isinstance(entry, Command):
                 self._take_command(entry, node)
             elif subject.table is None:

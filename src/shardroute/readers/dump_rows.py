@@ -193,7 +193,10 @@ class Field:
     def _computed(self, cell: str) -> object:
         from shardroute.planning.builder import build_cell
 
-        scan = scan_cell(cell)
+        try:
+            scan = scan_cell(cell)
+        except RouteError:
+            return UNKNOWN
         plan = build_cell(self._insert.catalog, scan)
         if not isinstance(plan, CellPlan) or plan.constant is None or not cell.isascii():
             return UNKNOWN

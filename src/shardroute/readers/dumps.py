@@ -201,6 +201,7 @@ class Reading:
         found = _INSERT.match(full_reading(scanned.shape))
         if found is None or _SELECT.search(found["tail"]):
             return None
+        self._check_is_one(scanned, found.string, line)
         codec = self.settings.codec
         if not self.file.can_read(codec):
             message = f"the file changes to {codec} part-way: give each part as a file of its own"
@@ -244,7 +245,7 @@ class Reading:
         if not statement.sql.isascii():
             scanned = scan(decoded(statement.sql, codec))
         command = Command(self._source(""), statement, scanned, codec)
-        self._check_is_one(command)
+        self._check_is_one(scanned, command.words, statement.line)
         if command.is_setting:
             self.settings.follow(scanned.text)
             self._inserts.clear()
@@ -265,15 +266,13 @@ class Reading:
             command.refusal = error
         return command
 
-    def _check_is_one(self, command: Command) -> None:
+    def _check_is_one(self, scanned: Scan, words: str, line: int) -> None:
         """Rows behind a statement that is dropped or copied as it stands would go unseen."""
-        scanned = command.scan
         try:
-            check_is_one_statement(scanned.shape, command.words)
+            check_is_one_statement(scanned.shape, words)
         except ShapeSyntaxError as error:
             below = scanned.text.count("\n", 0, scanned.offsets_in_text([error.offset])[0])
-            line = command.statement.line + below
-            raise InputError(error.message, self.file.name, line) from None
+            raise InputError(error.message, self.file.name, line + below) from None
 
     def _read_subject(self, command: Command, found: re.Match[str], database: str) -> None:
         command.name, command.name_span = unquoted(found["name"]), list(found.span("whole"))

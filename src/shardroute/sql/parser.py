@@ -57,7 +57,7 @@ _INSERT_COLUMNS = re.compile(
 _DELETE_TARGETS = re.compile(r" *DELETE\b(?: +FROM\b)?(.*?)\b(?:FROM|USING)\b", re.IGNORECASE)
 # Invalid MySQL that sqlglot lets through.
 _INVALID = re.compile(
-    r"""[,(]\ *,|\(\ *$|,\ *(?:\)|$|(?:FROM|WHERE)\b)|;|==|::
+    r"""[,(]\ *,|\(\ *$|,\ *(?:\)|$|(?:FROM|WHERE)\b)|;|==|::|\\\ *\(
     |\b(?:SELECT\ *(?:$|,|\)|FROM\b)|IN\ *\(\ *\)|(?:SET|BY)\ *(?:$|WHERE\b))""",
     re.IGNORECASE | re.VERBOSE,
 )
