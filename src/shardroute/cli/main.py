@@ -100,7 +100,7 @@ def cli() -> None:
 
 
 def main() -> None:
-    # Statements leave no cycles behind, so the usual frequent collections would find nothing.
+    # Only a new shape's tree leaves cycles behind, so frequent collections would find little.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     terminal.prepare_streams()
     cli(prog_name="shardroute")

@@ -8,7 +8,7 @@ from mypy_extensions import i64
 from shardroute.jobs.dump_store import exact_form, loose_form
 from shardroute.model.errors import RouteError
 from shardroute.model.layout import Table, TableKind
-from shardroute.planning.key_columns import KeyColumn, as_key
+from shardroute.planning.key_columns import KeyColumn
 from shardroute.readers.dump_rows import Field, Rows
 from shardroute.readers.dumps import Dumps, require_columns
 from shardroute.sql.bound import Bound
@@ -104,8 +104,7 @@ class Placer:
         """What the proxy would store in its own column, for a row that has a place."""
         column = self._column(rows, table)
         key = column.stored(rows.insert.key_field(table).value(rows.scan, row))
-        text = column.key_of(key) if isinstance(key, int) else as_key(str(key))
-        return column.algorithm.extra_value(text)
+        return column.algorithm.extra_value(column.spelt(key))
 
     def lacks_parents(self, table: Table) -> bool:
         """Whether a table that its rows were to be traced through proved not to be in the input."""
@@ -138,11 +137,7 @@ class Placer:
             value = field.value(scan, row)
             row += 1
             try:
-                if value is None:
-                    raise column.bad_key("is NULL")
-                if isinstance(value, Unknown):
-                    raise column.bad_key("is not a constant")
-                positions.append(column.position(column.stored(value)))
+                positions.append(column.position_of_row(value))
             except RouteError as error:
                 placement.refuse(error.message)
 

@@ -254,11 +254,7 @@ def row_count(scan: Scan) -> int:
 
 def _place(column: KeyColumn, value: object, scan: Scan, row: int) -> int:
     try:
-        if value is None:
-            raise column.bad_key("is NULL")
-        if isinstance(value, Unknown):
-            raise column.bad_key("is not a constant")
-        return column.position(column.stored(value))
+        return column.position_of_row(value)
     except RouteError as error:
         if len(scan.rows) <= 2:
             raise

@@ -9,7 +9,7 @@ from shardroute.model.layout import Table
 from shardroute.planning.keysets import INFINITY, NO_NUMBERS, KeySet, gaps, merged
 from shardroute.sql.bound import Bound
 from shardroute.sql.lexer import BACKTICK, QUOTE, SPACE, char_at
-from shardroute.sql.values import ENCODING_ADVICE, as_text, is_undecoded
+from shardroute.sql.values import ENCODING_ADVICE, Unknown, as_text, is_undecoded
 
 _JAVA_BLANKS: Final = "".join(map(chr, range(SPACE + 1)))
 
@@ -124,12 +124,22 @@ class KeyColumn(KeyReader):
             raise self._no_node(self.key_of(key) if isinstance(key, int) else key, position)
         return position
 
+    def position_of_row(self, value: object) -> int:
+        """Where a row goes that is inserted with this SQL value for its key. Raises RouteError."""
+        if value is None:
+            raise self.bad_key("is NULL")
+        if isinstance(value, Unknown):
+            raise self.bad_key("is not a constant")
+        return self.position(self.stored(value))
+
+    def spelt(self, key: object) -> str:
+        """A key from `stored`, as the placement function is given it."""
+        return self.key_of(key) if isinstance(key, int) else as_key(str(key))
+
     def explain(self, key: object) -> str:
         """The arithmetic that places a key, in words. Raises RouteError."""
         self.position(key)
-        return self.algorithm.explain(
-            self.key_of(key) if isinstance(key, int) else as_key(str(key))
-        )
+        return self.algorithm.explain(self.spelt(key))
 
     def reach(self, keys: KeySet, strict: bool) -> int:
         """The positions of a set of keys. If `strict`, a key that has none raises RouteError."""
