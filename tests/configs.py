@@ -1,6 +1,6 @@
 """Writing small Mycat configs for tests."""
 
-from shardroute.mycat.config import load_layout
+from shardroute.proxies.mycat.config import load_layout
 
 PACKAGE = "io.mycat.route.function"
 PASSWORD = "hunter2-secret"

@@ -13,7 +13,7 @@ from shardroute import RouteError, Router
 from shardroute.jobs.check import check
 from shardroute.jobs.check_keys import calendar_of
 from shardroute.model.wallclock import HOUR, midnight, to_datetime
-from shardroute.mycat.config import load_layout
+from shardroute.proxies.mycat.config import load_layout
 from shardroute.sql.definitions import read_definition
 
 NOW = midnight(2019, 3, 1) + 9 * HOUR

@@ -13,7 +13,7 @@ from samples import FUNCTIONS, SHOP
 from shardroute.jobs.diff import Differ, changes
 from shardroute.jobs.diff_keys import position_of
 from shardroute.model.wallclock import midnight
-from shardroute.mycat.config import load_layout
+from shardroute.proxies.mycat.config import load_layout
 
 NOW = midnight(2019, 3, 15)
 DAYS = {"dateFormat": "yyyy-MM-dd", "sBeginDate": "2019-03-01", "sPartionDay": 10}

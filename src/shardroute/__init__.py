@@ -4,7 +4,7 @@ from shardroute.location import Location
 from shardroute.model.errors import ConfigError, ErrorCode, InputError, RouteError
 from shardroute.model.findings import Finding, FindingCode, Severity
 from shardroute.model.routes import ColumnRoute, Kind, Target
-from shardroute.mycat.comparison import Outcome, Prediction
+from shardroute.proxies.mycat.prediction.comparison import Outcome, Prediction
 from shardroute.route import Route
 from shardroute.router import Router, Session
 

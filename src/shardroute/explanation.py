@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
-from shardroute.algorithms.positions import members
 from shardroute.model.errors import RouteError
 from shardroute.model.findings import Finding
 from shardroute.model.layout import Layout, Table, TableKind
-from shardroute.mycat.comparison import Outcome, Prediction
-from shardroute.mycat.releases import release_name
-from shardroute.planning.key_columns import KeyColumn
-from shardroute.planning.keysets import INFINITY, KeySet
-from shardroute.planning.plan import Binding, Use
+from shardroute.placement.keys.columns import KeyColumn
+from shardroute.placement.keys.keysets import INFINITY, KeySet
+from shardroute.placement.positions import members
+from shardroute.planning.run.plan import Binding, Use
+from shardroute.proxies.mycat.prediction.comparison import Outcome, Prediction
+from shardroute.proxies.mycat.releases import release_name
 
 _MAX_KEYS = 10
 _MAX_PLACES = 20

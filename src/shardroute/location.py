@@ -5,8 +5,8 @@ from typing import Final
 from shardroute.model.errors import ErrorCode, RouteError, UnreadableKeyError
 from shardroute.model.findings import Finding, FindingCode
 from shardroute.model.layout import Layout, Table
+from shardroute.placement.keys.columns import KeyColumn, as_key
 from shardroute.planning.catalog import Catalog
-from shardroute.planning.key_columns import KeyColumn, as_key
 from shardroute.sql.bound import Bound, Clock
 from shardroute.sql.scanner import Scan
 from shardroute.sql.values import from_python

@@ -5,10 +5,10 @@ from typing import Final
 from shardroute.model.errors import RouteError
 from shardroute.model.findings import Finding
 from shardroute.model.routes import ColumnRoute, Kind, Target
-from shardroute.mycat import hints
-from shardroute.mycat.comparison import Prediction, compare
-from shardroute.planning.plan import Binding
 from shardroute.planning.planner import Planner, Planners
+from shardroute.planning.run.plan import Binding
+from shardroute.proxies.mycat import hints
+from shardroute.proxies.mycat.prediction.comparison import Prediction, compare
 from shardroute.sql.bound import Bound, Clock, checked_params
 from shardroute.sql.scanner import scan
 from shardroute.sql.shapes import display

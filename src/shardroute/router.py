@@ -5,20 +5,20 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from shardroute.algorithms.zone import find_timezone
 from shardroute.location import Location, locate_key
 from shardroute.model.errors import ConfigError, RouteError
 from shardroute.model.layout import Layout, Schema
-from shardroute.mycat.config import load_layout
+from shardroute.placement.zone import find_timezone
 from shardroute.planning.catalog import Catalog, Definitions
-from shardroute.planning.fixed_plan import Define, UseSchema
-from shardroute.planning.plan import Change
 from shardroute.planning.planner import Planners
+from shardroute.planning.run.fixed_plan import Define, UseSchema
+from shardroute.planning.run.plan import Change
+from shardroute.proxies.mycat.config import load_layout
 from shardroute.route import Route, binding_of, route_statement
 from shardroute.sql.bound import Clock
 
 if TYPE_CHECKING:
-    from shardroute.algorithms.custom import Factory
+    from shardroute.placement.custom import Factory
 
 Params = Sequence[object] | Mapping[str, object] | None
 

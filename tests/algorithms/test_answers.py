@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from samples import FUNCTIONS
 from shardroute.model.errors import UnreadableKeyError
 from shardroute.model.wallclock import HOUR, midnight
-from shardroute.mycat.config import load_layout
+from shardroute.proxies.mycat.config import load_layout
 
 NOW = midnight(2019, 6, 1) + 15 * HOUR
 LAYOUT = load_layout(FUNCTIONS, timezone="Asia/Shanghai")

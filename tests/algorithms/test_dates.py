@@ -4,9 +4,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from shardroute.algorithms.date_format import DateFormat
-from shardroute.algorithms.zone import Zone, find_timezone
 from shardroute.model import wallclock
+from shardroute.placement.date_format import DateFormat
+from shardroute.placement.zone import Zone, find_timezone
 
 ISO = DateFormat("yyyy-MM-dd HH:mm:ss")
 

@@ -8,7 +8,7 @@ import pytest
 from samples import FUNCTIONS, cases
 from shardroute.model import wallclock
 from shardroute.model.errors import UnreadableKeyError
-from shardroute.mycat.config import load_layout
+from shardroute.proxies.mycat.config import load_layout
 
 BY_SETTINGS = defaultdict(list)
 for each in cases("placements"):

@@ -7,17 +7,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from samples import FUNCTIONS
-from shardroute.algorithms.date import DatePeriods
-from shardroute.algorithms.date_format import DateFormat
-from shardroute.algorithms.positions import members
-from shardroute.algorithms.range_mod import RangeMod
-from shardroute.algorithms.ranges import Range, Ranges
-from shardroute.algorithms.zone import Zone, find_timezone
 from shardroute.model import wallclock
 from shardroute.model.algorithm import NOWHERE, SHORT_RUN, KeyType
 from shardroute.model.errors import UnreadableKeyError
 from shardroute.model.wallclock import DAY, HOUR, MINUTE, midnight
-from shardroute.mycat.config import load_layout
+from shardroute.placement.date_format import DateFormat
+from shardroute.placement.positions import members
+from shardroute.placement.ranges import Range, Ranges
+from shardroute.placement.zone import Zone, find_timezone
+from shardroute.proxies.mycat.config import load_layout
+from shardroute.proxies.mycat.functions.date import DatePeriods
+from shardroute.proxies.mycat.functions.range_mod import RangeMod
 
 NOW = midnight(2019, 6, 1) + 15 * HOUR
 EDGES = [0, 10_000, 2_000_000, 4_000_000, 5_000_000, 6_000_000, 15_000_000, 20_010_005]

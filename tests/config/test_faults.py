@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from configs import MOD_2, NODES, function, one_table, rule, tables_in, write_config
 from samples import FUNCTIONS
-from shardroute.algorithms.custom import load_functions
 from shardroute.model.algorithm import NOWHERE
 from shardroute.model.errors import ConfigError, UnreadableKeyError
-from shardroute.mycat.config import load_layout
+from shardroute.placement.custom import load_functions
+from shardroute.proxies.mycat.config import load_layout
 
 TABLES = """<table name="bad" dataNode="dn0,dn1" rule="broken">
 <childTable name="child" joinKey="a" parentKey="b"/></table>

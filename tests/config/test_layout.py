@@ -10,7 +10,7 @@ import pytest
 
 from configs import PASSWORD, function, host, one_table, rule, tables_in, write_config
 from samples import SHOP
-from shardroute.mycat.config import load_layout
+from shardroute.proxies.mycat.config import load_layout
 
 
 def names(table):

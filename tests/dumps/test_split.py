@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from commands import run
 from configs import function, host, rule, write_config
 from samples import ROOT
-from shardroute.readers import dump_text, text
+from shardroute.dumps import text as dump_text
+from shardroute.readers import text
 
 SAMPLE = (ROOT / "sql_samples" / "dumps" / "shop.sql").read_bytes()
 USERS = "DROP TABLE IF EXISTS users; CREATE TABLE users (id int PRIMARY KEY, name text);\n"

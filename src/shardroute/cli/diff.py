@@ -9,12 +9,12 @@ from shardroute.cli import terminal
 from shardroute.cli.diff_views import diff_lines, diff_object
 from shardroute.cli.options import Setup, with_setup
 from shardroute.cli.selection import current_time, select
+from shardroute.dumps.names import Choice
+from shardroute.dumps.reading import Dumps
 from shardroute.jobs.diff import Differ, changes
 from shardroute.jobs.diff_real import RealKeys
 from shardroute.model.layout import Layout
-from shardroute.mycat.releases import release_name
-from shardroute.readers.dump_names import Choice
-from shardroute.readers.dumps import Dumps
+from shardroute.proxies.mycat.releases import release_name
 from shardroute.router import Router
 
 _EXAMPLES = """\b

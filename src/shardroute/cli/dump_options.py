@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import click
 
 from shardroute.cli.options import Setup
-from shardroute.readers.dump_names import Choice
-from shardroute.readers.dumps import Dumps
+from shardroute.dumps.names import Choice
+from shardroute.dumps.reading import Dumps
 
 Renames = Sequence[tuple[str, str]]
 

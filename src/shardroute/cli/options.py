@@ -13,7 +13,7 @@ import click
 
 from shardroute.model.errors import ErrorCode, InputError, RouteError
 from shardroute.model.layout import Layout
-from shardroute.mycat.config import load_layout
+from shardroute.proxies.mycat.config import load_layout
 from shardroute.readers.scripts import read_statements
 from shardroute.readers.text import read_chunks, source_name
 from shardroute.router import Router, Session
@@ -43,7 +43,7 @@ class Setup:
     def layout(self) -> Layout:
         functions = None
         if self.functions:
-            from shardroute.algorithms.custom import load_functions
+            from shardroute.placement.custom import load_functions
 
             functions = load_functions(self.functions)
         return load_layout(

@@ -7,7 +7,7 @@ from shardroute.cli.terminal import one_line, safe
 from shardroute.model.errors import RouteError
 from shardroute.model.findings import Finding, FindingCode, Severity
 from shardroute.model.routes import ColumnRoute, Kind, Target
-from shardroute.mycat.comparison import Outcome
+from shardroute.proxies.mycat.prediction.comparison import Outcome
 from shardroute.readers.scripts import Statement
 from shardroute.route import Route
 from shardroute.router import Params, Session

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
-from shardroute.algorithms.zone import find_timezone
 from shardroute.cli.options import Setup
 from shardroute.model.errors import ConfigError
 from shardroute.model.layout import Layout
-from shardroute.mycat.config.problems import nearest
+from shardroute.placement.zone import find_timezone
+from shardroute.proxies.loading.problems import nearest
 from shardroute.sql.bound import Clock
 from shardroute.sql.values import Moment
 

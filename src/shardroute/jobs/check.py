@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from shardroute.algorithms.positions import members, run
 from shardroute.jobs.check_columns import column_problems
 from shardroute.jobs.check_keys import UNBOUNDED, Runway, runway_of
 from shardroute.model.algorithm import Algorithm
 from shardroute.model.findings import Severity
 from shardroute.model.layout import Layout, Problem, Table, TableKind
+from shardroute.placement.positions import members, run
 from shardroute.sql.definitions import TableDefinition
 
 DEFAULT_WITHIN = 30

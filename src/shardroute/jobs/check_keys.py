@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from shardroute.algorithms.java import LONG_MAX, LONG_MIN
-from shardroute.algorithms.positions import members, only
 from shardroute.model.algorithm import Algorithm
 from shardroute.model.layout import Table
 from shardroute.model.wallclock import DAY, SECOND, iso
+from shardroute.placement.java import LONG_MAX, LONG_MIN
+from shardroute.placement.positions import members, only
 
 Key = int | str  # a number, an ISO date, or a listed text key
 _LONGEST_CYCLE = 100_000

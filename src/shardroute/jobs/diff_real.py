@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 
+from shardroute.dumps.reading import Dumps, require_columns
+from shardroute.dumps.rows import Field, Rows
 from shardroute.jobs.diff import Change, Differ, TableDiff
 from shardroute.jobs.diff_keys import NO_NODE, Method, Tally
 from shardroute.jobs.diff_places import Place
 from shardroute.model import wallclock
 from shardroute.model.errors import InputError, RouteError, UnreadableKeyError
 from shardroute.model.layout import Layout, Table
+from shardroute.placement.keys.columns import KeyColumn
 from shardroute.planning.catalog import definition_key
-from shardroute.planning.key_columns import KeyColumn
-from shardroute.readers.dump_rows import Field, Rows
-from shardroute.readers.dumps import Dumps, require_columns
 from shardroute.readers.text import read_line_batches, source_name
 from shardroute.router import Router
 from shardroute.sql.bound import Bound, Clock

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from shardroute.jobs.dump_places import NO_PLACE, Placer, is_copied
-from shardroute.jobs.dump_store import digests, identity, needs_parent_rows, scratch_store, written
+from shardroute.dumps.places import NO_PLACE, Placer, is_copied
+from shardroute.dumps.reading import Command, Dumps, Reading
+from shardroute.dumps.rows import Rows, Source
+from shardroute.dumps.store import digests, identity, needs_parent_rows, scratch_store, written
 from shardroute.model.errors import ErrorCode, InputError
 from shardroute.model.layout import DataNode, Table
-from shardroute.readers.dump_rows import Rows, Source
-from shardroute.readers.dumps import Command, Dumps, Reading
 from shardroute.readers.text import source_name
 
 _REPEATED_KEYS = """SELECT name, identity, group_concat(DISTINCT place) FROM keys

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from shardroute.model.algorithm import KeyType
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.layout import Layout, Schema, Table, TableKind
-from shardroute.planning.date_keys import DateColumn
-from shardroute.planning.key_columns import KeyColumn
-from shardroute.planning.number_keys import NumberColumn, TextColumn
-from shardroute.planning.placed import NodeIndex, PlacedTable
+from shardroute.placement.keys.columns import KeyColumn
+from shardroute.placement.keys.dates import DateColumn
+from shardroute.placement.keys.numbers import NumberColumn, TextColumn
+from shardroute.placement.tables import NodeIndex, PlacedTable
 from shardroute.sql.definitions import Holds, TableDefinition
 
 Definitions = Mapping[tuple[str, str], TableDefinition]

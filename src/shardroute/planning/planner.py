@@ -3,11 +3,11 @@
 from typing import Final
 
 from shardroute.model.layout import Layout, Schema
+from shardroute.placement.tables import NodeIndex
 from shardroute.planning.catalog import Catalog, Definitions
-from shardroute.planning.fixed_plan import Refusal
-from shardroute.planning.insert_plan import CellPlan
-from shardroute.planning.placed import NodeIndex
-from shardroute.planning.plan import Plan
+from shardroute.planning.run.fixed_plan import Refusal
+from shardroute.planning.run.insert_plan import CellPlan
+from shardroute.planning.run.plan import Plan
 from shardroute.sql.scanner import Scan
 
 # Real traffic has a few hundred shapes. When either bound is reached, the cache starts afresh.
@@ -28,7 +28,7 @@ class Planner:
     def plan(self, scan: Scan) -> Plan:
         plan = self._plans.get(scan.shape)
         if plan is None:
-            from shardroute.planning.builder import build_plan
+            from shardroute.planning.build.builder import build_plan
 
             self._make_room(scan.shape)
             plan = self._plans[scan.shape] = build_plan(self.catalog, scan, self.plan_cell)
@@ -37,7 +37,7 @@ class Planner:
     def plan_cell(self, scan: Scan) -> CellPlan:
         cell = self._cells.get(scan.shape)
         if cell is None:
-            from shardroute.planning.builder import build_cell
+            from shardroute.planning.build.builder import build_cell
 
             self._make_room(scan.shape)
             cell = self._cells[scan.shape] = build_cell(self.catalog, scan)

@@ -3,13 +3,13 @@
 from collections import Counter
 from typing import Final
 
-from shardroute.algorithms.positions import members
 from shardroute.jobs.audit.naming import printable
 from shardroute.jobs.audit.tally import HotKeys, TableLoad, Tally
 from shardroute.model.layout import Layout
 from shardroute.model.routes import Kind
-from shardroute.planning.placed import PlacedTable, is_several
-from shardroute.planning.plan import Binding, Use
+from shardroute.placement.positions import members
+from shardroute.placement.tables import PlacedTable, is_several
+from shardroute.planning.run.plan import Binding, Use
 
 _SCATTER: Final = Kind.SCATTER
 _ANY: Final = Kind.ANY

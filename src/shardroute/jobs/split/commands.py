@@ -2,6 +2,7 @@
 
 import re
 
+from shardroute.dumps.reading import TABLE_NAME, Command, Reading
 from shardroute.jobs.split.definitions import body_edits, column_names
 from shardroute.jobs.split.merging import Merger
 from shardroute.jobs.split.output import Output, ended
@@ -10,8 +11,7 @@ from shardroute.jobs.split.writes import objection
 from shardroute.model.errors import ErrorCode, InputError, RouteError
 from shardroute.model.layout import DataNode, Table
 from shardroute.model.routes import Kind
-from shardroute.planning.insert_plan import row_count
-from shardroute.readers.dumps import TABLE_NAME, Command, Reading
+from shardroute.planning.run.insert_plan import row_count
 from shardroute.route import Route, binding_of
 from shardroute.sql.scanner import scan
 from shardroute.sql.shapes import unquoted

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from shardroute.jobs.dump_places import is_copied
+from shardroute.dumps.places import is_copied
+from shardroute.dumps.reading import TABLE_NAME, Command, Reading
 from shardroute.jobs.split.rows import extra_column
 from shardroute.model.errors import RouteError
 from shardroute.model.layout import Table
-from shardroute.readers.dumps import TABLE_NAME, Command, Reading
 from shardroute.sql.definitions import list_items
 from shardroute.sql.scanner import COMMENT_MARK
 from shardroute.sql.shapes import NAME, quoted, unquoted

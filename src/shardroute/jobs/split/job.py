@@ -4,8 +4,11 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from shardroute.jobs.dump_places import Placer
-from shardroute.jobs.dump_store import scratch_store
+from shardroute.dumps.places import Placer
+from shardroute.dumps.reading import Dumps
+from shardroute.dumps.rows import Rows
+from shardroute.dumps.store import scratch_store
+from shardroute.dumps.text import SANDBOX
 from shardroute.jobs.split.commands import CommandWriter
 from shardroute.jobs.split.folder import file_names, staged
 from shardroute.jobs.split.manifest import Manifest
@@ -14,9 +17,6 @@ from shardroute.jobs.split.output import Output
 from shardroute.jobs.split.rows import RowWriter
 from shardroute.model.errors import InputError, RouteError
 from shardroute.model.layout import DataNode, Table
-from shardroute.readers.dump_rows import Rows
-from shardroute.readers.dump_text import SANDBOX
-from shardroute.readers.dumps import Dumps
 from shardroute.readers.text import source_name
 
 

@@ -2,9 +2,9 @@
 
 import sqlite3
 
-from shardroute.jobs.dump_store import digests, identity
+from shardroute.dumps.rows import Rows, Source
+from shardroute.dumps.store import digests, identity
 from shardroute.model.layout import Table
-from shardroute.readers.dump_rows import Rows, Source
 
 NEW, REPEAT, CONFLICT = range(3)
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Final
 
+from shardroute.dumps.reading import Command
+from shardroute.dumps.text import to_bytes
 from shardroute.jobs.split.folder import REJECTS, partial
 from shardroute.jobs.split.manifest import Manifest
 from shardroute.model.layout import DataNode
-from shardroute.readers.dump_text import to_bytes
-from shardroute.readers.dumps import Command
 
 # Each flush opens every file, so more nodes get more room.
 _BYTES_A_NODE: Final = 32 * 1024

@@ -6,10 +6,10 @@ the next dump, and a view needs its tables.
 
 import re
 
+from shardroute.dumps.reading import TABLE_NAME, Command, Reading
 from shardroute.jobs.split.output import Output, ended
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.layout import DataNode, Table
-from shardroute.readers.dumps import TABLE_NAME, Command, Reading
 from shardroute.sql.shapes import NAME, quoted, unquoted
 
 _FLAGS = re.IGNORECASE

@@ -2,14 +2,14 @@
 
 from typing import Final
 
-from shardroute.jobs.dump_places import NO_PLACE, Placer, is_copied
+from shardroute.dumps.places import NO_PLACE, Placer, is_copied
+from shardroute.dumps.rows import Insert, Rows
+from shardroute.dumps.text import to_bytes, to_raw
 from shardroute.jobs.split.manifest import TableCounts
 from shardroute.jobs.split.merging import CONFLICT, NEW, REPEAT, Merger
 from shardroute.jobs.split.output import Output, ended
 from shardroute.model.algorithm import ExtraColumn
 from shardroute.model.layout import Table
-from shardroute.readers.dump_rows import Insert, Rows
-from shardroute.readers.dump_text import to_bytes, to_raw
 from shardroute.sql.shapes import quoted
 
 

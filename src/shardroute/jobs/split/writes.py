@@ -2,12 +2,12 @@
 
 import re
 
+from shardroute.dumps.reading import Command, Reading
 from shardroute.jobs.split.rows import extra_column
 from shardroute.model.findings import FindingCode
 from shardroute.model.routes import Kind
-from shardroute.planning.date_keys import DateColumn
-from shardroute.planning.plan import Use
-from shardroute.readers.dumps import Command, Reading
+from shardroute.placement.keys.dates import DateColumn
+from shardroute.planning.run.plan import Use
 from shardroute.route import Route, binding_of
 from shardroute.sql.shapes import NAME, unquoted
 

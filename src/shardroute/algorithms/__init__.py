@@ -1,1 +1,0 @@
-"""Placement functions, one a file."""

@@ -1,0 +1,1 @@
+"""Dumps to batches of rows, and rows to shards."""

@@ -1,5 +1,0 @@
-"""Reading a Mycat `conf` folder into a layout."""
-
-from shardroute.mycat.config.loader import load_layout
-
-__all__ = ["load_layout"]

@@ -1,0 +1,1 @@
+"""What is done once for each shape. Only this half of planning uses sqlglot."""

@@ -1,0 +1,108 @@
+"""From a shape to its plan. This is the only way into sqlglot, and is imported on first use."""
+
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+from shardroute.model.errors import ErrorCode, RouteError
+from shardroute.model.routes import Kind
+from shardroute.planning.build import inserts
+from shardroute.planning.build.commands import CommandPlanner
+from shardroute.planning.build.queries import QueryPlanner
+from shardroute.planning.catalog import Catalog
+from shardroute.planning.run.fixed_plan import FixedPlan, Refusal
+from shardroute.planning.run.insert_plan import CellPlan
+from shardroute.planning.run.plan import Plan
+from shardroute.sql.parser import MALFORMED_TREE, Parsed, too_deep
+from shardroute.sql.run_ons import check_is_one_statement
+from shardroute.sql.scanner import Scan
+from shardroute.sql.shapes import ShapeSyntaxError, blanked, check_spaces, full_reading, readings
+from shardroute.sql.values import ENCODING_ADVICE, is_undecoded
+
+Built = TypeVar("Built")
+
+_QUERY = re.compile(r"[ (]*(?:SELECT|WITH|VALUES|TABLE)\b| *(?:UPDATE|DELETE)\b", re.IGNORECASE)
+_INSERT = re.compile(r" *(?:INSERT|REPLACE)\b", re.IGNORECASE)
+# Words that ask about the statement after them, or set it up.
+_WRAPPER = re.compile(
+    r" *(?:(?:EXPLAIN|DESCRIBE|DESC|ANALYZE)(?: +(?:EXTENDED|PARTITIONS|ANALYZE|FORMAT *= *\w+))*"
+    r"|SET +STATEMENT\b.*?\bFOR)(?=[ (]+(?:SELECT|WITH|UPDATE|DELETE|INSERT|REPLACE)\b)",
+    re.IGNORECASE,
+)
+_COMPUTING = re.compile(r" *(?:SET|DO)\b(?=.*\bSELECT\b)", re.IGNORECASE)
+_FILLED_TABLE = re.compile(
+    r" *CREATE +(?:OR +REPLACE +)?(?:TEMPORARY +)?TABLE\b(?:`[^`]*`|[^`])*?"
+    r"(?=\(* *\b(?:SELECT\b|WITH +(?!SYSTEM|PARSER|VALIDATION)))",
+    re.IGNORECASE,
+)
+
+
+def build_plan(catalog: Catalog, scan: Scan, plan_cell: Callable[[Scan], CellPlan]) -> Plan:
+    return _or_refusal(lambda: _plan(catalog, scan, plan_cell))
+
+
+def build_cell(catalog: Catalog, scan: Scan) -> CellPlan | Refusal:
+    def build() -> CellPlan:
+        check_spaces(scan.shape)
+        texts = readings(scan.shape)
+        cell = inserts.plan_cell(catalog, Parsed(scan.shape, texts[0]))
+        return cell if len(texts) == 1 else CellPlan(None, cell.reads)
+
+    return _or_refusal(build)
+
+
+def _or_refusal(build: Callable[[], Built]) -> Built | Refusal:
+    try:
+        return build()
+    except ShapeSyntaxError as error:
+        return Refusal(ErrorCode.SYNTAX, error.message, error.offset)
+    except RouteError as error:
+        return Refusal(error.code, error.message)
+    except MALFORMED_TREE:
+        return Refusal(ErrorCode.SYNTAX, "", 0)
+    except RecursionError:
+        return Refusal(ErrorCode.TOO_LARGE, too_deep().message)
+
+
+def _plan(catalog: Catalog, scan: Scan, plan_cell: Callable[[Scan], CellPlan]) -> Plan:
+    if is_undecoded(scan.shape):
+        raise ShapeSyntaxError(f"a name is not valid text: {ENCODING_ADVICE}", 0)
+    check_spaces(scan.shape)
+    text = full_reading(scan.shape)
+    check_is_one_statement(scan.shape, text)
+    start = found.end() if (found := _WRAPPER.match(text)) else 0
+    if _QUERY.match(text, start):
+        return _plan_query(catalog, scan.shape, start)
+    if _INSERT.match(text, start):
+        return inserts.plan_insert(
+            catalog, Parsed(scan.shape, blanked(text, 0, start)), scan, plan_cell
+        )
+    if found := _COMPUTING.match(text):
+        return _plan_query(catalog, scan.shape, found.end(), lead="SELECT ")
+    plan = CommandPlanner(catalog, text).plan()
+    if plan.tables and (found := _FILLED_TABLE.match(text)):
+        planner = _read_query(catalog, scan.shape, found.end(), "")
+        plan.tables = planner.plan().after(plan.tables)
+    return plan
+
+
+def _plan_query(catalog: Catalog, shape: str, start: int, lead: str = "") -> Plan:
+    planner = _read_query(catalog, shape, start, lead)
+    return (
+        planner.plan() if planner.reader.tables else FixedPlan(catalog.index, Kind.LOCAL, "", None)
+    )
+
+
+def _read_query(catalog: Catalog, shape: str, start: int, lead: str) -> QueryPlanner:
+    planner = QueryPlanner(catalog)
+    trees, errors = [], []
+    for text in readings(shape):
+        try:
+            trees.append(Parsed(shape, blanked(text, 0, start), lead))
+        except ShapeSyntaxError as error:
+            errors.append(error)  # a server that reads it this way runs nothing
+    if not trees:
+        raise errors[0]
+    for parsed in trees:
+        planner.add(parsed)
+    return planner

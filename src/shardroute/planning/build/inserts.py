@@ -1,0 +1,175 @@
+"""Plan INSERT and REPLACE."""
+
+import re
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from shardroute.model.errors import ErrorCode, RouteError
+from shardroute.model.layout import Table
+from shardroute.planning.build.formulas import TRUE
+from shardroute.planning.build.queries import QueryPlanner, sides_of
+from shardroute.planning.build.relations import Query, TableSource, Tie
+from shardroute.planning.build.scopes import Scope
+from shardroute.planning.catalog import Catalog
+from shardroute.planning.run.insert_plan import CellPlan, InsertPlan
+from shardroute.planning.run.plan import Plan
+from shardroute.planning.run.query_plan import key_update_error
+from shardroute.planning.run.rewriting import SCHEMA_PREFIX, NameEdit
+from shardroute.sql.folding import fold
+from shardroute.sql.parser import Parsed
+from shardroute.sql.scanner import Scan
+from shardroute.sql.shapes import NAME, ShapeSyntaxError, full_reading, unquoted
+
+_SET = re.compile(r"\bSET\b", re.IGNORECASE)
+_QUALIFIED = re.compile(
+    rf"(?P<query>SELECT\b)|(?P<schema>{NAME} *\. *)?(?P<table>{NAME}) *\. *{NAME}|{NAME}",
+    re.IGNORECASE,
+)
+
+
+def plan_insert(
+    catalog: Catalog, parsed: Parsed, scan: Scan, plan_cell: Callable[[Scan], CellPlan]
+) -> Plan:
+    tree = parsed.tree
+    node = tree.this.this if isinstance(tree.this, exp.Schema) else tree.this
+    body = tree.args.get("expression")
+    if not isinstance(tree, exp.Insert) or not isinstance(node, exp.Table) or body is None:
+        raise ShapeSyntaxError("expected VALUES, SET or SELECT", len(scan.shape))
+    planner = QueryPlanner(catalog)
+    scope = planner.reader.with_ctes(tree, planner.begin(parsed))
+    target = planner.reader.table(node)
+    columns = _columns(catalog, tree, target.table)
+    key_index = _key_index(target.table, columns)
+    _check_updates(tree, target)
+    if not isinstance(body, exp.Values):
+        return _plan_selected(planner, target, planner.reader.query(body, scope), key_index, scope)
+    if len(body.expressions) != 1:
+        raise RouteError(ErrorCode.UNSUPPORTED, "rows inside /*! … */ may or may not be inserted")
+    if not scan.rows and (
+        len(body.expressions[0].expressions) != len(columns) or not _SET.search(scan.shape)
+    ):
+        raise ShapeSyntaxError("expected rows in parentheses after VALUES", 0)
+    edits = _with_qualifiers(planner.edits(), scan.shape, target.table, parsed.span(node.this)[1])
+    plan = InsertPlan(catalog.index, catalog.placed(target.table), edits, plan_cell)
+    plan.width = len(columns) if isinstance(tree.this, exp.Schema) or key_index is not None else -1
+    plan.waits_for = _waits_for(target.table, key_index)
+    if key_index is not None:
+        plan.key_index = key_index
+        values = body.expressions[0].expressions
+        plan.key = fold(values[key_index]) if not scan.rows else None
+    if parsed.select_count:
+        reads = QueryPlanner(catalog)
+        for query in _subqueries(reads, tree, reads.begin(parsed), None):
+            query.collect(TRUE, [], reads.meetings)
+        plan.reads = reads.plan() if reads.reader.tables else None
+    return plan
+
+
+def _with_qualifiers(edits: list[NameEdit], shape: str, table: Table, start: int) -> list[NameEdit]:
+    """Add the `schema.table.` before columns in the list or after SET, which the tree lacks."""
+    by_start = {edit.start: edit for edit in edits}
+    for found in _QUALIFIED.finditer(full_reading(shape), start):
+        if found["query"]:
+            break
+        if found["table"] and unquoted(found["table"]).lower() == table.name.lower():
+            if found["schema"]:
+                by_start[found.start()] = NameEdit(*found.span("schema"), SCHEMA_PREFIX)
+            if table.sub_tables:
+                by_start[found.start("table")] = NameEdit(*found.span("table"), 0)
+    return [by_start[at] for at in sorted(by_start)]
+
+
+def plan_cell(catalog: Catalog, parsed: Parsed) -> CellPlan:
+    """Plan `SELECT @cell := value`."""
+    planner = QueryPlanner(catalog)
+    planner.add(parsed)
+    output = parsed.tree.expressions[0]
+    if isinstance(output, exp.Alias) or any(
+        parsed.tree.args.get(name) for name in ("from_", "where")
+    ):
+        raise ShapeSyntaxError("", 0)
+    return CellPlan(
+        fold(output.args.get("expression")), planner.plan() if planner.reader.tables else None
+    )
+
+
+def _plan_selected(
+    planner: QueryPlanner, target: TableSource, query: Query, key_index: int | None, scope: Scope
+) -> Plan:
+    """INSERT … SELECT is a join: the new row's key equals an output of the query."""
+    table = target.table
+    key = target.column(table.join_key or table.key or "")
+    ties = [] if key_index is None else [Tie(key, None, key_index)]
+    found = query.collect(TRUE, [], planner.meetings)
+    target.collect(query.facts(ties), planner.meetings)
+    planner.meetings.add(found, [target], False)
+    planner.written.add(target.number)
+    planner.inserted = target
+    tree = target.node.root()
+    select = tree.args["expression"].unnest()
+    if isinstance(select, exp.Select) and key_index is not None and key_index < len(query.names):
+        planner.inserted_key = fold(select.expressions[key_index].unalias())
+    for extra in _subqueries(planner, tree, scope, tree.args["expression"]):
+        planner.meetings.add([target], extra.collect(TRUE, [], planner.meetings), False)
+    return planner.plan()
+
+
+def _subqueries(
+    planner: QueryPlanner, tree: exp.Expr, scope: Scope, skipped: exp.Expr | None
+) -> list[Query]:
+    parts = [
+        part for part in tree.iter_expressions() if part is not skipped and part.arg_key != "with_"
+    ]
+    return [planner.reader.query(inner, scope) for inner in planner.reader.inner_queries(parts)]
+
+
+def _columns(catalog: Catalog, tree: exp.Expr, table: Table) -> list[str]:
+    if isinstance(tree.this, exp.Schema):
+        return [column.name.lower() for column in tree.this.expressions]
+    if definition := catalog.definition(table):
+        return definition.inserted_columns
+    if table.rule is None:
+        return []
+    advice = "list the columns, or give its CREATE TABLE first or with --ddl"
+    raise RouteError(
+        ErrorCode.COLUMNS_UNKNOWN, f"the columns of `{table.name}` are not known: {advice}"
+    )
+
+
+def _key_index(table: Table, columns: list[str]) -> int | None:
+    key = table.join_key or table.key
+    if key in columns:
+        return columns.index(key)
+    if key is None or (table.auto_increment and key == table.primary_key):
+        return None
+    raise RouteError(
+        ErrorCode.KEY_MISSING, f"an insert into `{table.name}` must give its key `{key}`"
+    )
+
+
+def _waits_for(table: Table, key_index: int | None) -> str:
+    if table.parent is not None and table.key is None:
+        return f"the parent row in `{table.parent.name}`"
+    return "the next value of a sequence" if table.rule and key_index is None else ""
+
+
+def _check_updates(tree: exp.Expr, target: TableSource) -> None:
+    key = target.table.join_key or target.table.key
+    conflict = tree.args.get("conflict")
+    for assignment in conflict.expressions if conflict else []:
+        column, value = sides_of(assignment)
+        if column.table.lower() == target.alias:
+            target.qualifiers.append(column)
+        if column.name.lower() == key and not _is_own_key(value, key, tree):
+            raise key_update_error(f"`{target.table.name}`.`{key}`")
+
+
+def _is_own_key(value: exp.Expr | None, key: str, tree: exp.Expr) -> bool:
+    """Whether it is the key of the old or the new row, which are on one node."""
+    if isinstance(value, exp.Anonymous) and len(value.expressions) == 1:
+        is_echo = value.name.lower() in ("values", "value", "last_insert_id")
+        return is_echo and value.expressions[0].name.lower() == key
+    if not isinstance(value, exp.Column) or value.name.lower() != key:
+        return False
+    return not value.table or isinstance(tree.args["expression"], exp.Values)

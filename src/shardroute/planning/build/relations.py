@@ -1,0 +1,353 @@
+"""A statement's FROM clauses and subqueries as a tree, and what each table in it must satisfy.
+
+Each relation gives its `facts`, which hold for every row it yields, and can `collect` its tables
+under a *context*, which holds for every row of it that matters. In
+
+    users u LEFT JOIN wallets w ON w.user_id = u.id WHERE u.id = 5
+
+`u` gets `u.id = 5`, and `w` gets that and `w.user_id = u.id`. The ON clause never reaches `u`,
+whose rows are kept whether they match or not; and what WHERE says of `w` never reaches `w`, since
+dropping a match would leave a row of NULLs in its place.
+"""
+
+from collections.abc import Container
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from shardroute.model.layout import Table
+from shardroute.planning.build.formulas import (
+    TRUE,
+    AnyOf,
+    Column,
+    Formula,
+    Same,
+    all_of,
+    hidden,
+    rejects_null,
+)
+
+
+@dataclass(slots=True)
+class Meetings:
+    """Pairs of sides whose rows are brought together."""
+
+    turns: int = 0
+    # With True, the left side's rows are kept, or judged, whether or not the right has a match.
+    sides: list[tuple[list["TableSource"], list["TableSource"], bool]] = field(default_factory=list)
+
+    def add(self, left: list["TableSource"], right: list["TableSource"], keeps_left: bool) -> None:
+        if left and right:
+            self.sides.append((left, right, keeps_left))
+
+
+class Relation:
+    def __init__(self, numbers: range) -> None:
+        self.numbers = numbers  # of all the sources in it
+
+    def leaves(self) -> list["Source"]:
+        raise NotImplementedError
+
+    def claims(self, name: str) -> list["Source | None"]:
+        """The sources known to have a column. None stands for one that cannot be told."""
+        raise NotImplementedError
+
+    def facts(self) -> Formula:
+        return TRUE
+
+    def collect(self, context: Formula, meetings: Meetings) -> list["TableSource"]:
+        return []
+
+    def required(self) -> list["Source"]:
+        """The sources without whose rows this relation has none."""
+        return self.leaves()
+
+    def tighten(self, context: Formula) -> None:
+        """Turn the outer joins whose rows of NULLs cannot matter into inner ones."""
+
+
+class Source(Relation):
+    """Something that has columns. As it stands, nothing is known of them."""
+
+    def __init__(self, numbers: range, alias: str) -> None:
+        super().__init__(numbers)
+        self.number = numbers.start
+        self.alias = alias
+        self.known: set[str] = set()
+        self.is_complete = False  # whether `known` has all its columns
+
+    def column(self, name: str) -> Column:
+        return Column(self.number, name)
+
+    def leaves(self) -> list["Source"]:
+        return [self]
+
+    def claims(self, name: str) -> list["Source | None"]:
+        return [self] if name in self.known else []
+
+
+class TableSource(Source):
+    def __init__(self, number: int, node: exp.Table, table: Table) -> None:
+        super().__init__(range(number, number + 1), (node.alias or node.name).lower())
+        self.node = node
+        self.table = table
+        self.context: Formula = TRUE
+        self.turn = 0  # a table is collected after those whose rows decide which of its own matter
+        self.qualifiers: list[exp.Column] = []  # the columns that name it by its table name
+
+    def collect(self, context: Formula, meetings: Meetings) -> list["TableSource"]:
+        self.context = context
+        meetings.turns += 1
+        self.turn = meetings.turns
+        return [self]
+
+
+class Join(Relation):
+    """With `is_outer`, the left side's rows are kept. A RIGHT JOIN is stored turned round."""
+
+    def __init__(self, left: Relation, right: Relation, is_outer: bool) -> None:
+        spans = left.numbers, right.numbers
+        super().__init__(range(min(s.start for s in spans), max(s.stop for s in spans)))
+        self.left = left
+        self.right = right
+        self.is_outer = is_outer
+        self.on: Formula = TRUE
+        self.subqueries: list[Subquery] = []
+        self.using: Container[str] = ()
+        self.is_natural = False
+
+    def leaves(self) -> list[Source]:
+        return self.left.leaves() + self.right.leaves()
+
+    def required(self) -> list[Source]:
+        return self.left.required() + ([] if self.is_outer else self.right.required())
+
+    def claims(self, name: str) -> list[Source | None]:
+        left, right = self.left.claims(name), self.right.claims(name)
+        if name not in self.using and not self.is_natural:
+            return left + right
+        # A shared column has the value of the side that is kept.
+        if left or (right and not self.is_outer):
+            return left or right
+        if name in self.using:
+            return [owner(self.left, name)]
+        return [None] if right else []
+
+    def facts(self) -> Formula:
+        if self.is_outer:
+            return self.left.facts()
+        return all_of([self.left.facts(), self.right.facts(), self.on])
+
+    def tighten(self, context: Formula) -> None:
+        self.is_outer = self.is_outer and not rejects_null(context, self.right.numbers)
+        inner = all_of([context, self.on])
+        self.left.tighten(context if self.is_outer else inner)
+        self.right.tighten(self.on if self.is_outer else inner)
+
+    def collect(self, context: Formula, meetings: Meetings) -> list[TableSource]:
+        if self.is_outer:
+            context = hidden(context, self.right.numbers)
+        matched = all_of([context, self.on])
+        left_facts, right_facts = self.left.facts(), self.right.facts()
+        left = self.left.collect(
+            context if self.is_outer else all_of([matched, right_facts]), meetings
+        )
+        right = self.right.collect(all_of([matched, left_facts]), meetings)
+        meetings.add(left, right, self.is_outer)
+        both = all_of([matched, left_facts, right_facts])
+        return _with_subqueries(left + right, [(s, both) for s in self.subqueries], meetings)
+
+
+def owner(relation: Relation, name: str) -> Source | None:
+    """The source of a column that the relation is known to have."""
+    claims = relation.claims(name) or [leaf for leaf in relation.leaves() if not leaf.is_complete]
+    return claims[0] if len(claims) == 1 else None
+
+
+@dataclass(slots=True)
+class Tie:
+    """A column outside a query that has the value of one of its outputs."""
+
+    column: Column
+    name: str | None
+    position: int | None
+
+
+class Query:
+    """A SELECT or a set operation. As it stands, one that reads no table."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []  # of the outputs that come before any `*`
+        self.has_star = False
+
+    def known_names(self) -> set[str]:
+        return set(self.names)
+
+    def facts(self, ties: list[Tie]) -> Formula:
+        return TRUE
+
+    def collect(self, context: Formula, ties: list[Tie], meetings: Meetings) -> list[TableSource]:
+        return []
+
+
+class Block(Query):
+    """One SELECT, UPDATE or DELETE."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.relation: Relation | None = None
+        self.where: Formula = TRUE
+        self.outputs: list[Column | None] = []  # beside `names`
+        self.later_outputs: dict[str, Column | None] = {}  # after a `*`
+        self.stars: list[Relation] = []
+        self.group_keys: set[Column] | None = None  # None if rows are not grouped
+        # Rows that no input row gave: COUNT(*) of nothing, and the totals of WITH ROLLUP.
+        self.invents_rows = False
+        # If not None, filtering the input on any other column changes the rows that remain.
+        self.filterable: set[Column] | None = None
+        self.row_subqueries: list[Subquery] = []
+        self.result_subqueries: list[Subquery] = []
+
+    def known_names(self) -> set[str]:
+        starred = (leaf.known for star in self.stars for leaf in star.leaves())
+        return set(self.names).union(self.later_outputs, *starred)
+
+    def output(self, name: str | None, position: int | None) -> Column | None:
+        if position is not None:
+            return self.outputs[position] if position < len(self.outputs) else None
+        if name is None:
+            return None
+        if name in self.names:
+            return self.outputs[self.names.index(name)]
+        if name in self.later_outputs:
+            return self.later_outputs[name]
+        claims = [source for star in self.stars for source in star.claims(name)]
+        if not claims and len(self.stars) == 1:
+            claims = [owner(self.stars[0], name)]
+        return claims[0].column(name) if len(claims) == 1 and claims[0] else None
+
+    def _links(self, ties: list[Tie], allowed: set[Column] | None) -> list[Formula]:
+        links: list[Formula] = []
+        for tie in ties:
+            inner = self.output(tie.name, tie.position)
+            if inner and all(
+                inner in limit for limit in (allowed, self.group_keys) if limit is not None
+            ):
+                links.append(Same(tie.column, inner, False))
+        return links
+
+    def facts(self, ties: list[Tie]) -> Formula:
+        if self.invents_rows:
+            return TRUE
+        links = self._links(ties, None)
+        return all_of([*links, self.where, self.relation.facts() if self.relation else TRUE])
+
+    def collect(self, context: Formula, ties: list[Tie], meetings: Meetings) -> list[TableSource]:
+        links = [] if self.invents_rows else self._links(ties, self.filterable)
+        rows = all_of([context, *links, self.where])
+        found = self.relation.collect(rows, meetings) if self.relation else []
+        if not self.row_subqueries and not self.result_subqueries:
+            return found
+        rows = all_of([rows, self.relation.facts() if self.relation else TRUE])
+        subqueries = [(subquery, rows) for subquery in self.row_subqueries]
+        later = [(subquery, context) for subquery in self.result_subqueries]
+        return _with_subqueries(found, [*subqueries, *later], meetings)
+
+
+class Compound(Query):
+    """A set operation, or a query in parentheses with a LIMIT of its own."""
+
+    def __init__(self, arms: list[Query], is_union: bool, has_limit: bool) -> None:
+        super().__init__()
+        self.names, self.has_star = arms[0].names, arms[0].has_star
+        self.arms = arms
+        self.is_union = is_union
+        self.has_limit = has_limit
+
+    def known_names(self) -> set[str]:
+        return self.arms[0].known_names()
+
+    def _ties_of(self, arm: Query, ties: list[Tie]) -> list[Tie]:
+        """Only the first arm's names count. The others line up by position."""
+        if arm is self.arms[0] or _is_same_star(self.arms[0], arm):
+            return ties
+        return [
+            Tie(
+                tie.column,
+                None,
+                self.names.index(tie.name) if tie.name in self.names else tie.position,
+            )
+            for tie in ties
+        ]
+
+    def facts(self, ties: list[Tie]) -> Formula:
+        return AnyOf([arm.facts(self._ties_of(arm, ties)) for arm in self.arms])
+
+    def collect(self, context: Formula, ties: list[Tie], meetings: Meetings) -> list[TableSource]:
+        found: list[TableSource] = []
+        for arm in self.arms:
+            more = arm.collect(
+                context, [] if self.has_limit else self._ties_of(arm, ties), meetings
+            )
+            if not self.is_union:
+                meetings.add(found.copy(), more, False)
+            found += more
+        return found
+
+
+def _is_same_star(first: Query, other: Query) -> bool:
+    """Whether both are `SELECT * FROM` one same table."""
+    tables = []
+    for query in first, other:
+        if isinstance(query, Block) and not query.names and not query.later_outputs:
+            tables += [
+                s.table for s in query.stars if isinstance(s, TableSource) and len(query.stars) == 1
+            ]
+    return len(tables) == 2 and tables[0] is tables[1]
+
+
+class Derived(Source):
+    """A subquery in FROM, or one use of a CTE."""
+
+    def __init__(self, numbers: range, alias: str, query: Query, names: list[str]) -> None:
+        super().__init__(numbers, alias)
+        self.query = query
+        self._names = names
+        self.known = set(names) or query.known_names()
+        self.is_complete = bool(names) or not query.has_star
+        self._ties: dict[str, Tie] = {}
+
+    def column(self, name: str) -> Column:
+        column = Column(self.number, name)
+        if not self._names:
+            self._ties[name] = Tie(column, name, None)
+        elif name in self._names:
+            self._ties[name] = Tie(column, None, self._names.index(name))
+        return column
+
+    def facts(self) -> Formula:
+        return self.query.facts(list(self._ties.values()))
+
+    def collect(self, context: Formula, meetings: Meetings) -> list[TableSource]:
+        inner = self.numbers[1:]
+        return self.query.collect(hidden(context, inner), list(self._ties.values()), meetings)
+
+
+@dataclass(slots=True)
+class Subquery:
+    """A subquery in an expression. `ties` are set if only its rows that match them matter."""
+
+    query: Query
+    numbers: range
+    ties: list[Tie] = field(default_factory=list)
+
+
+def _with_subqueries(
+    found: list[TableSource], subqueries: list[tuple[Subquery, Formula]], meetings: Meetings
+) -> list[TableSource]:
+    for subquery, context in subqueries:
+        # What the clause learnt from the subquery must not come back to filter it.
+        more = subquery.query.collect(hidden(context, subquery.numbers), subquery.ties, meetings)
+        meetings.add(found, more, True)
+        found = found + more
+    return found

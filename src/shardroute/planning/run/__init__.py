@@ -1,0 +1,1 @@
+"""What is done for each statement: a plan and literals to shards. It is compiled."""

@@ -1,0 +1,81 @@
+"""Plans that no literal changes: DDL, metadata, session statements and refusals."""
+
+from typing import Final
+
+from shardroute.model.errors import ErrorCode, RouteError
+from shardroute.model.routes import Kind, Target
+from shardroute.placement.tables import NodeIndex
+from shardroute.planning.run.plan import Binding, Change, Plan, Use
+from shardroute.planning.run.query_plan import QueryPlan
+from shardroute.sql.bound import Bound
+from shardroute.sql.definitions import TableDefinition
+from shardroute.sql.scanner import Scan
+
+_QUOTED_CHARACTERS: Final = 30
+
+
+class UseSchema(Change):
+    def __init__(self, name: str) -> None:
+        self.name: Final = name
+
+
+class Define(Change):
+    """New definitions by schema and table, in lower case. None forgets one."""
+
+    def __init__(self, tables: dict[tuple[str, str], TableDefinition | None]) -> None:
+        self.tables: Final = tables
+
+
+class FixedPlan(Plan):
+    """A statement of a known kind. It goes wherever `tables` leads, if it has any."""
+
+    def __init__(self, index: NodeIndex, kind: Kind, reason: str, tables: QueryPlan | None) -> None:
+        self.index: Final = index
+        self.kind: Final = kind
+        self.reason: Final = reason
+        self.tables = tables
+        self.change: Change | None = None
+
+    def bind(self, bound: Bound) -> Binding:
+        return FixedBinding(bound, self, None if self.tables is None else self.tables.bind(bound))
+
+
+class FixedBinding(Binding):
+    def __init__(self, bound: Bound, plan: FixedPlan, tables: Binding | None) -> None:
+        super().__init__(bound, plan.index, 0 if tables is None else tables.nodes)
+        self.plan: Final = plan
+        self._tables: Final = tables
+
+    def kind(self) -> Kind:
+        return self.plan.kind
+
+    def reason(self) -> str:
+        return self.plan.reason
+
+    def change(self) -> Change | None:
+        return self.plan.change
+
+    def targets(self) -> list[Target]:
+        return [] if self._tables is None else self._tables.targets()
+
+    def uses(self) -> list[Use]:
+        return [] if self._tables is None else self._tables.uses()
+
+
+class Refusal(Plan):
+    """A shape with no route. It is cached like any other, since logs repeat their mistakes."""
+
+    def __init__(self, code: ErrorCode, message: str, offset_in_shape: int = -1) -> None:
+        self.code: Final = code
+        self.message: Final = message
+        self.offset: Final = offset_in_shape
+
+    def bind(self, bound: Bound) -> Binding:
+        raise self.error(bound.scan)
+
+    def error(self, scan: Scan) -> RouteError:
+        if self.offset < 0:
+            return RouteError(self.code, self.message)
+        offset = scan.offsets_in_text([self.offset])[0]
+        near = " ".join(scan.text[offset : offset + _QUOTED_CHARACTERS].split())
+        return scan.syntax_error(self.message or f"not valid MySQL near `{near}`", offset)

@@ -1,0 +1,1 @@
+"""One folder for each proxy. None imports another."""

@@ -1,0 +1,98 @@
+"""From properties to placement, for the functions of dates."""
+
+from shardroute.model.findings import Severity
+from shardroute.placement.date_format import DateFormat
+from shardroute.proxies.loading.problems import Fault
+from shardroute.proxies.mycat import releases
+from shardroute.proxies.mycat.config.function import Function
+from shardroute.proxies.mycat.config.properties import Properties
+from shardroute.proxies.mycat.functions.date import DatePeriods, DayOfMonth
+from shardroute.proxies.mycat.functions.hot_date import HotDate
+from shardroute.proxies.mycat.functions.month import Months, month_number
+from shardroute.proxies.mycat.functions.month_history import MonthHistory
+from shardroute.proxies.mycat.functions.range_date_hash import RangeDateHash
+
+_SHORTEST_MONTH = 28
+_NAME_THE_ZONE = "Set -Duser.timezone in wrapper.conf, or give --timezone."
+
+
+def by_date(properties: Properties) -> Function:
+    date_format, zone = properties.date_format(), properties.settings.zone
+    if properties.values.get("sNaturalDay") == "1" and properties.since(
+        releases.NATURAL_DAY, "follows sNaturalDay"
+    ):
+        days = _periods(properties, date_format, 1).count if properties.has("sBeginDate") else 0
+        if not 0 < days < _SHORTEST_MONTH:
+            return Function(DayOfMonth(date_format, zone), days, 30)
+    periods = _periods(properties, date_format, properties.number("sPartionDay", least=1))
+    if not zone.is_fixed:
+        properties.problems.note(
+            "depends-on-zone",
+            properties.source,
+            f"function {properties.name} counts days of 24 hours, "
+            f"so any daylight saving in {properties.settings.timezone} shifts its periods",
+            "Never change the zone of a Mycat that holds data; `diff` shows what would move.",
+        )
+    return Function(periods, periods.count, periods.count - 1)
+
+
+def _periods(properties: Properties, date_format: DateFormat, days: int) -> DatePeriods:
+    zone = properties.settings.zone
+    begin = properties.date("sBeginDate", date_format)
+    end = None
+    # Mycat takes a begin date that is not after 1970 for a missing one, and then ignores the end.
+    if properties.has("sEndDate") and zone.instant(begin) > 0:
+        end = properties.date("sEndDate", date_format)
+        if end < begin:
+            raise properties.bad("sEndDate", "is before sBeginDate")
+    return DatePeriods(date_format, zone, begin, end, days)
+
+
+def _months(properties: Properties, date_format: DateFormat) -> tuple[int, int]:
+    """The begin date, and how many months there are before the rule wraps (0 for never)."""
+    begin = properties.date("sBeginDate", date_format)
+    if not properties.has("sEndDate"):
+        return begin, 0
+    count = month_number(properties.date("sEndDate", date_format)) - month_number(begin) + 1
+    if count < 1:
+        raise properties.bad("sEndDate", "is before sBeginDate")
+    return begin, count
+
+
+def by_month(properties: Properties) -> Function:
+    date_format, zone = properties.date_format("yyyy-MM-dd"), properties.settings.zone
+    if not properties.has("sBeginDate") and not properties.has("sEndDate"):
+        return Function(Months(date_format, zone, None, 12, False), 12, 11)
+    begin, count = _months(properties, date_format)
+    clamps = not count and properties.since(
+        releases.MONTH_CLAMPS_EARLY_KEYS, "puts dates before sBeginDate on the first node"
+    )
+    return Function(Months(date_format, zone, begin, count, clamps), count, count - 1)
+
+
+def by_month_and_history(properties: Properties) -> Function:
+    date_format = properties.date_format()
+    begin, count = _months(properties, date_format)
+    return Function(MonthHistory(date_format, properties.settings.zone, begin, count), 0, count - 1)
+
+
+def by_hot_date(properties: Properties) -> Function:
+    hot_days, days = (
+        properties.number("sLastDay", least=0),
+        properties.number("sPartionDay", least=1),
+    )
+    return Function(HotDate(properties.date_format(), properties.settings.zone, hot_days, days))
+
+
+def by_range_date_hash(properties: Properties) -> Function:
+    date_format = properties.date_format()
+    begin = properties.date("sBeginDate", date_format)
+    days = properties.number("sPartionDay", least=1)
+    group = properties.number("groupPartionSize", least=1)
+    message = f"function {properties.name} hashes the instant, so it depends on Mycat's time zone"
+    if properties.settings.timezone is None:
+        message += "; give --timezone"
+        raise Fault("depends-on-zone", properties.source, message, _NAME_THE_ZONE, Severity.WARNING)
+    fix = "Never change the zone of a Mycat that holds data."
+    properties.problems.note("depends-on-zone", properties.source, message, fix)
+    return Function(RangeDateHash(date_format, properties.settings.zone, begin, days, group))

@@ -1,0 +1,168 @@
+"""Mycat's function classes: their properties, and the placement that each describes."""
+
+from collections.abc import Callable
+
+from shardroute.model.findings import Severity
+from shardroute.placement.counted import Counted
+from shardroute.placement.private import Private
+from shardroute.placement.slots import SLOTS
+from shardroute.proxies.loading.problems import Fault, nearest
+from shardroute.proxies.mycat import releases
+from shardroute.proxies.mycat.config import date_functions, map_functions
+from shardroute.proxies.mycat.config.function import Function
+from shardroute.proxies.mycat.config.names import split
+from shardroute.proxies.mycat.config.properties import Properties
+from shardroute.proxies.mycat.functions.hash_mod import HashMod
+from shardroute.proxies.mycat.functions.jump_hash import JumpHash
+from shardroute.proxies.mycat.functions.latest_month import LatestMonth
+from shardroute.proxies.mycat.functions.long_slot import LongSlot
+from shardroute.proxies.mycat.functions.mod import Mod
+from shardroute.proxies.mycat.functions.string_slot import StringSlot
+from shardroute.proxies.mycat.functions.substring import SubString
+
+_PACKAGES = ("io.mycat.route.function", "org.opencloudb.route.function")
+
+
+def _counted(algorithm: Counted) -> Function:
+    return Function(algorithm, algorithm.count, algorithm.count - 1)
+
+
+def _by_mod(properties: Properties) -> Function:
+    count = properties.number("count", least=1)
+    return _counted(Mod(count, properties.settings.release >= releases.MOD_HASHES_TEXT))
+
+
+def _by_hash_mod(properties: Properties) -> Function:
+    return _counted(HashMod(properties.number("count", least=1)))
+
+
+def _by_jump_hash(properties: Properties) -> Function:
+    return _counted(JumpHash(properties.number("totalBuckets", least=1)))
+
+
+def _slot_lengths(properties: Properties) -> list[int]:
+    counts, lengths = (
+        [properties.as_number(name, item, least=0) for item in split(properties.text(name))]
+        for name in ("partitionCount", "partitionLength")
+    )
+    if len(counts) != len(lengths):
+        raise properties.bad(
+            "partitionLength", "and its partitionCount are lists of unequal length"
+        )
+    total = sum(count * length for count, length in zip(counts, lengths, strict=True))
+    if total != SLOTS or sum(counts) > SLOTS:
+        raise Fault(
+            "slot-total",
+            properties.source_of("partitionLength"),
+            f"the {sum(counts):,} partitions of function {properties.name} "
+            f"add up to {total:,} slots, not {SLOTS:,}",
+            f"Make the sum of partitionCount × partitionLength {SLOTS:,}.",
+        )
+    return [length for count, length in zip(counts, lengths, strict=True) for _ in range(count)]
+
+
+def _by_long(properties: Properties) -> Function:
+    lengths = _slot_lengths(properties)
+    folds = properties.since(releases.LONG_FOLDS_UPPER_BITS, "reads a key's upper 32 bits")
+    return Function(LongSlot(lengths, folds), 0, len(lengths) - 1)
+
+
+def _by_string(properties: Properties) -> Function:
+    lengths = _slot_lengths(properties)
+    name = "hashSlice" if properties.has("hashSlice") else "hashLength"
+    bounds = [
+        properties.as_number(name, bound.strip() or "0")
+        for bound in properties.text(name, "8").split(":", 1)
+    ]
+    start, end = bounds if len(bounds) == 2 else (min(bounds[0], 0), max(bounds[0], 0))
+    return Function(StringSlot(lengths, start, end), len(lengths), len(lengths) - 1)
+
+
+def _by_substring(properties: Properties) -> Function:
+    start, length = properties.number("startIndex", 0, least=0), properties.number("size", least=1)
+    count, default = (
+        properties.number("partitionCount", 0),
+        properties.number("defaultPartition", 0),
+    )
+    return Function(SubString(start, length, count, default), count, max(count - 1, default))
+
+
+def _by_latest_month(properties: Properties) -> Function:
+    parts = properties.number("splitOneDay", least=1)
+    if parts > 24:
+        raise properties.bad("splitOneDay", "must be at most 24")
+    algorithm = LatestMonth(parts)
+    return Function(algorithm, 0, algorithm.place("3123"))
+
+
+_CLASSES: dict[str, tuple[Callable[[Properties], Function], str]] = {
+    "PartitionByDate": (
+        date_functions.by_date,
+        "dateFormat sBeginDate sEndDate sPartionDay sNaturalDay",
+    ),
+    "PartitionByMonth": (date_functions.by_month, "dateFormat sBeginDate sEndDate"),
+    "PartitionByMonthAndHistory": (
+        date_functions.by_month_and_history,
+        "dateFormat sBeginDate sEndDate",
+    ),
+    "PartitionByHotDate": (date_functions.by_hot_date, "dateFormat sLastDay sPartionDay"),
+    "PartitionByRangeDateHash": (
+        date_functions.by_range_date_hash,
+        "dateFormat sBeginDate sPartionDay groupPartionSize",
+    ),
+    "LatestMonthPartion": (_by_latest_month, "splitOneDay"),
+    "PartitionByMod": (_by_mod, "count"),
+    "PartitionByLong": (_by_long, "partitionCount partitionLength"),
+    "PartitionByString": (_by_string, "partitionCount partitionLength hashSlice hashLength"),
+    "AutoPartitionByLong": (map_functions.by_long_range, "mapFile defaultNode"),
+    "PartitionByRangeMod": (map_functions.by_range_mod, "mapFile defaultNode"),
+    "PartitionByFileMap": (map_functions.by_file_map, "mapFile type defaultNode"),
+    "PartitionByPattern": (map_functions.by_pattern, "mapFile patternValue defaultNode"),
+    "PartitionByPrefixPattern": (
+        map_functions.by_prefix_pattern,
+        "mapFile patternValue prefixLength",
+    ),
+    "PartitionDirectBySubString": (
+        _by_substring,
+        "startIndex size partitionCount defaultPartition",
+    ),
+    "PartitionByHashMod": (_by_hash_mod, "count"),
+    "PartitionByJumpConsistentHash": (_by_jump_hash, "totalBuckets"),
+    "PartitionByMurmurHash": (
+        map_functions.by_murmur_hash,
+        "seed count virtualBucketTimes weightMapFile",
+    ),
+    "PartitionByCRC32PreSlot": (map_functions.by_crc32_slot, ""),
+}
+
+
+def read_function(full_name: str, properties: Properties) -> Function:
+    """Raises Fault if the function cannot place keys."""
+    package, _, name = full_name.rpartition(".")
+    supplied = properties.settings.functions
+    if full_name in supplied or name in supplied:
+        return _private(full_name if full_name in supplied else name, properties)
+    if package not in _PACKAGES or name not in _CLASSES:
+        near = nearest(name, _CLASSES, likeness=0.9)
+        raise Fault(
+            "unknown-class",
+            properties.source,
+            f"function {properties.name} has the class {full_name!r}, which is not Mycat's; "
+            "supply it in Python with --functions",
+            f"Did you mean {_PACKAGES[0]}.{near}?" if near else "Mycat needs it in lib/.",
+            Severity.ERROR if near else Severity.WARNING,
+        )
+    build, known = _CLASSES[name]
+    properties.warn_of_others(known.split())
+    return build(properties)
+
+
+def _private(name: str, properties: Properties) -> Function:
+    from shardroute.placement.custom import CheckedPlacement, describe
+
+    try:
+        placement = CheckedPlacement(name, properties.settings.functions[name], properties.values)
+    except Exception as error:
+        message = f"your function for {name} cannot be set up: {describe(error)}"
+        raise Fault("bad-function", properties.source, message, "Correct it.") from error
+    return Function(Private(name, placement))

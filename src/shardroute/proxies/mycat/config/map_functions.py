@@ -1,0 +1,128 @@
+"""From properties to placement, for the functions that read a file."""
+
+import os
+from collections.abc import Iterable
+from functools import cache
+
+from shardroute.model import limits
+from shardroute.model.algorithm import NOWHERE, Algorithm
+from shardroute.model.layout import Source
+from shardroute.placement.file_map import NumberMap, TextMap
+from shardroute.placement.pattern import Pattern
+from shardroute.placement.ranges import Range, Ranges
+from shardroute.proxies.loading.problems import Fault
+from shardroute.proxies.mycat.config import map_files
+from shardroute.proxies.mycat.config.function import Function
+from shardroute.proxies.mycat.config.map_files import read_int
+from shardroute.proxies.mycat.config.properties import Properties
+from shardroute.proxies.mycat.functions import crc32_slot
+from shardroute.proxies.mycat.functions.long_range import LongRange
+from shardroute.proxies.mycat.functions.murmur import Murmur
+from shardroute.proxies.mycat.functions.prefix_pattern import PrefixPattern
+from shardroute.proxies.mycat.functions.range_mod import RangeMod
+
+
+def _counted(algorithm: Algorithm, positions: Iterable[int], default: int = NOWHERE) -> Function:
+    distinct = set(positions)
+    return Function(algorithm, len(distinct), max(distinct | {default}))
+
+
+def by_long_range(properties: Properties) -> Function:
+    ranges, default = map_files.read_ranges(properties), properties.default_node()
+    return _counted(LongRange(Ranges(ranges, default)), (each.first for each in ranges), default)
+
+
+def by_range_mod(properties: Properties) -> Function:
+    ranges, default = map_files.read_ranges(properties, groups=True), properties.default_node()
+    total = sum(each.width for each in ranges)
+    return Function(RangeMod(Ranges(ranges, default)), total, max(total - 1, default))
+
+
+def by_pattern(properties: Properties) -> Function:
+    modulus = properties.number("patternValue", 1024, least=1)
+    default = properties.number("defaultNode", 0)
+    ranges = map_files.read_remainders(properties, modulus, scaled=False)
+    pattern = Pattern(Ranges(ranges), modulus, default)
+    return _counted(pattern, (each.first for each in ranges), default)
+
+
+def by_prefix_pattern(properties: Properties) -> Function:
+    modulus = properties.number("patternValue", 1024, least=1)
+    ranges = map_files.read_remainders(properties, modulus, scaled=True)
+    pattern = PrefixPattern(Ranges(ranges), modulus, properties.number("prefixLength", 0))
+    return _counted(pattern, (each.first for each in ranges))
+
+
+def by_file_map(properties: Properties) -> Function:
+    numeric, default = properties.number("type", 0) == 0, properties.default_node()
+    positions: dict[str, int] = {}
+    for left, right, source in map_files.map_lines(properties):
+        number, position = read_int(left), read_int(right)
+        if position is None:
+            map_files.skipped(properties, source, "its position is not a whole number")
+        elif numeric and number is None:
+            map_files.skipped(properties, source, "its key is not an int (text needs type 1)")
+        else:
+            key = str(number) if numeric else left
+            if positions.get(key, position) != position:
+                message = "an earlier line gives this key another position; the last one wins"
+                properties.problems.warn("duplicate-key", source, message, "Remove one of them.")
+            positions[key] = position
+    # Mycat keeps the default in the same map, under this name.
+    listed_default = positions.pop("DEFAULT_NODE", NOWHERE)
+    default = listed_default if default == NOWHERE else default
+    algorithm = (
+        NumberMap({int(key): position for key, position in positions.items()}, default)
+        if numeric
+        else TextMap(positions, default)
+    )
+    return _counted(algorithm, {*positions.values(), default} - {NOWHERE})
+
+
+def by_murmur_hash(properties: Properties) -> Function:
+    count = properties.number("count", least=1)
+    points = properties.number("virtualBucketTimes", 160, least=1)
+    weights: dict[int, int] = {}
+    if properties.has("weightMapFile"):
+        file = map_files.named_file(properties, "weightMapFile")
+        for line in map_files.property_lines(properties, file):
+            position, weight = read_int(line.left), read_int(line.right)
+            if position is None or weight is None:
+                raise map_files.bad_line(line, "position=weight")
+            if 0 <= position < count:
+                weights[position] = max(weight, 1)
+    if (count + sum(weights.values()) - len(weights)) * points > limits.RING_POINTS:
+        raise properties.bad("count", f"gives more than the limit of {limits.RING_POINTS:,} points")
+    return Function(Murmur(properties.number("seed", 0), count, points, weights), count, count - 1)
+
+
+def by_crc32_slot(properties: Properties) -> Function:
+    @cache
+    def evenly(count: int) -> Algorithm:
+        return crc32_slot.Crc32Slot(Ranges([Range(*run) for run in crc32_slot.equal_runs(count)]))
+
+    def for_table(data_name: str, count: int) -> Algorithm:
+        file = properties.folder.file("ruledata", f"{data_name}.properties")
+        return _saved_slots(properties, file, count) if os.path.isfile(file) else evenly(count)
+
+    return Function(for_table)
+
+
+def _saved_slots(properties: Properties, file: str, count: int) -> Algorithm:
+    runs: dict[int, list[Range]] = {}
+    for line in map_files.property_lines(properties, file):
+        position = read_int(line.left)
+        if position is None:
+            raise map_files.bad_line(line, "position=low-high,…")
+        runs[position] = []
+        for item in filter(str.strip, line.right.split(",")):
+            low, high = read_int(item.partition("-")[0]), read_int(item.rpartition("-")[2])
+            if low is None or high is None or high >= crc32_slot.SLOTS:
+                raise map_files.bad_line(line, "position=low-high,…")
+            runs[position].append(Range(low, high, position))
+    if len(runs) != count:
+        message = f"deals its slots to {len(runs)} positions, but the table has {count}"
+        raise Fault("bad-map-file", Source(file, 0), message, "Migrate the slots to every node.")
+    # The highest position wins a slot that is listed twice, and the first takes those left out.
+    ranges = [each for position in sorted(runs, reverse=True) for each in runs[position]]
+    return crc32_slot.Crc32Slot(Ranges(ranges, 0))

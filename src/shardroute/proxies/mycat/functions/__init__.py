@@ -1,0 +1,1 @@
+"""Mycat's placement functions, one a file."""

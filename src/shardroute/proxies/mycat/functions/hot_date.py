@@ -1,0 +1,74 @@
+"""PartitionByHotDate: recent days on the first node, and older ones in periods behind it."""
+
+from shardroute.model.algorithm import Algorithm
+from shardroute.model.errors import UnreadableKeyError
+from shardroute.model.wallclock import DAY, iso
+from shardroute.placement.date_format import DateFormat
+from shardroute.placement.dated import Dated
+from shardroute.placement.java import divide
+from shardroute.placement.positions import run, sequence
+from shardroute.placement.zone import Zone
+
+
+class HotDate(Dated):
+    def __init__(
+        self, date_format: DateFormat, zone: Zone, hot_days: int, days: int, now: int | None = None
+    ) -> None:
+        super().__init__(date_format, zone)
+        self.hot_days = hot_days
+        self.days = days
+        self.hot_time = hot_days * DAY
+        self.period = days * DAY
+        self.now = now
+
+    def uses_clock(self) -> bool:
+        return True
+
+    def at(self, now: int) -> Algorithm:
+        return HotDate(self.format, self.zone, self.hot_days, self.days, now - now % 1000)
+
+    def _now(self) -> int:
+        if self.now is None:
+            raise UnreadableKeyError("PartitionByHotDate needs the current time: give --now")
+        return self.now
+
+    def _age(self, time: int) -> int:
+        return self.zone.instant(self._now()) - self.zone.instant(time)
+
+    def step(self, time: int) -> int:
+        age = self._age(time)
+        if divide(age, DAY) < self.hot_days:
+            return 0
+        return -divide(age - self.hot_time, self.period) - 1
+
+    def position_of(self, step: int) -> int:
+        return -step
+
+    def reach_of_steps(self, first: int, last: int, size: int) -> int:
+        return run(-last, -first, size)
+
+    def placed_steps(self, size: int) -> tuple[int | None, int | None]:
+        return 1 - size, None
+
+    def lap(self, size: int, now: int) -> tuple[int, int] | None:
+        return self.lap_from(self.start_of(1 - size), size, now)
+
+    def proxy_between(self, low: str, high: str, size: int) -> list[int]:
+        oldest, end = self.place(low), self.read(high)
+        if oldest == 0:
+            return [0]
+        if self._age(end) >= self.hot_time:
+            return sequence(self.place_value(end), oldest, size)
+        older = sequence(self.place_value(self._now() - self.hot_time), oldest, size)
+        return [0, *older] if older else []
+
+    def explain(self, key: str) -> str:
+        time = self.read(key)
+        position = self.place_time(time)
+        story = f"{iso(time)} is {self.days_between(self._now(), time)}, the time now"
+        if position == 0:
+            return f"{story}; the last {self.hot_days} days and all later ones take position 0"
+        return (
+            f"{story}; behind the last {self.hot_days} days, "
+            f"that is period {position} of {self.days} days each"
+        )

@@ -1,0 +1,130 @@
+"""What a shape's reader says about one statement."""
+
+from enum import StrEnum
+from typing import Final, NamedTuple
+
+from shardroute.model.findings import Finding
+from shardroute.placement.tables import PlacedTable
+from shardroute.planning.run.plan import Binding
+from shardroute.proxies.mycat.prediction.errors import RejectedError, UnsureError
+from shardroute.sql.bound import Bound
+from shardroute.sql.constants import Constant
+
+_QUOTED_CHARACTERS: Final = 200
+
+
+class Outcome(StrEnum):
+    ROUTES = "routes"
+    REJECTS = "rejects"
+    UNKNOWN = "unknown"
+
+
+class Prediction(NamedTuple):
+    """Where Mycat sends a statement. `reason` is its refusal, or why its route is not known."""
+
+    outcome: Outcome
+    nodes: tuple[str, ...]
+    reason: str
+    findings: tuple[Finding, ...]
+
+
+class Fault(NamedTuple):
+    """Why Mycat's route is not the needed one."""
+
+    cause: str
+    fix: str = ""  # holds no value from the statement
+    rewrite: str = ""  # the same advice, in the statement's own values
+
+
+class Answer:
+    def __init__(self, nodes: int, reason: str = "") -> None:
+        self.nodes: Final = nodes
+        self.reason: Final = reason
+        self.is_random = False  # Mycat picks one of `nodes`
+        self.is_comparable = True  # False if Mycat is not asked to run the statement
+        self.table: PlacedTable | None = None  # one with sub-tables, or the one inserted into
+        self.reach = 0  # positions in `table`
+        self.rows: list[int] | None = None  # the position of each inserted row
+        self.unrenamed = ""  # a table with sub-tables whose logical name reaches the node
+        self.added_limit = -1
+
+
+def any_of(nodes: int) -> Answer:
+    is_choice = nodes & (nodes - 1) != 0
+    answer = Answer(nodes, "any one of them, at random" if is_choice else "")
+    answer.is_random = is_choice
+    return answer
+
+
+def by_itself() -> Answer:
+    return Answer(0, "Mycat answers it by itself")
+
+
+class Reader:
+    """Serves every statement of a shape whose `premises` come out as they did for the first.
+
+    A premise is a test of literals that changes how the rest is read, such as `1 = 0` under OR.
+    """
+
+    def __init__(self) -> None:
+        self.premises: list[tuple[Constant, object]] = []
+        self.plain: Final[dict[int, Prediction]] = {}  # those with nothing to remark, by nodes
+        self.is_session_command = False  # Mycat answers it before it looks for a hint
+        self.fails_after_db_type = False
+
+    def fits(self, bound: Bound) -> bool:
+        for test, outcome in self.premises:  # noqa: SIM110 - a generator is slow once compiled
+            if test.value(bound) is not outcome:
+                return False
+        return True
+
+    def answer(self, bound: Bound) -> Answer:
+        """Raises RejectedError or UnsureError."""
+        raise NotImplementedError
+
+    def why_missed(self, bound: Bound, binding: Binding, answer: Answer) -> Fault:
+        raise NotImplementedError
+
+    def why_wide(self, bound: Bound, binding: Binding) -> Fault:
+        return Fault("it does not narrow this kind of statement")
+
+
+class Settled(Reader):
+    """A route that no literal changes."""
+
+    def __init__(self, answer: Answer, fault: Fault) -> None:
+        super().__init__()
+        self._answer: Final = answer
+        self._fault: Final = fault
+
+    def answer(self, bound: Bound) -> Answer:
+        return self._answer
+
+    def why_missed(self, bound: Bound, binding: Binding, answer: Answer) -> Fault:
+        return self._fault
+
+    def why_wide(self, bound: Bound, binding: Binding) -> Fault:
+        return self._fault
+
+
+class Rejecting(Reader):
+    def __init__(self, message: str, fix: str) -> None:
+        super().__init__()
+        self._message: Final = message
+        self._fix: Final = fix
+
+    def answer(self, bound: Bound) -> Answer:
+        raise RejectedError(self._message, self._fix)
+
+
+class Unsure(Reader):
+    def __init__(self, reason: str) -> None:
+        super().__init__()
+        self._reason: Final = reason
+
+    def answer(self, bound: Bound) -> Answer:
+        raise UnsureError(self._reason)
+
+
+def shortened(text: str, width: int = _QUOTED_CHARACTERS) -> str:
+    return text if len(text) <= width else text[:width] + "…"

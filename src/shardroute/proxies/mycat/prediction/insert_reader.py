@@ -1,0 +1,108 @@
+"""Mycat's route for rows inserted into a sharded table. It never evaluates a key."""
+
+from collections.abc import Callable
+from typing import Final
+
+from mypy_extensions import i64
+
+from shardroute.placement.tables import PlacedTable
+from shardroute.planning.run.insert_plan import InsertBinding, row_count
+from shardroute.planning.run.plan import Binding
+from shardroute.proxies.mycat.prediction.answers import Answer, Fault, Reader, shortened
+from shardroute.proxies.mycat.prediction.errors import RejectedError, UnsureError, unchecked
+from shardroute.proxies.mycat.prediction.keys import Placer
+from shardroute.proxies.mycat.prediction.literals import as_written, key_text
+from shardroute.sql import lexer
+from shardroute.sql.bound import Bound
+from shardroute.sql.constants import Constant
+from shardroute.sql.scanner import Scan, cell_start, scan_cell
+
+SEVERAL_CHILD_ROWS: Final = "ChildTable multi insert not provided"
+ONE_CHILD_ROW: Final = "insert a child table's rows one at a time, with VALUES"
+ROW_READS: Final = Fault(
+    "it sends the statement to the nodes of the table it fills, whatever the query reads",
+    "run the query first, then insert its results as literals",
+)
+
+
+class InsertReader(Reader):
+    def __init__(
+        self,
+        placed: PlacedTable,
+        placer: Placer | None,
+        key_index: i64,
+        read_cell: Callable[[Scan], Constant],
+    ) -> None:
+        super().__init__()
+        self._placed: Final = placed
+        self._placer: Final = placer  # None if the row goes with a parent row that must be found
+        self._key_index: Final = key_index
+        self._read_cell: Final = read_cell
+        self._is_child: Final = placed.table.parent is not None
+        self.key: Constant | None = None  # for INSERT … SET
+        self.updates_key = False  # in ON DUPLICATE KEY UPDATE
+
+    def answer(self, bound: Bound) -> Answer:
+        count = row_count(bound.scan)
+        self._check(count)
+        placer = self._placer
+        if placer is None:
+            raise UnsureError("Mycat looks for the parent row on the nodes")
+        algorithm = placer.algorithm(bound)
+        rows: list[int] = []
+        reach = 0
+        for row in range(count):
+            key = self._key(bound, row)
+            if self._is_child and isinstance(key, str) and ("'" in key or "\\" in key):
+                raise unchecked("a join key with a quote or backslash")
+            position = placer.position(algorithm, key)
+            rows.append(position)
+            reach |= 1 << position
+        answer = Answer(self._placed.nodes_of(reach))
+        answer.table, answer.reach, answer.rows = self._placed, reach, rows
+        return answer
+
+    def _check(self, count: int) -> None:
+        if self._is_child and count > 1:
+            raise RejectedError(SEVERAL_CHILD_ROWS, ONE_CHILD_ROW)
+        if self.updates_key and count == 1 and not self._is_child:
+            path = f"{self._placed.table.name} -> {self._placed.table.key}".upper()
+            fix = "leave the key out of ON DUPLICATE KEY UPDATE"
+            raise RejectedError(f"Sharding column can't be updated: {path}", fix)
+
+    def _key(self, bound: Bound, row: i64) -> object:
+        if self.key is not None:
+            return self.key.value(bound)
+        scan = bound.scan
+        start = cell_start(scan.codes, scan.rows[2 * row], self._key_index)
+        end = lexer.literal_end(scan.codes, start)
+        if scan.computed_cells:
+            cell_end = lexer.item_end(scan.codes, start)
+            if lexer.blank_end(scan.codes, end) != cell_end:
+                cell = scan_cell(scan.text[start:cell_end])
+                return self._read_cell(cell).value(bound.part(cell, start, cell_end))
+        return as_written(bound, start, end)
+
+    def why_missed(self, bound: Bound, binding: Binding, answer: Answer) -> Fault:
+        wrong = misplaced_rows(binding, answer)
+        column = self._placed.column
+        if not wrong or column is None or not isinstance(binding, InsertBinding):
+            return ROW_READS
+        text = shortened(key_text(self._key(bound, wrong[0])) or "")
+        cause = f"it places the key by its SQL text, `{text}`, not by its value"
+        key = column.stored(binding.plan.key_value(bound, wrong[0]))
+        shown = column.show(key) if isinstance(key, int) else str(key)
+        fix = "write the key as a plain whole number or string"
+        literal = str(shown) if isinstance(shown, int) else "'" + shown.replace("'", "''") + "'"
+        return Fault(cause, fix, f"write `{shortened(literal)}`")
+
+
+def misplaced_rows(binding: Binding, answer: Answer) -> list[int]:
+    """The rows that Mycat does not put where they belong, counted from 0."""
+    rows = answer.rows
+    if rows is None or not isinstance(binding, InsertBinding):
+        return []
+    needed = binding.positions
+    if rows == needed or len(rows) != len(needed):
+        return []
+    return [row for row in range(len(rows)) if rows[row] != needed[row]]

@@ -1,0 +1,80 @@
+"""A comparison on a key, with the same test in words that Mycat does not route by."""
+
+from sqlglot import exp
+
+from shardroute.proxies.mycat.prediction import places
+from shardroute.proxies.mycat.prediction.blame import Term
+from shardroute.proxies.mycat.prediction.expressions import bare, printed
+from shardroute.proxies.mycat.prediction.literals import Printed
+from shardroute.proxies.mycat.prediction.walk import Comparison
+
+# For each operator: the rewrite of its parts, and the same advice without them.
+_HIDDEN = {
+    exp.EQ: ("{} <=> {}", "write that `=` as `<=>`"),
+    exp.In: ("NOT ({} NOT IN {})", "write that IN as NOT (… NOT IN …)"),
+    exp.Between: ("({0} >= {1} AND {0} <= {2})", "write that BETWEEN with `>=` and `<=`"),
+}
+# Outside a filter, `<=>` would turn a NULL into false.
+_HIDDEN_EXACTLY = {**_HIDDEN, exp.EQ: ("NOT ({} <> {})", "write that `=` as NOT (… <> …)")}
+_INVERTED = {
+    exp.EQ: ("{} <> {}", "write `<>` instead of NOT and `=`"),
+    exp.In: ("{} NOT IN {}", "write NOT IN instead of NOT before IN"),
+    exp.Between: ("({0} < {1} OR {0} > {2})", "write `<` OR `>` instead of NOT BETWEEN"),
+}
+_SHOWN = {exp.EQ: "{} = {}", exp.In: "{} IN {}", exp.Between: "{} BETWEEN {} AND {}"}
+_SHOWN_NEGATED = {
+    exp.EQ: "NOT {} = {}",
+    exp.In: "NOT {} IN {}",
+    exp.Between: "{} NOT BETWEEN {} AND {}",
+}
+
+
+def term_of(comparison: Comparison) -> Term:
+    node, place = comparison.spot.node, comparison.spot.place
+    kind = next(kind for kind in _SHOWN if isinstance(node, kind))
+    parts = [printed(part) for part in _operands(node)]
+    is_negated = place is places.NEGATED and _is_negated(node)
+    shown = (_SHOWN_NEGATED if is_negated else _SHOWN)[kind]
+    term = Term(_filled(shown, parts), comparison.constants, kind is exp.Between)
+    hidden = _HIDDEN_EXACTLY if place is not None and place.is_sure else _HIDDEN
+    rewrite, term.fix = (_INVERTED if is_negated else hidden)[kind]
+    term.rewrite = _filled(rewrite, parts)
+    term.is_ignored = term.is_range and not comparison.is_first
+    if place is None or not place.is_sure:
+        sides = [bare(side) for side in _operands(node)]
+        is_bare = any(side is comparison.column or isinstance(side, exp.Binary) for side in sides)
+        guess = places.OTHER_TABLE if comparison.is_guess else None
+        place = place or guess if is_bare else places.IN_FUNCTION
+    if place is not None:
+        term.place, term.is_sure = place
+    if is_negated:
+        term.place = "excludes those keys"
+    return term
+
+
+def _operands(node: exp.Expr) -> list[exp.Expr]:
+    if isinstance(node, exp.Between):
+        return [node.this, node.args["low"], node.args["high"]]
+    if isinstance(node, exp.In):
+        return [node.this, exp.Tuple(expressions=[item.copy() for item in node.expressions])]
+    return [node.this, node.expression]
+
+
+def _is_negated(node: exp.Expr) -> bool:
+    parent = node.parent
+    while isinstance(parent, exp.Paren):
+        parent = parent.parent
+    return isinstance(parent, (exp.Not, exp.BitwiseNot))
+
+
+def _filled(pattern: str, parts: list[Printed]) -> Printed:
+    """`pattern.format(*parts)`, for parts that hold slots."""
+    pieces = pattern.format(*[f"\0{number}\0" for number in range(len(parts))]).split("\0")
+    words, slots = [pieces[0]], []
+    for number, after in zip(pieces[1::2], pieces[2::2], strict=True):
+        part = parts[int(number)]
+        words[-1] += part.words[0]
+        words += part.words[1:]
+        words[-1] += after
+        slots += part.slots
+    return Printed(words, slots, False)
