@@ -14,6 +14,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
+MARK = "# mypyc: compile"  # a line of each module that every statement or row passes through
 SETUP = """
 from mypyc.build import mypycify
 from setuptools import setup
@@ -48,11 +49,8 @@ class CompileHook(BuildHookInterface):
         build_data.update(pure_python=False, infer_tag=True)
 
     def hot_modules(self, package: Path) -> list[Path]:
-        def matching(setting: str) -> set[Path]:
-            return {path for pattern in self.config[setting] for path in package.glob(pattern)}
-
-        chosen = matching("compiled") - matching("interpreted")
-        return sorted(path for path in chosen if path.name != "__init__.py")
+        sources = sorted(package.rglob("*.py"))
+        return [path for path in sources if MARK in path.read_text(encoding="utf-8").splitlines()]
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.scratch.cleanup()

@@ -1,10 +1,10 @@
-"""Route SQL to shards offline, from a Mycat 1.6 config."""
+"""Route SQL to shards offline, from a config of Mycat, dble or ShardingSphere."""
 
 from shardroute.location import Location
 from shardroute.model.errors import ConfigError, ErrorCode, InputError, RouteError
 from shardroute.model.findings import Finding, FindingCode, Severity
+from shardroute.model.predictions import Outcome, Prediction
 from shardroute.model.routes import ColumnRoute, Kind, Target
-from shardroute.proxies.mycat.prediction.comparison import Outcome, Prediction
 from shardroute.route import Route
 from shardroute.router import Router, Session
 

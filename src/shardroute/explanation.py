@@ -1,16 +1,21 @@
 """A route or a location told in full, for `explain()`."""
 
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 
 from shardroute.model.errors import RouteError
 from shardroute.model.findings import Finding
 from shardroute.model.layout import Layout, Table, TableKind
+from shardroute.model.predictions import Outcome, Prediction
+from shardroute.placement.abilities import Composite, PlacesFractions
 from shardroute.placement.keys.columns import KeyColumn
 from shardroute.placement.keys.keysets import INFINITY, KeySet
 from shardroute.placement.positions import members
-from shardroute.planning.run.plan import Binding, Use
-from shardroute.proxies.mycat.prediction.comparison import Outcome, Prediction
-from shardroute.proxies.mycat.releases import release_name
+from shardroute.placement.rules import PlacedRule
+from shardroute.placement.tables import PlacedTable
+from shardroute.planning.run.plan import Resolution
+from shardroute.planning.run.pruning import TableRoute
+from shardroute.sql.clocks import TimeSource
 
 _MAX_KEYS = 10
 _MAX_PLACES = 20
@@ -22,51 +27,75 @@ _KINDS = {
 
 
 def explain_route(
-    layout: Layout, binding: Binding, mycat: Prediction, findings: Iterable[Finding]
+    layout: Layout, resolution: Resolution, prediction: Prediction, findings: Iterable[Finding]
 ) -> str:
-    lines = [line for use in binding.uses() for line in _use_lines(use, binding)]
-    reason = binding.reason()
-    nodes = ", ".join(binding.index.names(binding.nodes)) or "no node"
-    lines.append(_line("route", f"{binding.kind()}, {nodes}" + (f" ({reason})" if reason else "")))
-    if mycat.outcome is Outcome.ROUTES:
-        reason = f" ({mycat.reason})" if mycat.reason else ""
-        lines.append(_line("Mycat", (", ".join(mycat.nodes) or "no node") + reason))
+    lines = [
+        line for routed in resolution.table_routes() for line in _route_lines(routed, resolution)
+    ]
+    reason = resolution.reason()
+    nodes = ", ".join(resolution.index.names(resolution.nodes)) or "no node"
+    lines.append(
+        _line("route", f"{resolution.kind()}, {nodes}" + (f" ({reason})" if reason else ""))
+    )
+    if prediction.outcome is Outcome.ROUTES:
+        note = f" ({prediction.reason})" if prediction.reason else ""
+        lines.append(_line(layout.proxy.title, (", ".join(prediction.nodes) or "no node") + note))
     else:
-        lines.append(_line("Mycat", f"{mycat.outcome}: {mycat.reason}"))
+        lines.append(_line(layout.proxy.title, f"{prediction.outcome}: {prediction.reason}"))
     return "\n".join([*lines, *_closing_lines(layout, findings)])
 
 
 def explain_location(
-    layout: Layout, table: Table, column: KeyColumn | None, key: object, findings: Iterable[Finding]
+    layout: Layout,
+    placed: PlacedTable,
+    values: list[object],
+    clock: TimeSource,
+    position: int,
+    findings: Iterable[Finding],
 ) -> str:
-    lines = list(_table_lines(table))
-    if column is not None:
-        lines.append(_line("  key", column.explain(key)))
-    lines.append(_place_line(table, 0 if column is None else column.position(key)))
+    lines = list(_table_lines(placed.table))
+    lines += [_line("  key", _arithmetic(rule, values, clock)) for rule in placed.rules]
+    lines.append(_place_line(placed.table, position))
     return "\n".join([*lines, *_closing_lines(layout, findings)])
 
 
-def _use_lines(use: Use, binding: Binding) -> Iterator[str]:
-    table, column = use.placed.table, use.placed.column
+def _arithmetic(rule: PlacedRule, values: list[object], clock: TimeSource) -> str:
+    algorithm, column, value = rule.rule.algorithm, rule.columns[0], values[rule.cells[0]]
+    if isinstance(algorithm, Composite) and len(rule.columns) > 1:
+        return algorithm.explain_row(rule.keys_of_row(values))
+    if value is None or (
+        isinstance(algorithm, PlacesFractions) and isinstance(value, Decimal | float)
+    ):
+        shown = "NULL" if value is None else value
+        return f"the function gives {shown} the number {rule.token_of_row(values, clock)}"
+    return column.at(clock).explain(column.stored(value))
+
+
+def _route_lines(routed: TableRoute, resolution: Resolution) -> Iterator[str]:
+    table = routed.placed.table
     yield from _table_lines(table)
-    if column is not None:
-        yield _line("  condition", _condition(use, column))
-        keys = [] if use.keys.has_null or use.keys.all_text_but is not None else use.single_keys()
-        for key in keys[:_MAX_KEYS]:
-            try:
-                yield _line("  key", column.at(binding.bound).explain(key))
-            except RouteError as error:
-                yield _line("  key", error.message)
-        if len(keys) > _MAX_KEYS:
-            yield _line("  key", f"and {len(keys) - _MAX_KEYS} more")
-        if not use.keys.has_null and use.keys.all_text_but is None:
-            yield from _range_lines(
-                use.keys, column.at(binding.bound) if use.keys.spans else column
-            )
-    positions = members(use.reach)
+    for at, key in enumerate(routed.placed.keys):
+        keys = routed.keys_at(at)
+        yield _line("  condition", _condition(keys, key.column))
+        if not keys.has_null and keys.all_text_but is None:
+            for rule in key.rules:
+                column = rule.columns[0].at(resolution.bound)
+                yield from _key_lines(keys.listed(), column)
+                yield from _range_lines(keys, column)
+    positions = members(routed.reach)
     yield from (_place_line(table, position) for position in positions[:_MAX_PLACES])
     if len(positions) > _MAX_PLACES:
         yield _line("  place", f"and {len(positions) - _MAX_PLACES} more")
+
+
+def _key_lines(keys: list[int | str], column: KeyColumn) -> Iterator[str]:
+    for key in keys[:_MAX_KEYS]:
+        try:
+            yield _line("  key", column.explain(key))
+        except RouteError as error:
+            yield _line("  key", error.message)
+    if len(keys) > _MAX_KEYS:
+        yield _line("  key", f"and {len(keys) - _MAX_KEYS} more")
 
 
 def _range_lines(keys: KeySet, column: KeyColumn) -> Iterator[str]:
@@ -87,20 +116,22 @@ def _table_lines(table: Table) -> Iterator[str]:
     if table.parent is not None:
         link = f"{table.name}.{table.join_key} = {table.parent.name}.{table.parent_key}"
         yield _line("  parent", f"each row sits with the row where {link}")
-    if rule := table.rule:
-        yield _line("  rule", f"{rule.name} on {rule.column} ({rule.source})")
+    for rule in table.rules:
+        yield _line(
+            "  rule", f"{rule.name} on {', '.join(rule.columns) or 'a hint'} ({rule.source})"
+        )
         yield _line("  function", f"{rule.function}, {rule.class_name} ({rule.function_source})")
-    elif table.source:
+    if table.source and not table.rules:
         yield _line("  kind", _KINDS[table.kind])
 
 
-def _condition(use: Use, column: KeyColumn) -> str:
-    keys, name = use.keys, f"{column.table.name}.{column.name}"
+def _condition(keys: KeySet, column: KeyColumn) -> str:
+    name = f"{column.table.name}.{column.name}"
     if keys.waits_for:
         return f"{name} waits for {keys.waits_for}"
     if keys.has_null or keys.all_text_but is not None:
         return f"none that narrows {name}"
-    single = use.single_keys()
+    single = keys.listed()
     parts = [
         str(column.show(key)) if isinstance(key, int) else repr(key) for key in single[:_MAX_KEYS]
     ]
@@ -120,14 +151,16 @@ def _place_line(table: Table, position: int) -> str:
     node = table.node_at(position)
     where = f"node {node.name}, host {node.host}, database {node.database}"
     name = f", table {table.name_at(position)}" if table.sub_tables else ""
-    return _line("  place", f"position {position}: {where}{name}" if table.rule else where)
+    return _line("  place", f"position {position}: {where}{name}" if table.rules else where)
 
 
 def _closing_lines(layout: Layout, findings: Iterable[Finding]) -> Iterator[str]:
     yield from (
         _line(finding.severity, f"{finding.code}: {finding.message}") for finding in findings
     )
-    release = f"Mycat {release_name(layout.release)} ({layout.release_origin})"
+    release = layout.proxy.title
+    if layout.release:
+        release += f" {layout.release_name} ({layout.release_origin})"
     zone = (
         f"time zone {layout.timezone} ({layout.timezone_origin})"
         if layout.timezone
@@ -137,4 +170,4 @@ def _closing_lines(layout: Layout, findings: Iterable[Finding]) -> Iterator[str]
 
 
 def _line(label: str, text: str) -> str:
-    return f"{label:<13}{text}"
+    return f"{label:<12} {text}"

@@ -1,28 +1,32 @@
 """Where one key belongs."""
 
+# mypyc: compile
+
+from collections.abc import Mapping
 from typing import Final
 
 from shardroute.model.errors import ErrorCode, RouteError, UnreadableKeyError
-from shardroute.model.findings import Finding, FindingCode
+from shardroute.model.findings import Finding
 from shardroute.model.layout import Layout, Table
-from shardroute.placement.keys.columns import KeyColumn, as_key
+from shardroute.placement.keys.columns import KeyColumn
+from shardroute.placement.tables import PlacedTable
 from shardroute.planning.catalog import Catalog
-from shardroute.sql.bound import Bound, Clock
-from shardroute.sql.scanner import Scan
+from shardroute.sql.clocks import Clock
 from shardroute.sql.values import from_python
-
-_NO_STATEMENT: Final = Scan("")
 
 
 class Location:
-    __slots__ = ("_column", "_key", "_layout", "_position", "_table")
+    __slots__ = ("_clock", "_layout", "_placed", "_position", "_table", "_values")
 
-    def __init__(self, layout: Layout, table: Table, column: KeyColumn | None, key: object) -> None:
+    def __init__(
+        self, layout: Layout, placed: PlacedTable, values: list[object], clock: Clock
+    ) -> None:
         self._layout: Final = layout
-        self._table: Final = table
-        self._column: Final = column
-        self._key: Final = key
-        self._position: Final = 0 if column is None else column.position(key)
+        self._placed: Final = placed
+        self._table: Final[Table] = placed.table
+        self._values: Final = values
+        self._clock: Final = clock
+        self._position: Final = placed.position_of_row(values, clock, placed.everywhere)
 
     @property
     def node(self) -> str:
@@ -45,39 +49,46 @@ class Location:
         return self._position
 
     @property
+    def columns(self) -> tuple[str, ...]:
+        """Those that were read."""
+        return self._table.keys
+
+    @property
     def findings(self) -> tuple[Finding, ...]:
-        column, key = self._column, self._key
-        if column is None:
-            return ()
-        findings = column.findings(key)
-        if isinstance(key, str) and column.algorithm.key_format is not None:
-            try:
-                column.algorithm.place(as_key(key))
-            except UnreadableKeyError as error:
-                findings.append(
-                    Finding(FindingCode.MYCAT_REJECTS, f"Mycat refuses this key: {error}")
-                )
+        findings: list[Finding] = []
+        for each in self._placed.keys:
+            column = each.column.at(self._clock)
+            key = column.stored(self._values[self._table.keys.index(each.name)])
+            findings += column.findings(key)
+            findings += _refusals(column, key)
         return tuple(findings)
 
     def explain(self) -> str:
         from shardroute.explanation import explain_location
 
-        return explain_location(self._layout, self._table, self._column, self._key, self.findings)
+        return explain_location(
+            self._layout, self._placed, self._values, self._clock, self._position, self.findings
+        )
 
     def __repr__(self) -> str:
         return f"<Location {self.node} {self.host} {self.database}.{self.table}>"
 
 
 def locate_key(catalog: Catalog, clock: Clock, name: str, key: object) -> Location:
-    table, column = locating_column(catalog, name)
-    if column is None:
-        return Location(catalog.layout, table, None, key)
-    column = column.at(Bound(_NO_STATEMENT, None, clock))
-    return Location(catalog.layout, table, column, column.stored(from_python(key)))
+    placed = locatable(catalog, name)
+    table = placed.table
+    if isinstance(key, (int, str)) or not isinstance(key, Mapping):
+        if len(table.keys) > 1:
+            raise _key_missing(table)
+        return Location(catalog.layout, placed, [from_python(key)], clock)
+    given = {str(column).strip("`").lower(): value for column, value in key.items()}
+    if not given.keys() >= set(table.keys):
+        raise _key_missing(table)
+    return Location(catalog.layout, placed, [from_python(given[c]) for c in table.keys], clock)
 
 
-def locating_column(catalog: Catalog, name: str) -> tuple[Table, KeyColumn | None]:
-    """The table `name` or `schema.name`, and its key. Raises RouteError if keys say nothing."""
+def locatable(catalog: Catalog, name: str) -> PlacedTable:
+    """The table `name` or `schema.name`. Raises RouteError if keys say nothing of its rows."""
     schema, _, table_name = name.replace("`", "").rpartition(".")
     table = catalog.table(table_name, schema)
     placed = catalog.placed(table)
@@ -86,10 +97,32 @@ def locating_column(catalog: Catalog, name: str) -> tuple[Table, KeyColumn | Non
         raise RouteError(
             ErrorCode.UNSUPPORTED, f"`{table.name}` has no key: every row is on {nodes}"
         )
-    if table.parent is not None and table.key is None:
-        link = f"whose `{table.parent_key}` is its `{table.join_key}`"
-        advice = f"locate the `{table.parent.name}` row {link}"
-        raise RouteError(
-            ErrorCode.UNSUPPORTED, f"a row of `{table.name}` sits with its parent: {advice}"
+    if table.parent is not None and table.follows_parent:
+        root = table.root
+        parent = (
+            f"the `{table.parent.name}` row whose `{table.parent_key}` is its `{table.join_key}`"
         )
-    return table, placed.column
+        key = root.keys[0]
+        advice = f"look up its `{key}` in `{root.name}`, then locate {root.name} {key}=VALUE"
+        raise RouteError(
+            ErrorCode.UNSUPPORTED, f"a row of `{table.name}` sits with {parent}: {advice}"
+        )
+    if placed.hinted_rules:
+        raise RouteError(ErrorCode.UNSUPPORTED, f"a hint, not a column, places `{table.name}`")
+    return placed
+
+
+def _key_missing(table: Table) -> RouteError:
+    pairs = ",".join([f"{key}=VALUE" for key in table.keys])
+    return RouteError(ErrorCode.KEY_MISSING, f"`{table.name}` is placed by its keys: give {pairs}")
+
+
+def _refusals(column: KeyColumn, key: object) -> list[Finding]:
+    """A date that only MySQL can read has a place, but the proxy would not take it there."""
+    if not isinstance(key, str) or column.algorithm.key_format is None:
+        return []
+    try:
+        column.algorithm.place(column.handed_over(key))
+    except UnreadableKeyError as error:
+        return [column.proxy.refusal_of_key(str(error))]
+    return []

@@ -1,117 +1,96 @@
 """A statement's route."""
 
+# mypyc: compile
+
 from typing import Final
 
-from shardroute.model.errors import RouteError
 from shardroute.model.findings import Finding
+from shardroute.model.predictions import Prediction, unknown
 from shardroute.model.routes import ColumnRoute, Kind, Target
 from shardroute.planning.planner import Planner, Planners
-from shardroute.planning.run.plan import Binding
-from shardroute.proxies.mycat import hints
-from shardroute.proxies.mycat.prediction.comparison import Prediction, compare
-from shardroute.sql.bound import Bound, Clock, checked_params
-from shardroute.sql.scanner import scan
+from shardroute.planning.run.plan import Resolution
 from shardroute.sql.shapes import display
 
 
 class Route:
     """Where a statement goes, and why. All but `nodes` is worked out when first asked for."""
 
-    __slots__ = ("_binding", "_findings", "_mycat", "_planner", "_planners", "_targets")
+    __slots__ = ("_findings", "_planner", "_planners", "_prediction", "_resolution", "_targets")
 
-    def __init__(self, planners: Planners, planner: Planner, binding: Binding) -> None:
+    def __init__(self, planners: Planners, planner: Planner, resolution: Resolution) -> None:
         self._planners: Final = planners
         self._planner: Final = planner
-        self._binding: Final = binding
+        self._resolution: Final = resolution
         self._targets: tuple[Target, ...] | None = None
         self._findings: tuple[Finding, ...] | None = None
-        self._mycat: Prediction | None = None
+        self._prediction: Prediction | None = None
 
     @property
     def sql(self) -> str:
-        return self._binding.bound.scan.text
+        return self._resolution.bound.scan.text
 
     @property
     def shape(self) -> str:
-        return display(self._binding.bound.scan.shape)
+        return display(self._resolution.bound.scan.shape)
 
     @property
     def kind(self) -> Kind:
-        return self._binding.kind()
+        return self._resolution.kind()
 
     @property
     def nodes(self) -> tuple[str, ...]:
-        return self._binding.index.names(self._binding.nodes)
+        return self._resolution.index.names(self._resolution.nodes)
 
     @property
     def targets(self) -> tuple[Target, ...]:
         if self._targets is None:
-            self._targets = tuple(self._binding.targets())
+            self._targets = tuple(self._resolution.targets())
         return self._targets
 
     @property
     def conditions(self) -> tuple[ColumnRoute, ...]:
-        return tuple(self._binding.conditions())
+        return tuple(self._resolution.conditions())
 
     @property
     def reason(self) -> str:
-        return self._binding.reason()
+        return str(self._resolution.reason() or "")
 
     @property
     def findings(self) -> tuple[Finding, ...]:
         if self._findings is None:
-            self._findings = (*self._binding.findings(), *self.mycat.findings)
+            self._findings = (*self._resolution.findings(), *self.prediction.findings)
         return self._findings
 
     @property
+    def prediction(self) -> Prediction:
+        """What the config's own proxy does with the statement."""
+        if self._prediction is None:
+            self._prediction = self._planners.predict(self._planner, self._resolution)
+        return self._prediction
+
+    @property
     def mycat(self) -> Prediction:
-        if self._mycat is None:
-            self._mycat = compare(self._planners, self._planner, self._binding)
-        return self._mycat
+        return self._prediction_of("mycat")
+
+    @property
+    def shardingsphere(self) -> Prediction:
+        return self._prediction_of("shardingsphere")
+
+    def _prediction_of(self, name: str) -> Prediction:
+        proxy = self._planners.layout.proxy
+        return self.prediction if proxy.name == name else unknown(f"the config is {proxy.title}'s")
 
     def explain(self) -> str:
         from shardroute.explanation import explain_route
 
-        return explain_route(self._planners.layout, self._binding, self.mycat, self.findings)
+        return explain_route(
+            self._planners.layout, self._resolution, self.prediction, self.findings
+        )
 
     def __repr__(self) -> str:
         return f"<Route {self.kind.value} {' '.join(self.nodes)}".rstrip() + ">"
 
 
-def binding_of(route: Route) -> Binding:
+def resolution_of(route: Route) -> Resolution:
     """What lies under a route, for the package's own jobs."""
-    return route._binding
-
-
-def route_statement(
-    planners: Planners, planner: Planner, clock: Clock, sql: str, params: object
-) -> Route:
-    return Route(planners, planner, _bind(planners, planner, clock, sql, params, True))
-
-
-def _bind(
-    planners: Planners,
-    planner: Planner,
-    clock: Clock,
-    sql: str,
-    params: object,
-    follows_hints: bool,
-) -> Binding:
-    scanned = scan(sql)
-    bound = Bound(scanned, None if params is None else checked_params(scanned, params), clock)
-    if scanned.hint_end == 0 or not follows_hints:
-        return planner.plan(scanned).bind(bound)
-    kind, value = hints.read_hint(scanned.hint)
-    if kind == hints.SCHEMA:
-        planner = planners.of(planner.catalog.schema_named(value).name)
-    if kind == hints.SCHEMA or kind == hints.DB_TYPE:
-        return planner.plan(scanned).bind(bound)
-    index = planner.catalog.index
-    guide = _bind(planners, planner, clock, value, None, False) if kind == hints.SQL else None
-    nodes = hints.named_node(index, value) if guide is None else guide.nodes
-    own: Binding | None
-    try:
-        own = planner.plan(scanned).bind(bound)
-    except RouteError:
-        own = None  # hints exist for the statements that have no route of their own
-    return hints.HintedBinding(bound, index, nodes, guide, own)
+    return route._resolution

@@ -2,24 +2,25 @@
 
 import datetime as dt
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from shardroute.location import Location, locate_key
 from shardroute.model.errors import ConfigError, RouteError
 from shardroute.model.layout import Layout, Schema
+from shardroute.model.proxy import LoadOptions
 from shardroute.placement.zone import find_timezone
 from shardroute.planning.catalog import Catalog, Definitions
 from shardroute.planning.planner import Planners
 from shardroute.planning.run.fixed_plan import Define, UseSchema
-from shardroute.planning.run.plan import Change
-from shardroute.proxies.mycat.config import load_layout
-from shardroute.route import Route, binding_of, route_statement
-from shardroute.sql.bound import Clock
+from shardroute.planning.run.plan import SessionChange
+from shardroute.proxies.registry import load_layout
+from shardroute.readers.definitions import read_definitions
+from shardroute.route import Route
+from shardroute.sql.clocks import Clock
 
-if TYPE_CHECKING:
-    from shardroute.placement.custom import Factory
-
+FilePath = str | os.PathLike[str]
+Functions = Mapping[str, Callable[[dict[str, str]], Any]] | None
 Params = Sequence[object] | Mapping[str, object] | None
 
 
@@ -30,38 +31,87 @@ class Router:
     """
 
     def __init__(
-        self, layout: Layout, schema: str | None = None, now: dt.datetime | None = None
+        self,
+        layout: Layout,
+        schema: str | None = None,
+        now: dt.datetime | None = None,
+        definitions: Definitions | None = None,
     ) -> None:
         self._layout = layout
         self._schema = _chosen_schema(layout, schema)
         self._clock = Clock(now, find_timezone(layout.timezone) if layout.timezone else None)
-        self._planners = Planners(layout, {}, None)
+        self._planners = Planners(layout, definitions or {}, None)
         self._planner = self._planners.of(self._schema.name)
 
     @classmethod
     def from_mycat(
         cls,
-        path: str | os.PathLike[str],
+        path: FilePath,
         schema: str | None = None,
         timezone: str | None = None,
         now: dt.datetime | None = None,
         mycat_version: str | None = None,
-        functions: "Mapping[str, Factory] | None" = None,
+        functions: Functions = None,
         encoding: str = "utf-8",
+        ddl: Sequence[FilePath] = (),
+        exact_text: bool = False,
     ) -> "Router":
         """Read a Mycat `conf` folder, or the installation above it. Raises ConfigError.
 
         `schema` may be left out if there is only one. A naive `now` is in the router's zone.
-        `functions` maps Java class names to your own. `encoding` is that of the map files.
+        `functions` maps Java class names to your own. `encoding` is that of the map files, and of
+        the files of CREATE TABLE statements in `ddl`. `exact_text` says that each text key is
+        always spelt one way.
         """
-        layout = load_layout(
-            path,
-            timezone=timezone,
-            mycat_version=mycat_version,
-            functions=functions,
-            encoding=encoding,
+        options = LoadOptions(
+            timezone, {"mycat": mycat_version}, None, functions, encoding, exact_text
         )
-        return cls(layout, schema, now)
+        return cls(load_layout(path, options, "mycat"), schema, now).with_ddl(ddl, encoding)
+
+    @classmethod
+    def from_dble(
+        cls,
+        path: FilePath,
+        schema: str | None = None,
+        timezone: str | None = None,
+        now: dt.datetime | None = None,
+        dble_version: str | None = None,
+        functions: Functions = None,
+        encoding: str = "utf-8",
+        ddl: Sequence[FilePath] = (),
+        exact_text: bool = False,
+    ) -> "Router":
+        """Read a dble `conf` folder, of 2.x or 3.x. The arguments are as for `from_mycat`."""
+        options = LoadOptions(
+            timezone, {"dble": dble_version}, None, functions, encoding, exact_text
+        )
+        return cls(load_layout(path, options, "dble"), schema, now).with_ddl(ddl, encoding)
+
+    @classmethod
+    def from_shardingsphere(
+        cls,
+        path: FilePath,
+        schema: str | None = None,
+        timezone: str | None = None,
+        now: dt.datetime | None = None,
+        profile: str | None = None,
+        functions: Functions = None,
+        ddl: Sequence[FilePath] = (),
+        exact_text: bool = False,
+    ) -> "Router":
+        """Read a Proxy `conf` folder, a JDBC YAML file, or a Spring Boot file under `profile`."""
+        options = LoadOptions(timezone, {}, profile, functions, exact_text=exact_text)
+        return cls(load_layout(path, options, "shardingsphere"), schema, now).with_ddl(ddl)
+
+    def with_ddl(self, paths: Sequence[FilePath], encoding: str = "utf-8") -> "Router":
+        """A router that also knows the tables and views of some SQL files. Raises InputError."""
+        if not paths:
+            return self
+        session = self.session(physical_names=True)
+        for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
+            read_definitions(os.fspath(path), encoding, session.route)
+            session.use(self.schema)
+        return type(self)(self._layout, self.schema, self._clock.fixed, session.catalog.definitions)
 
     @property
     def layout(self) -> Layout:
@@ -73,10 +123,11 @@ class Router:
 
     def route(self, sql: str, params: Params = None) -> Route:
         """The route of one statement. Raises RouteError."""
-        return route_statement(self._planners, self._planner, self._clock, sql, params)
+        planners, planner = self._planners, self._planner
+        return Route(planners, planner, planners.resolve(planner, self._clock, sql, params))
 
     def locate(self, table: str, key: object) -> Location:
-        """Where a row with this key belongs. Raises RouteError."""
+        """Where a row belongs, by its key or by a mapping of its columns. Raises RouteError."""
         return locate_key(self._planner.catalog, self._clock, table, key)
 
     def session(self, physical_names: bool = False) -> "Session":
@@ -84,11 +135,18 @@ class Router:
 
         With `physical_names`, it takes nodes' databases and sub-tables for their logical names.
         """
-        planners = Planners(self._layout, {}, self._schema) if physical_names else self._planners
+        planners = self._planners
+        if physical_names:
+            planners = Planners(self._layout, planners.definitions, self._schema)
         return Session(planners, self._schema.name, self._clock)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self._layout, self._schema.name, self._clock.now)
+        return type(self), (
+            self._layout,
+            self._schema.name,
+            self._clock.fixed,
+            self._planners.definitions,
+        )
 
     def __repr__(self) -> str:
         return f"<Router {self._schema.name}: {len(self._schema.tables)} tables>"
@@ -105,7 +163,7 @@ class Session:
     @property
     def now(self) -> dt.datetime | None:
         """The time that NOW() stands for, if it is fixed. It can be set."""
-        return self._clock.now
+        return self._clock.fixed
 
     @now.setter
     def now(self, now: dt.datetime | None) -> None:
@@ -141,8 +199,9 @@ class Session:
 
     def route(self, sql: str, params: Params = None) -> Route:
         """The route of one statement. Raises RouteError."""
-        route = route_statement(self._planners, self._planner, self._clock, sql, params)
-        if (change := binding_of(route).change()) is not None:
+        resolution = self._planners.resolve(self._planner, self._clock, sql, params)
+        route = Route(self._planners, self._planner, resolution)
+        if (change := resolution.change()) is not None:
             self._apply(change)
         return route
 
@@ -159,10 +218,10 @@ class Session:
                 yield error
 
     def locate(self, table: str, key: object) -> Location:
-        """Where a row with this key belongs. Raises RouteError."""
+        """Where a row belongs, by its key or by a mapping of its columns. Raises RouteError."""
         return locate_key(self.catalog, self._clock, table, key)
 
-    def _apply(self, change: Change) -> None:
+    def _apply(self, change: SessionChange) -> None:
         if isinstance(change, UseSchema):
             self.use(change.name)
         elif isinstance(change, Define):

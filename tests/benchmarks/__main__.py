@@ -1,4 +1,4 @@
-"""Run the benchmarks: `PYTHONPATH=tests python -m benchmarks [--seed N] [NAME ...]`."""
+"""Run the benchmarks: `python -m benchmarks [--seed N] [NAME ...]`."""
 
 import importlib
 import subprocess

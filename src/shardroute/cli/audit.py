@@ -104,7 +104,7 @@ def _report(setup: Setup, files: list[str], named: Format | None, jobs: int | No
         tally = audit(
             router,
             files,
-            definitions=setup.session(router, physical_names=True).catalog.definitions,
+            definitions=router.session(physical_names=True).catalog.definitions,
             input_format=named,
             encoding=setup.encoding,
             jobs=jobs or core_count(),

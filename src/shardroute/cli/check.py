@@ -15,7 +15,6 @@ from shardroute.jobs.check_keys import Runway, Stretch, calendar_of
 from shardroute.model.findings import Severity
 from shardroute.model.layout import Layout, Problem, Table
 from shardroute.planning.catalog import Catalog
-from shardroute.router import Router
 from shardroute.sql.definitions import TableDefinition
 
 _EXAMPLES = """\b
@@ -49,7 +48,7 @@ def command(setup: Setup, table: str | None, within: int) -> None:
 
     @cache
     def catalog(schema: str) -> Catalog:
-        return setup.session(Router(layout, schema, setup.now)).catalog
+        return setup.router(layout, schema).session().catalog
 
     def definition_of(each: Table) -> TableDefinition | None:
         return catalog(each.schema).definition(each) if setup.ddl else None

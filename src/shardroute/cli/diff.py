@@ -14,8 +14,6 @@ from shardroute.dumps.reading import Dumps
 from shardroute.jobs.diff import Differ, changes
 from shardroute.jobs.diff_real import RealKeys
 from shardroute.model.layout import Layout
-from shardroute.proxies.mycat.releases import release_name
-from shardroute.router import Router
 
 _EXAMPLES = """\b
 Examples:
@@ -75,7 +73,7 @@ def command(
     if keys:
         real.read_keys(keys, setup.encoding)
     if dumps:
-        session = setup.session(Router(old, setup.schema, setup.now), physical_names=True)
+        session = setup.router(old).session(physical_names=True)
         with terminal.progress(dumps, "Reading") as advance:
             real.read_dumps(Dumps(session, dumps, setup.encoding, Choice(databases)), advance)
     results = [real.compare(change) for change in chosen]
@@ -99,8 +97,8 @@ def _new_layout(
     )
     new = after.layout()
     # A draft of the XML files seldom names a release or zone, but will run on the same Mycat.
-    release_now = release_name((old if new.release_origin == "the default" else new).release)
+    release_now = (old if new.release_origin == "the default" else new).release_name
     zone_now = new.timezone or old.timezone
-    if (release_now, zone_now) == (release_name(new.release), new.timezone):
+    if (release_now, zone_now) == (new.release_name, new.timezone):
         return new
     return replace(after, mycat_version=release_now, timezone=zone_now).layout()

@@ -38,5 +38,5 @@ rename_option = click.option(
 def open_dumps(
     setup: Setup, paths: Sequence[str], databases: Sequence[str], renames: Renames
 ) -> Dumps:
-    session = setup.session(physical_names=True)
+    session = setup.router().session(physical_names=True)
     return Dumps(session, paths, setup.encoding, Choice(databases, renames))

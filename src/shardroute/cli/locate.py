@@ -9,7 +9,7 @@ from shardroute.cli import terminal
 from shardroute.cli.options import Setup, with_setup
 from shardroute.cli.route_views import finding_line, finding_object
 from shardroute.cli.terminal import safe
-from shardroute.location import Location, locating_column
+from shardroute.location import Location, locatable
 from shardroute.model.errors import ConfigError, RouteError
 from shardroute.readers.text import STDIN, read_line_batches
 from shardroute.router import Session
@@ -40,9 +40,9 @@ def command(setup: Setup, table: str, keys: tuple[str, ...], explain: bool) -> N
             raise click.NoSuchOption(word)
     if not keys and sys.stdin.isatty():
         raise click.UsageError("give a key, or keys on standard input")
-    session = setup.session()
+    session = setup.router().session()
     try:
-        locating_column(session.catalog, table)
+        locatable(session.catalog, table)
     except RouteError as error:
         raise ConfigError(f"{error.code}: {error.message}") from None
     has_failed, width = False, 0

@@ -18,8 +18,10 @@ _COMMANDS = {
     "audit": "Find the queries that scatter or lose rows in logs and code.",
     "split": "Turn dumps into one loadable file per node.",
     "verify": "Find misplaced rows in the nodes' dumps.",
+    "move": "Write the SQL that brings each row of the nodes' dumps home.",
     "check": "Report a config's faults, and how long its rules last.",
     "diff": "Show which rows a change of config moves.",
+    "convert": "Write another proxy's config for the same data.",
 }
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _EXIT_BAD_INPUT = 2
@@ -92,7 +94,7 @@ def _show_version(ctx: click.Context, _: click.Parameter, is_wanted: bool) -> No
     help="Show the version, and whether this build is compiled.",
 )
 def cli() -> None:
-    """Route SQL to shards offline, from a Mycat 1.6 config.
+    """Route SQL to shards offline, from a config of Mycat, dble or ShardingSphere.
 
     Exit status: 0 if all is well; 1 if a statement, row or gate failed; 2 for wrong usage or
     unreadable input or config.

@@ -3,7 +3,6 @@
 import codecs
 import datetime as dt
 import functools
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -11,16 +10,13 @@ from typing import Any
 
 import click
 
-from shardroute.model.errors import ErrorCode, InputError, RouteError
 from shardroute.model.layout import Layout
-from shardroute.proxies.mycat.config import load_layout
-from shardroute.readers.scripts import read_statements
-from shardroute.readers.text import read_chunks, source_name
-from shardroute.router import Router, Session
+from shardroute.model.proxy import LoadOptions
+from shardroute.proxies.registry import load_layout
+from shardroute.router import Router
 
 DEMO = Path(__file__).parent.parent / "demo"
 
-_DEFINING = re.compile(r"USE\b|(?:CREATE|ALTER|DROP|RENAME)\s[\w\s]{0,30}?TABLE\b", re.IGNORECASE)
 _YEARS = range(1000, 9999)  # MySQL's, with room to change zone
 
 Command = Callable[..., None]
@@ -35,6 +31,9 @@ class Setup:
     timezone: str | None
     now: dt.datetime | None
     mycat_version: str | None
+    dble_version: str | None
+    profile: str | None
+    exact_text: bool
     functions: str | None
     ddl: tuple[str, ...]
     format: str
@@ -46,43 +45,16 @@ class Setup:
             from shardroute.placement.custom import load_functions
 
             functions = load_functions(self.functions)
-        return load_layout(
-            self.config,
-            timezone=self.timezone,
-            mycat_version=self.mycat_version,
-            functions=functions,
-            encoding=self.encoding,
+        versions = {"mycat": self.mycat_version, "dble": self.dble_version}
+        options = LoadOptions(
+            self.timezone, versions, self.profile, functions, self.encoding, self.exact_text
         )
+        return load_layout(self.config, options)
 
-    def router(self) -> Router:
-        return Router(self.layout(), self.schema, self.now)
-
-    def session(self, router: Router | None = None, physical_names: bool = False) -> Session:
-        """A session that knows the tables of `--ddl`."""
-        router = router or self.router()
-        session = router.session(physical_names)
-        for path in self.ddl:
-            _learn(session, path, self.encoding)
-            session.use(router.schema)
-        return session
-
-
-def _learn(session: Session, path: str, encoding: str) -> None:
-    name = source_name(path)
-    has_tables = False
-    for statement in read_statements(read_chunks(path, encoding), name):
-        try:
-            if found := _DEFINING.match(statement.sql):
-                has_tables = has_tables or found[0].upper() != "USE"
-                session.route(statement.sql)
-        except RouteError as error:
-            # A dump may well define tables that the config does not have.
-            if error.code is ErrorCode.SYNTAX:
-                raise InputError(
-                    error.message, name, statement.line + (error.line or 1) - 1
-                ) from None
-    if not has_tables:
-        raise InputError("--ddl needs CREATE TABLE statements, and this file has none", name)
+    def router(self, layout: Layout | None = None, schema: str | None = None) -> Router:
+        """It knows the tables of `--ddl`."""
+        router = Router(layout or self.layout(), schema or self.schema, self.now)
+        return router.with_ddl(self.ddl, self.encoding)
 
 
 def _time(_: click.Context, __: click.Parameter, text: str | None) -> dt.datetime | None:
@@ -113,17 +85,17 @@ def with_setup(*formats: str) -> Callable[[Command], Command]:
     options = [
         click.option(
             "--config",
-            metavar="DIR",
+            metavar="PATH",
             envvar="SHARDROUTE_CONFIG",
             show_envvar=True,
-            help="Mycat's conf folder, or the installation above it.",
+            help="A folder or file of Mycat's, dble's or ShardingSphere's config.",
         ),
         click.option("--demo", is_flag=True, help="Use the sample config."),
         click.option("--schema", metavar="NAME", help="The schema, if the config has several."),
         click.option(
             "--timezone",
             metavar="ZONE",
-            help="Mycat's time zone, such as Asia/Shanghai. Default: from wrapper.conf, else none.",
+            help="The proxy's time zone, such as Asia/Shanghai. Default: from its config.",
         ),
         click.option(
             "--now",
@@ -131,8 +103,15 @@ def with_setup(*formats: str) -> Callable[[Command], Command]:
             callback=_time,
             help="The ISO time that NOW() stands for. Default: the clock, if the zone is known.",
         ),
+        click.option("--mycat-version", metavar="RELEASE", help="Default: from version.txt."),
+        click.option("--dble-version", metavar="RELEASE", help="Default: from version.txt."),
         click.option(
-            "--mycat-version", metavar="RELEASE", help="Default: from version.txt, else 1.6.7.6."
+            "--profile", metavar="NAME", help="The Spring profile of a ShardingSphere config."
+        ),
+        click.option(
+            "--exact-text",
+            is_flag=True,
+            help="Each text key is always spelt one way, whatever its collation.",
         ),
         click.option(
             "--functions", metavar="FILE.py", help="Your own placement functions, in Python."
@@ -167,7 +146,7 @@ def with_setup(*formats: str) -> Callable[[Command], Command]:
                 raise click.UsageError("give --config or --demo, not both")
             given["config"] = str(DEMO) if demo else given["config"]
             if not given["config"]:
-                raise click.UsageError("name a Mycat conf folder with --config DIR, or try --demo")
+                raise click.UsageError("name a proxy's config with --config PATH, or try --demo")
             setup = Setup(**{field.name: given.pop(field.name) for field in fields(Setup)})
             command(setup, **given)
 

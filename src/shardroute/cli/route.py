@@ -56,8 +56,13 @@ def command(
     """
     if not sql and not files and sys.stdin.isatty():
         raise click.UsageError("give a statement, or --file PATH, or a script on standard input")
+    session = setup.router().session()
     printer = RoutePrinter(
-        setup.session(), _positional(params), _named(params), setup.format == "json", explain
+        session,
+        _positional(params),
+        _named(params),
+        setup.format == "json",
+        explain,
     )
     for name, batch in _batches(sql, files or (() if sql else (STDIN,)), setup.encoding):
         printer.print(batch, name)

@@ -1,13 +1,15 @@
 """Routes as text and as JSON."""
 
+# mypyc: compile
+
 from typing import Final
 
 from shardroute.cli import terminal
 from shardroute.cli.terminal import one_line, safe
 from shardroute.model.errors import RouteError
 from shardroute.model.findings import Finding, FindingCode, Severity
+from shardroute.model.predictions import Outcome
 from shardroute.model.routes import ColumnRoute, Kind, Target
-from shardroute.proxies.mycat.prediction.comparison import Outcome
 from shardroute.readers.scripts import Statement
 from shardroute.route import Route
 from shardroute.router import Params, Session

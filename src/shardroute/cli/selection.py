@@ -6,9 +6,9 @@ from typing import Protocol, TypeVar
 from shardroute.cli.options import Setup
 from shardroute.model.errors import ConfigError
 from shardroute.model.layout import Layout
+from shardroute.model.spelling import nearest
 from shardroute.placement.zone import find_timezone
-from shardroute.proxies.loading.problems import nearest
-from shardroute.sql.bound import Clock
+from shardroute.sql.clocks import Clock
 from shardroute.sql.values import Moment
 
 
@@ -25,9 +25,9 @@ Item = TypeVar("Item", bound=Named)
 def current_time(setup: Setup, layout: Layout) -> int:
     """With no zone the clock is read in UTC, which is near enough for counting days."""
     if setup.now is not None and layout.timezone is None:
-        now = Clock(setup.now, None).read()
+        now = Clock(setup.now, None).now()
     else:
-        now = Clock(setup.now, find_timezone(layout.timezone or "UTC")).read()
+        now = Clock(setup.now, find_timezone(layout.timezone or "UTC")).now()
     assert isinstance(now, Moment)
     return now.time
 

@@ -1,5 +1,7 @@
 """Writing for people and for programs. Users' text goes through `safe` before it is shown."""
 
+# mypyc: compile
+
 import io
 import json
 import os

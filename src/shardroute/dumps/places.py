@@ -1,5 +1,7 @@
 """Where each row of a dump belongs. Both `split` and `verify` ask here."""
 
+# mypyc: compile
+
 import sqlite3
 from typing import Final
 
@@ -9,17 +11,12 @@ from shardroute.dumps.reading import Dumps, require_columns
 from shardroute.dumps.rows import Field, Rows
 from shardroute.dumps.store import exact_form, loose_form
 from shardroute.model.errors import RouteError
-from shardroute.model.layout import Table, TableKind
+from shardroute.model.layout import Table
+from shardroute.placement.abilities import AddsColumn
 from shardroute.placement.keys.columns import KeyColumn
-from shardroute.sql.bound import Bound
-from shardroute.sql.scanner import Scan
 from shardroute.sql.values import Unknown
 
 NO_PLACE: Final = -1
-
-
-def is_copied(table: Table) -> bool:
-    return table.kind is TableKind.GLOBAL or table.kind is TableKind.UNRULED
 
 
 class Placement:
@@ -81,7 +78,7 @@ class Placer:
         self._store: Final = store
         self._parents: Final[dict[tuple[Table, str, bool], Parents]] = {}
         self._absent: Final[set[Table]] = set()
-        self._time: Final = Bound(Scan(""), None, dumps.session.clock)  # one for the whole job
+        self._time: Final = dumps.session.clock.stopped()  # one for the whole job
 
     def place(self, rows: Rows, table: Table) -> Placement:
         """For a table whose rows each have one place. Raises InputError."""
@@ -104,6 +101,7 @@ class Placer:
         """What the proxy would store in its own column, for a row that has a place."""
         column = self._column(rows, table)
         key = column.stored(rows.insert.key_field(table).value(rows.scan, row))
+        assert isinstance(column.algorithm, AddsColumn)
         return column.algorithm.extra_value(column.spelt(key))
 
     def lacks_parents(self, table: Table) -> bool:
@@ -129,7 +127,7 @@ class Placer:
         return column.at(self._time)
 
     def _place_by_key(self, rows: Rows, table: Table, placement: Placement) -> None:
-        field, column = rows.insert.key_field(table), self._column(rows, table)
+        field, placed = rows.insert.key_field(table), rows.insert.catalog.placed(table)
         scan, positions = rows.scan, placement.positions
         count: i64 = rows.count
         row: i64 = 0
@@ -137,7 +135,7 @@ class Placer:
             value = field.value(scan, row)
             row += 1
             try:
-                positions.append(column.position_of_row(value))
+                positions.append(placed.position_of_row([value], self._time, placed.everywhere))
             except RouteError as error:
                 placement.refuse(error.message)
 

@@ -10,13 +10,15 @@ To get the keys, as their columns' types read them:
             keys = [field.value(rows.scan, row) for row in range(rows.count)]
 """
 
+# mypyc: compile
+
 import copy
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Final
 
 from shardroute.dumps.names import Choice, Names
-from shardroute.dumps.rows import Insert, Rows, Source
+from shardroute.dumps.rows import DumpPart, Insert, Rows
 from shardroute.dumps.settings import Settings
 from shardroute.dumps.text import CUT_OFF, DumpText, decoded, to_raw
 from shardroute.model.errors import ErrorCode, InputError, RouteError
@@ -60,7 +62,7 @@ _MAX_SHAPES: Final = 1024
 class Command:
     """A statement other than an insert of plain rows. `scan` is of its decoded text."""
 
-    def __init__(self, source: Source, statement: Statement, scan: Scan, codec: str) -> None:
+    def __init__(self, source: DumpPart, statement: Statement, scan: Scan, codec: str) -> None:
         self.source: Final = source
         self.statement: Final = statement
         self.scan: Final = scan
@@ -127,7 +129,7 @@ class Reading:
         self.settings = Settings(dumps.encoding)
         self._dumps: Final = dumps
         self._on_progress: Final = on_progress
-        self._sources: Final[dict[tuple[int, int, str], Source]] = {}
+        self._sources: Final[dict[tuple[int, int, str], DumpPart]] = {}
         self._numbers: Final[dict[tuple[int, int, str], int]] = {}
         self._inserts: Final[dict[str, Insert | None]] = {}
         self._headers = 0
@@ -180,14 +182,14 @@ class Reading:
             raise InputError(f"these rows have {counts} columns", self.file.name, statement.line)
         return Rows(insert, scanned, statement.line)
 
-    def _source(self, database: str) -> Source:
+    def _source(self, database: str) -> DumpPart:
         file = self.file
         key = self.file_number, file.headers, database or self._database
         if key not in self._sources:
             is_schema = key[2].lower() == self.names.schema.name.lower()
             part = key[0], key[1], "" if is_schema else key[2]
             number = self._numbers.setdefault(part, len(self._numbers))
-            self._sources[key] = Source(file.name, number, key[2], file.is_dump)
+            self._sources[key] = DumpPart(file.name, number, key[2], file.is_dump)
         return self._sources[key]
 
     def _insert(self, scanned: Scan, line: int) -> Insert | None:
@@ -302,7 +304,7 @@ class Reading:
 
 def _has_plain_rows(scanned: Scan) -> bool:
     """Whether it has rows, and no hint, placeholder or subquery has a say in where they go."""
-    if not scanned.rows or scanned.hint_end or scanned.parameters:
+    if not scanned.rows or scanned.hints or scanned.parameters:
         return False
     cells = scanned.computed_cells
     for at in range(0, len(cells), 2):

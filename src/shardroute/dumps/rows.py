@@ -1,5 +1,7 @@
 """The rows of a dump's INSERT, and their values as the columns' types read them."""
 
+# mypyc: compile
+
 import datetime as dt
 from decimal import Decimal
 from typing import Final
@@ -13,9 +15,10 @@ from shardroute.model.errors import ErrorCode, InputError, RouteError
 from shardroute.model.layout import Table
 from shardroute.placement.zone import find_timezone
 from shardroute.planning.catalog import Catalog
-from shardroute.planning.run.insert_plan import CellPlan
+from shardroute.planning.run.cells import CellPlan
 from shardroute.sql import lexer
-from shardroute.sql.bound import Bound, Clock
+from shardroute.sql.bound import BoundStatement
+from shardroute.sql.clocks import Clock
 from shardroute.sql.dates import read_date
 from shardroute.sql.definitions import Holds, TableDefinition
 from shardroute.sql.scanner import Scan, cell_start, scan_cell
@@ -35,7 +38,7 @@ _FRACTIONAL: Final = frozenset({"dec", "decimal", "double", "fixed", "float", "n
 _NO_CLOCK: Final = Clock(None, None)
 
 
-class Source:
+class DumpPart:
     """A stretch of input from one database of one dump."""
 
     def __init__(self, file: str, number: int, database: str, is_dump: bool) -> None:
@@ -48,7 +51,7 @@ class Source:
 class Insert:
     """What the inserts of one shape share. Spans are of the shape."""
 
-    def __init__(self, source: Source, catalog: Catalog, codec: str, time_zone: str) -> None:
+    def __init__(self, source: DumpPart, catalog: Catalog, codec: str, time_zone: str) -> None:
         self.source: Final = source
         self.catalog: Final = catalog
         self.codec: Final = codec
@@ -200,7 +203,7 @@ class Field:
         plan = build_cell(self._insert.catalog, scan)
         if not isinstance(plan, CellPlan) or plan.constant is None or not cell.isascii():
             return UNKNOWN
-        return plan.constant.value(Bound(scan, None, _NO_CLOCK))
+        return plan.constant.value(BoundStatement(scan, None, _NO_CLOCK))
 
     def _number(self, value: object) -> object:
         if isinstance(value, str):

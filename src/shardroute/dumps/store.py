@@ -1,5 +1,7 @@
 """What jobs on dumps keep on disk so that memory stays flat, and the forms of values there."""
 
+# mypyc: compile
+
 import os
 import shutil
 import sqlite3

@@ -4,6 +4,8 @@ A dump mixes character sets and blobs, so no one decoding suits it. Only keys an
 decoded, and rows go out as the bytes that came in.
 """
 
+# mypyc: compile
+
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
@@ -13,7 +15,7 @@ from shardroute.model import limits
 from shardroute.model.errors import InputError
 from shardroute.readers.scripts import ScriptReader, Statement
 from shardroute.readers.text import read_chunks
-from shardroute.sql.lexer import blank_end, codes_of
+from shardroute.sql.lexer import codes_of, statement_start
 
 SANDBOX: Final = r"/*M!999999\- enable the sandbox mode */"
 CUT_OFF: Final = "the dump is cut off"
@@ -133,7 +135,7 @@ class DumpText:
         sql, start = statement.sql, 0
         for mark in (_BOM, SANDBOX):
             if sql.startswith(mark, start):
-                start = blank_end(codes_of(sql), start + len(mark))
+                start = statement_start(codes_of(sql), start + len(mark))
                 if mark == SANDBOX:
                     self.is_dump = self.has_sandbox = True
                     self.headers += 1

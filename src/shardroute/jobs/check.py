@@ -9,6 +9,10 @@ from shardroute.jobs.check_keys import UNBOUNDED, Runway, runway_of
 from shardroute.model.algorithm import Algorithm
 from shardroute.model.findings import Severity
 from shardroute.model.layout import Layout, Problem, Table, TableKind
+from shardroute.placement.abilities import (
+    Clocked,
+    at_time,
+)
 from shardroute.placement.positions import members, run
 from shardroute.sql.definitions import TableDefinition
 
@@ -47,7 +51,7 @@ def check(
 
     @cache
     def study(algorithm: Algorithm, size: int) -> tuple[Runway, list[int]]:
-        timed = algorithm.at(now)
+        timed = at_time(algorithm, now)
         return runway_of(timed, size, now), members(run(0, size - 1, size) & ~timed.possible(size))
 
     findings = list(_loader_problems(layout, tables))
@@ -122,7 +126,7 @@ def _placement_problems(table: Table, unused: list[int]) -> Iterator[Problem]:
             f"no key of {table.name} reaches {', '.join(names)}{more}",
             "Take it off the table's list, or let the function reach it.",
         )
-    if table.rule and table.rule.algorithm.uses_clock():
+    if table.rule and isinstance(table.rule.algorithm, Clocked):
         yield table.problem(
             "depends-on-clock",
             Severity.WARNING,

@@ -7,6 +7,7 @@ from shardroute.model import wallclock
 from shardroute.model.algorithm import Algorithm, KeyType
 from shardroute.model.findings import Severity
 from shardroute.model.layout import Problem, Rule, Table
+from shardroute.placement.abilities import at_time, listed_keys_of
 from shardroute.sql.definitions import ColumnDefinition, Holds, TableDefinition
 
 _TIME = wallclock.midnight(2019, 11, 25)
@@ -25,7 +26,7 @@ def column_problems(
     yield from _missing(table, table, definition, name)
     column = definition.column(name)
     if column and table.rule and table.key:
-        algorithm = table.rule.algorithm.at(now)
+        algorithm = at_time(table.rule.algorithm, now)
         yield from _type_problems(table, table.rule, column)
         if _ignores_case(column) and _minds_case(algorithm, table.size):
             yield table.problem(
@@ -82,7 +83,7 @@ def _ignores_case(column: ColumnDefinition) -> bool:
 def _minds_case(algorithm: Algorithm, size: int) -> bool:
     return any(
         position_of(algorithm, key, size) != position_of(algorithm, key.swapcase(), size)
-        for key in algorithm.listed_keys() + _WORDS
+        for key in listed_keys_of(algorithm) + _WORDS
     )
 
 

@@ -7,6 +7,15 @@ from typing import NamedTuple
 from shardroute.model.algorithm import Algorithm
 from shardroute.model.layout import Table
 from shardroute.model.wallclock import DAY, SECOND, iso
+from shardroute.placement.abilities import (
+    Listing,
+    at_time,
+    cycle_of,
+    edge_after,
+    lap_of,
+    span_of,
+    wrap_of,
+)
 from shardroute.placement.java import LONG_MAX, LONG_MIN
 from shardroute.placement.positions import members, only
 
@@ -48,9 +57,9 @@ def key_before(algorithm: Algorithm, end: int) -> Key:
 
 
 def runway_of(algorithm: Algorithm, size: int, now: int) -> Runway:
-    first, last = algorithm.span(size)
-    runway = Runway(key_from(algorithm, first), last, key_from(algorithm, algorithm.wraps_at()))
-    end = algorithm.next_edge(last) if last is not None and algorithm.key_format else None
+    first, last = span_of(algorithm, size)
+    runway = Runway(key_from(algorithm, first), last, key_from(algorithm, wrap_of(algorithm)))
+    end = edge_after(algorithm, last) if last is not None and algorithm.key_format else None
     if end is None:
         return runway
     days_left = (end - 1) // DAY - now // DAY
@@ -62,16 +71,16 @@ def calendar_of(table: Table, now: int) -> list[Stretch]:
     """The keys of each position, in order. Under a hash, all keys are one stretch."""
     if table.rule is None or table.fault:
         return []
-    algorithm, size = table.rule.algorithm.at(now), table.size
-    if lap := algorithm.lap(size, now):
+    algorithm, size = at_time(table.rule.algorithm, now), table.size
+    if lap := lap_of(algorithm, size, now):
         if algorithm.key_format:
             return list(_periods(algorithm, size, *lap))
         return list(_ranges(algorithm, size, *lap))
-    if keys := algorithm.listed_keys():
+    if isinstance(algorithm, Listing) and (keys := algorithm.listed_keys()):
         listed = [Stretch(key, key, members(only(algorithm.place(key), size))) for key in keys]
         others = members(algorithm.reach_of_other_text(frozenset(keys), size))
         return [*sorted(listed, key=lambda each: each.positions), Stretch(None, None, others)]
-    if 1 < algorithm.cycle() <= _LONGEST_CYCLE:
+    if 1 < cycle_of(algorithm) <= _LONGEST_CYCLE:
         return list(_remainders(algorithm, size))
     return [Stretch(None, None, members(algorithm.possible(size)))]
 
@@ -79,7 +88,7 @@ def calendar_of(table: Table, now: int) -> list[Stretch]:
 def _pieces(algorithm: Algorithm, size: int, low: int, high: int) -> Iterator[tuple[int, int, int]]:
     """The start, end and reach of each range or period."""
     while low <= high:
-        edge = algorithm.next_edge(low)
+        edge = edge_after(algorithm, low)
         end = high + 1 if edge is None else min(edge, high + 1)
         yield low, end, algorithm.reach(low, end - 1, size)
         low = end
@@ -91,7 +100,7 @@ def _periods(algorithm: Algorithm, size: int, low: int, high: int) -> Iterator[S
         if reached in seen:
             return
         seen.add(reached)
-        last = None if algorithm.next_edge(start) is None else key_before(algorithm, end)
+        last = None if edge_after(algorithm, start) is None else key_before(algorithm, end)
         yield Stretch(iso(start), last, members(reached))
 
 
@@ -105,7 +114,7 @@ def _ranges(algorithm: Algorithm, size: int, low: int, high: int) -> Iterator[St
 
 
 def _remainders(algorithm: Algorithm, size: int) -> Iterator[Stretch]:
-    cycle = algorithm.cycle()
+    cycle = cycle_of(algorithm)
     for position, run in groupby(range(cycle), algorithm.place_value):
         values = list(run)
         yield Stretch(values[0], values[-1], members(only(position, size)), cycle)

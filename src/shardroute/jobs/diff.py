@@ -5,10 +5,17 @@ from enum import StrEnum
 from functools import cache
 from typing import NamedTuple
 
-from shardroute.jobs.diff_keys import NO_NODE, PROBE_SIZE, SAMPLE_SIZE, Comparison, Method, Tally
+from shardroute.jobs.diff_keys import (
+    NO_NODE,
+    PROBE_SIZE,
+    SAMPLE_SIZE,
+    Comparison,
+    KeyCounts,
+    Method,
+)
 from shardroute.jobs.diff_places import Flow, Places
 from shardroute.model.algorithm import Algorithm
-from shardroute.model.layout import Layout, Schema, Table, TableKind
+from shardroute.model.layout import Layout, Schema, Shard, Table, TableKind
 
 UNLISTED = "*"  # stands for all the tables that a schema leaves to its default node
 
@@ -94,7 +101,7 @@ class Differ:
             return self.measure(change, _unrelated(before, after), note)
         return self._first_that_moves(change, self._comparison(*old, *new, self.now))
 
-    def measure(self, change: Change, tally: Tally, note: str = "") -> TableDiff:
+    def measure(self, change: Change, tally: KeyCounts, note: str = "") -> TableDiff:
         flow = self._flow(tally, self.places_of(change.old), self.places_of(change.new))
         status = Status.MOVES if flow.moved_share else Status.SAME
         return TableDiff(change, status if change.new else Status.REMOVED, flow, note)
@@ -129,7 +136,7 @@ def _table(schema: Schema | None, name: str) -> Table | None:
         return None
     if name.lower() in schema.tables or schema.default_node is None:
         return schema.tables.get(name.lower())
-    return Table(name, schema.name, TableKind.SINGLE, (schema.default_node,))
+    return Table(name, schema.name, TableKind.SINGLE, (Shard(schema.default_node),))
 
 
 def _function(table: Table | None) -> tuple[Algorithm | None, int]:
@@ -143,8 +150,8 @@ def _lineage(table: Table) -> tuple[str | None, ...]:
     return (table.join_key, table.parent_key, table.parent.name.lower(), *_lineage(table.parent))
 
 
-def _unrelated(before: Tally, after: Tally) -> Tally:
-    tally = Tally(Method.SAMPLE, f"{before.basis}, against {after.basis}")
+def _unrelated(before: KeyCounts, after: KeyCounts) -> KeyCounts:
+    tally = KeyCounts(Method.SAMPLE, f"{before.basis}, against {after.basis}")
     for (old, _), old_count in before.pairs.items():
         for (_, new), new_count in after.pairs.items():
             if new != NO_NODE:

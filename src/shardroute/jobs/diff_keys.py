@@ -16,6 +16,15 @@ from shardroute.jobs.diff_samples import Population
 from shardroute.model.algorithm import Algorithm, KeyType
 from shardroute.model.errors import UnreadableKeyError
 from shardroute.model.wallclock import DAY
+from shardroute.placement.abilities import (
+    at_time,
+    cycle_of,
+    edge_after,
+    lap_of,
+    listed_keys_of,
+    span_of,
+    wrap_of,
+)
 
 NO_NODE = -1
 LOST_KEYS_KEPT = 10
@@ -32,7 +41,7 @@ class Method(StrEnum):
 
 
 @dataclass(eq=False)
-class Tally:
+class KeyCounts:
     """How many keys go from each old position to each new one."""
 
     method: Method
@@ -72,14 +81,14 @@ class Comparison:
     def __init__(
         self, old: Algorithm | None, old_size: int, new: Algorithm | None, new_size: int, now: int
     ) -> None:
-        self._old, self._new = old and old.at(now), new and new.at(now)
+        self._old, self._new = old and at_time(old, now), new and at_time(new, now)
         self._old_size, self._new_size = old_size, new_size
         self._now = now
         # The first of these decides what kind of keys the table holds.
         self._sides = [
             (each, size) for each, size in ((self._old, old_size), (self._new, new_size)) if each
         ]
-        self._samples: dict[tuple[Population, int], Tally] = {}
+        self._samples: dict[tuple[Population, int], KeyCounts] = {}
         self.tally = self._compare()
         self.other_keys = self._other_keys()
 
@@ -94,13 +103,13 @@ class Comparison:
         numbers = [] if lead.key_type is KeyType.TEXT else [diff_samples.NUMBERS]
         return numbers + ([] if lead.key_type is KeyType.NUMBER else [diff_samples.TEXT])
 
-    def sample(self, population: Population, count: int) -> Tally:
+    def sample(self, population: Population, count: int) -> KeyCounts:
         if (population, count) not in self._samples:
-            tally = Tally(Method.SAMPLE, f"{count:,} {population.description}")
+            tally = KeyCounts(Method.SAMPLE, f"{count:,} {population.description}")
             self._samples[population, count] = self._place(tally, population.draw(count))
         return self._samples[population, count]
 
-    def _place(self, tally: Tally, keys: Iterable[str]) -> Tally:
+    def _place(self, tally: KeyCounts, keys: Iterable[str]) -> KeyCounts:
         for key in keys:
             tally.add_key(*self._positions(key), key)
         return tally
@@ -109,13 +118,13 @@ class Comparison:
         old = position_of(self._old, key, self._old_size)
         return old, position_of(self._new, key, self._new_size)
 
-    def _compare(self) -> Tally:
+    def _compare(self) -> KeyCounts:
         if not self._sides:
-            return self._place(Tally(Method.EXACT, "all rows"), ["all"])
+            return self._place(KeyCounts(Method.EXACT, "all rows"), ["all"])
         lead, last = self._sides[0][0], self._sides[-1][0]
-        if listed := lead.listed_keys():
-            keys = dict.fromkeys(listed + last.listed_keys())
-            return self._place(Tally(Method.EXACT, "the keys in the map"), keys)
+        if listed := listed_keys_of(lead):
+            keys = dict.fromkeys(listed + listed_keys_of(last))
+            return self._place(KeyCounts(Method.EXACT, "the keys in the map"), keys)
         if lead.key_format:
             low, high = self._dates()
             exact = self._walk(low, high) if last.key_format else None
@@ -127,17 +136,17 @@ class Comparison:
         return exact or self.sample(self._keys_read_by(*self._sides[0]), SAMPLE_SIZE)
 
     def _keys_read_by(self, algorithm: Algorithm, size: int) -> Population:
-        if lap := algorithm.lap(size, self._now):
+        if lap := lap_of(algorithm, size, self._now):
             if algorithm.key_format:
                 return diff_samples.dates(algorithm, *lap)
             return diff_samples.numbers(*lap)
         return diff_samples.TEXT if algorithm.key_type is KeyType.TEXT else diff_samples.NUMBERS
 
     def _cycle(self) -> int:
-        return lcm(*(algorithm.cycle() for algorithm, _ in self._sides))
+        return lcm(*(cycle_of(algorithm) for algorithm, _ in self._sides))
 
     def _numbers(self) -> tuple[int, int] | None:
-        laps = [lap for each, size in self._sides if (lap := each.lap(size, self._now))]
+        laps = [lap for each, size in self._sides if (lap := lap_of(each, size, self._now))]
         if laps:
             return min(lap[0] for lap in laps), max(lap[1] for lap in laps)
         return (0, self._cycle() - 1) if self._cycle() else None
@@ -145,10 +154,10 @@ class Comparison:
     def _dates(self) -> tuple[int, int]:
         """The dates that can have rows: one lap, and any further laps that have begun by now."""
         lead, size = self._sides[0]
-        low, high = lead.lap(size, self._now) or (self._now - _YEAR, self._now)
-        if lead.wraps_at() is None or self._now <= high:
+        low, high = lap_of(lead, size, self._now) or (self._now - _YEAR, self._now)
+        if wrap_of(lead) is None or self._now <= high:
             return low, high
-        laps = [each.lap(n, self._now) if each.wraps_at() else None for each, n in self._sides]
+        laps = [lap_of(each, n, self._now) if wrap_of(each) else None for each, n in self._sides]
         cycle = lcm(*(lap[1] - lap[0] + 1 if lap else 0 for lap in laps))
         if 0 < cycle <= self._now - low:
             # Whole cycles of both, and enough of them to meet any change of the clocks.
@@ -158,16 +167,16 @@ class Comparison:
     def _pieces(self, low: int, high: int) -> Iterator[tuple[int, int]]:
         """The start and end of each stretch within which neither function has an edge."""
         while low <= high:
-            edges = [algorithm.next_edge(low) for algorithm, _ in self._sides]
+            edges = [edge_after(algorithm, low) for algorithm, _ in self._sides]
             end = min([high + 1, *(edge for edge in edges if edge is not None)])
             end = min(end, 0) if low < 0 else end  # remainders run backwards below zero
             yield low, end
             low = end
 
-    def _walk(self, low: int, high: int) -> Tally | None:
+    def _walk(self, low: int, high: int) -> KeyCounts | None:
         """Count every value from `low` to `high`, unless that is too much work."""
         cycle, work = self._cycle(), 0
-        tally = Tally(Method.EXACT, self._stretch(low, high + 1, "keys "))
+        tally = KeyCounts(Method.EXACT, self._stretch(low, high + 1, "keys "))
         lost: list[tuple[int, int]] = []
         for start, end in self._pieces(low, high):
             work += min(cycle, end - start)
@@ -188,12 +197,12 @@ class Comparison:
     def _reaches(self, start: int, end: int) -> bool:
         return self._new is not None and self._new.reach(start, end - 1, self._new_size) != 0
 
-    def _add_lost_ends(self, tally: Tally, high: int) -> None:
+    def _add_lost_ends(self, tally: KeyCounts, high: int) -> None:
         """A rule that had no last key loses all those beyond the last of the new one."""
-        if self._old and self._new and self._old.span(self._old_size)[1] is None:
-            last = self._new.span(self._new_size)[1]
+        if self._old and self._new and span_of(self._old, self._old_size)[1] is None:
+            last = span_of(self._new, self._new_size)[1]
             if last is not None:
-                end = max(high + 1, self._new.next_edge(last) or 0)
+                end = max(high + 1, edge_after(self._new, last) or 0)
                 tally.lose(f"all after {key_before(self._old, end)}")
 
     def _stretch(self, start: int, end: int, prefix: str = "") -> str:

@@ -4,11 +4,10 @@ from collections import Counter
 from functools import cached_property
 from typing import NamedTuple
 
-from shardroute.jobs.diff_keys import NO_NODE, Method, Tally
-from shardroute.model.layout import DataNode, Table, TableKind
+from shardroute.jobs.diff_keys import NO_NODE, KeyCounts, Method
+from shardroute.model.layout import DataNode, Table
 
 Identity = tuple[str, str, str]  # server, database and sub-table
-_COPIED = (TableKind.GLOBAL, TableKind.UNRULED)
 
 
 class Place(NamedTuple):
@@ -41,7 +40,7 @@ class Places:
     """Where a table's positions are. A table that is absent has none."""
 
     def __init__(self, table: Table | None) -> None:
-        self.is_copied = table is not None and table.root.kind in _COPIED
+        self.is_copied = table is not None and table.is_copied
         self.all = [] if table is None else [_place(table, at) for at in range(table.size)]
         self.identities = [place.identity for place in self.all]
 
@@ -50,8 +49,8 @@ class Places:
         """Equal for tables with the same places. Those with one list of nodes share its tuple."""
         if table is None:
             return None
-        nodes = table.nodes if len(table.nodes) == 1 else id(table.nodes)
-        return nodes, table.root.kind, table.sub_tables, table.sub_tables and table.name
+        shards = table.shards if table.size == 1 or table.sub_tables else id(table.shards)
+        return shards, table.root.kind, table.sub_tables and table.name
 
     def holding(self, position: int) -> range:
         """The positions that store a row which the rule puts at `position`."""
@@ -76,7 +75,7 @@ def _place(table: Table, position: int) -> Place:
 class Flow:
     """What becomes of the rows in a tally. Lost rows count as moved."""
 
-    def __init__(self, tally: Tally, old: Places, new: Places) -> None:
+    def __init__(self, tally: KeyCounts, old: Places, new: Places) -> None:
         self.tally = tally
         self._old, self._new = old, new
         self._total = tally.pairs.total() or 1

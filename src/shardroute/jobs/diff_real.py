@@ -5,7 +5,7 @@ from collections.abc import Callable
 from shardroute.dumps.reading import Dumps, require_columns
 from shardroute.dumps.rows import Field, Rows
 from shardroute.jobs.diff import Change, Differ, TableDiff
-from shardroute.jobs.diff_keys import NO_NODE, Method, Tally
+from shardroute.jobs.diff_keys import NO_NODE, KeyCounts, Method
 from shardroute.jobs.diff_places import Place
 from shardroute.model import wallclock
 from shardroute.model.errors import InputError, RouteError, UnreadableKeyError
@@ -14,8 +14,7 @@ from shardroute.placement.keys.columns import KeyColumn
 from shardroute.planning.catalog import definition_key
 from shardroute.readers.text import read_line_batches, source_name
 from shardroute.router import Router
-from shardroute.sql.bound import Bound, Clock
-from shardroute.sql.scanner import Scan
+from shardroute.sql.clocks import Clock
 from shardroute.sql.values import ENCODING_ADVICE, as_text, is_undecoded
 
 MovedKey = tuple[str, Place, Place | None]
@@ -35,9 +34,9 @@ class _Side:
         key = self.column.stored(value)
         try:
             if isinstance(key, int):
-                position = self.column.position_of_value(key)
+                position = self.column.token_of_value(key)
             else:
-                position = self.column.position_of_text(key) if isinstance(key, str) else NO_NODE
+                position = self.column.token_of_text(key) if isinstance(key, str) else NO_NODE
         except UnreadableKeyError:
             return NO_NODE
         return position if 0 <= position < self.size else NO_NODE
@@ -46,7 +45,7 @@ class _Side:
 class _Counted:
     def __init__(self, old: _Side, new: _Side) -> None:
         self.old, self.new = old, new
-        self.tally = Tally(Method.REAL, "")
+        self.tally = KeyCounts(Method.REAL, "")
         self.keys: dict[str, tuple[int, int]] = {}  # those that move, if they are wanted
         self.moves: dict[tuple[int, int], list[tuple[Place, Place | None]]] = {}
 
@@ -59,7 +58,7 @@ class RealKeys:
     ) -> None:
         self._differ = differ
         self._lists_keys = lists_keys
-        self._bound = Bound(Scan(""), None, Clock(wallclock.to_datetime(differ.now), None))
+        self._clock = Clock(wallclock.to_datetime(differ.now), None)
         self._old, self._new = (
             Router(layout, next(iter(layout.schemas))).session().catalog for layout in (old, new)
         )
@@ -69,7 +68,7 @@ class RealKeys:
         sides = []
         for table, catalog in ((change.old, self._old), (change.new, self._new)):
             column = catalog.placed(table).column if table else None
-            sides.append(_Side(table, column and column.at(self._bound)))
+            sides.append(_Side(table, column and column.at(self._clock)))
         return _Counted(*sides)
 
     def read_keys(self, path: str, encoding: str) -> None:

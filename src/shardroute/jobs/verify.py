@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from shardroute.dumps.places import NO_PLACE, Placer, is_copied
+from shardroute.dumps.places import NO_PLACE, Placer
 from shardroute.dumps.reading import Command, Dumps, Reading
-from shardroute.dumps.rows import Rows, Source
+from shardroute.dumps.rows import DumpPart, Rows
 from shardroute.dumps.store import digests, identity, needs_parent_rows, scratch_store, written
 from shardroute.model.errors import ErrorCode, InputError
 from shardroute.model.layout import DataNode, Table
@@ -119,7 +119,7 @@ class _Verifier:
                 fault = f"it has no tables of {node.name}, whose database is `{node.database}`"
                 raise InputError(fault, source_name(self._dumps.paths[number]))
 
-    def _node_of(self, source: Source, nodes: Sequence[DataNode]) -> DataNode | None:
+    def _node_of(self, source: DumpPart, nodes: Sequence[DataNode]) -> DataNode | None:
         database = source.database.lower()
         own = next((node for node in nodes if node.database.lower() == database), None)
         if own is None and len(nodes) == 1 and not self._dumps.names.is_of_a_node(database):
@@ -128,14 +128,14 @@ class _Verifier:
 
     def _take_command(self, command: Command, node: DataNode) -> None:
         table = command.table
-        if table and command.verb == "CREATE" and is_copied(table):
+        if table and command.verb == "CREATE" and table.is_copied:
             self._copies.setdefault(table, {}).setdefault(node, (0, 0))
         elif command.changes_rows or command.row_count:
             self._note(f"{command.source.file} is checked only for its INSERT … VALUES")
 
     def _take_rows(self, rows: Rows, table: Table, place: _Place) -> None:
         self.verdict.rows[place.node.name] += rows.count
-        if not is_copied(table):
+        if not table.is_copied:
             self._check_places(rows, table, place)
             self._keep_keys(rows, table, place)
         elif place.node in table.nodes:

@@ -1,19 +1,22 @@
-"""What the router may ask of a placement function.
+"""What every placement function does. `placement/abilities.py` has what only some can do.
 
-A *key* is the text that the proxy hands to the function. A *value* is what a column holds: a whole
-number or, under a date function, a wall-clock time (see `wallclock`). A *position* indexes the
-table's targets. A *reach* is a set of positions, as the bits of an int.
+A *key* is the text that the proxy hands to the function. A *value* is a whole number or, under a
+date function, a wall-clock time (see `wallclock`). A key keeps its type as written, so 42 goes to
+`place_value` and '42' to `place`. Either gives a *token*: a number that the table's `Rule` turns
+into shards. Where a rule has one shard for each token, the token is that shard's *position*.
+A *reach* is a set of tokens or positions, as the bits of an int.
 
 No attribute here or in a subclass is `Final`: once compiled, such an attribute does not unpickle.
 """
 
+# mypyc: compile
+
 from enum import Enum
-from typing import Final, NamedTuple
+from typing import Final
 
 from mypy_extensions import mypyc_attr
 
 from shardroute.model.errors import UnreadableKeyError
-from shardroute.model.findings import Finding
 
 # A function that has no answer at all, as against one outside the table's list.
 NOWHERE: Final = -(2**40)
@@ -28,13 +31,6 @@ class KeyType(Enum):
     TEXT = "text"
     NUMBER_OR_TEXT = "number or text"
     DATE = "date"
-
-
-class ExtraColumn(NamedTuple):
-    """A column that the proxy adds to a table and fills in each row it inserts."""
-
-    name: str
-    sql_type: str
 
 
 @mypyc_attr(serializable=True)
@@ -95,64 +91,9 @@ class Algorithm:
         """Every position below `size` that any key at all can have."""
         return (1 << size) - 1
 
-    def reach_of_other_text(self, excluded: frozenset[str], size: int) -> int:
-        """Every position below `size` that some key other than `excluded` can have."""
-        return self.possible(size)
-
-    def proxy_between(self, low: str, high: str, size: int) -> list[int]:
-        """The positions that the proxy itself takes for BETWEEN, right or not.
-
-        Empty if it takes none. It may stop after the first position outside `range(size)`.
-        Raises UnreadableKeyError where the proxy fails.
-        """
-        return []
-
-    def uses_clock(self) -> bool:
-        return False
-
-    def at(self, now: int) -> "Algorithm":
-        """This function as it answers at the wall-clock time `now`."""
-        return self
-
-    def remark(self, value: int) -> Finding | None:
-        """What is surprising about where a value lands, such as a date that wraps round."""
-        return None
-
-    def accepted(self, size: int) -> str:
-        """The keys that have a position, in words, or "" if there is nothing useful to say."""
-        return ""
-
     def explain(self, key: str) -> str:
         """The arithmetic behind `place(key)`, in words."""
         raise NotImplementedError
 
-    def extra_column(self) -> ExtraColumn | None:
-        return None
-
-    def extra_value(self, key: str) -> str:
-        """What the proxy puts in `extra_column` for a row with this key, as an SQL literal."""
-        raise NotImplementedError
-
-    def span(self, size: int) -> tuple[int | None, int | None]:
-        """The first and last value that has a position below `size`; None where unbounded."""
-        return None, None
-
-    def wraps_at(self) -> int | None:
-        """The first value that starts again on positions that earlier values have."""
-        return None
-
-    def lap(self, size: int, now: int) -> tuple[int, int] | None:
-        """The first and last value of one pass over the ranges or periods, if there are any."""
-        return None
-
-    def next_edge(self, value: int) -> int | None:
-        """The start of the next range or period after the one that holds `value`."""
-        return None
-
-    def cycle(self) -> int:
-        """After how many values the positions repeat between two edges; 0 if they never do."""
-        return 0
-
-    def listed_keys(self) -> list[str]:
-        """The text keys that the function names one by one."""
-        return []
+    def explain_value(self, value: int) -> str:
+        return self.explain(str(value) if self.key_format is None else self.key_format.write(value))

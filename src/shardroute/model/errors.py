@@ -20,9 +20,15 @@ class RouteError(Exception):
     """A statement or key has no route. `line` and `column` count from the statement's start."""
 
     def __init__(
-        self, code: ErrorCode, message: str, line: int | None = None, column: int | None = None
+        self,
+        code: ErrorCode,
+        message: str,
+        line: int | None = None,
+        column: int | None = None,
+        summary: str = "",
     ) -> None:
-        super().__init__(code, message, line, column)
+        super().__init__(code, message, line, column, summary)
+        self.summary = summary or message  # the message without any value from the statement
         self.code = code
         self.message = message
         self.line = line
@@ -57,4 +63,8 @@ class InputError(FileError):
 
 
 class UnreadableKeyError(ValueError):
-    """A placement function cannot read a key. The message is Mycat's, where it has one."""
+    """A placement function cannot read a key. The message is the proxy's, where it has one."""
+
+
+class UndecidedKeyError(UnreadableKeyError):
+    """A key's place depends on a setting that is not known. The message names its option."""

@@ -1,6 +1,6 @@
 """Where tables live: schemas, tables, nodes and the rules that join them."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from shardroute.model.algorithm import Algorithm
 from shardroute.model.findings import Severity
+from shardroute.model.proxy import Proxy
 
 
-class Source(NamedTuple):
+class ConfigLine(NamedTuple):
     """A place in a config file."""
 
     file: str
@@ -25,7 +26,7 @@ class Problem(NamedTuple):
 
     code: str
     severity: Severity
-    source: Source
+    source: ConfigLine
     message: str
     fix: str
     tables: tuple[tuple[str, str], ...] = ()  # the schema and name of each table that it affects
@@ -44,15 +45,37 @@ class DataNode(NamedTuple):
     address: str  # the server behind `host`, as host:port and never with credentials
 
 
-@dataclass(frozen=True)
+class Shard(NamedTuple):
+    """One physical table."""
+
+    node: DataNode
+    sub_table: str = ""  # its name, unless that is the logical table's; so tables can share shards
+
+
+@dataclass(frozen=True, eq=False)
 class Rule:
+    """A function from some columns to a token, and the shards that each token stands for."""
+
     name: str
-    column: str
+    columns: tuple[str, ...]  # in lower case; none if a hint gives the value
     function: str  # the function's name in the config
     class_name: str  # without its package
     algorithm: Algorithm
-    source: Source
-    function_source: Source
+    source: ConfigLine
+    function_source: ConfigLine
+    # For each token, a set of positions as bits. Empty if each token is itself a position.
+    shards_by_token: tuple[int, ...] = ()
+    # Equal for algorithms that give every key the same token. None if only this one is known to.
+    formula: Hashable = None
+
+    def places_like(self, other: "Rule") -> bool:
+        """Whether both give the same token to the same values."""
+        is_same = self.formula is not None and self.formula == other.formula
+        return is_same or self.algorithm is other.algorithm
+
+
+class ProxyFacts:
+    """What a loader keeps for its own proxy's checks and prediction. Nothing else reads it."""
 
 
 class TableKind(StrEnum):
@@ -65,55 +88,96 @@ class TableKind(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A logical table. A rule's positions index `sub_tables` if it has any, else `nodes`.
+    """A logical table. A row is on the one shard that all its rules agree on.
 
-    Column names are in lower case; `name` is as the config spells it.
+    A *position* is an index of `shards`. Column names are in lower case; `name` is as the config
+    spells it.
     """
 
     name: str
     schema: str
     kind: TableKind
-    nodes: tuple[DataNode, ...]
-    sub_tables: tuple[str, ...] = ()
-    rule: Rule | None = None  # for a child, its root's
+    shards: tuple[Shard, ...]
+    rules: tuple[Rule, ...] = ()  # for a child, its root's
     parent: "Table | None" = None
     join_key: str | None = None
     parent_key: str | None = None
     primary_key: str | None = None
-    auto_increment: bool = False
+    sequence_column: str | None = None  # the proxy fills it in if an insert leaves it out
     rule_required: bool = False
     takes_default_limit: bool = True
-    source: Source | None = None  # None for a table that the config does not list
+    source: ConfigLine | None = None  # None for a table that the config does not list
     fault: str | None = None  # "file:line: cause", if the table cannot be routed
+    facts: ProxyFacts | None = None
 
     @property
     def size(self) -> int:
-        """How many positions the table has."""
-        return len(self.sub_tables or self.nodes)
+        return len(self.shards)
 
     @cached_property
-    def key(self) -> str | None:
-        """The column whose value the rule reads. A child has one only if it holds its root's."""
+    def nodes(self) -> tuple[DataNode, ...]:
+        """Each once, in the order of the shards."""
+        return tuple({shard.node.order: shard.node for shard in self.shards}.values())
+
+    @cached_property
+    def sub_tables(self) -> tuple[str, ...]:
+        """The physical names that are not the logical one, each once."""
+        return tuple({shard.sub_table: None for shard in self.shards if shard.sub_table})
+
+    @property
+    def is_copied(self) -> bool:
+        """Whether every shard holds every row."""
+        return self.root.kind is TableKind.GLOBAL or self.root.kind is TableKind.UNRULED
+
+    @cached_property
+    def keys(self) -> tuple[str, ...]:
+        """The columns that its rules read. A child has one only if it holds its root's."""
         if self.parent is not None:
-            return self.join_key if self.parent_key == self.parent.key else None
-        return self.rule.column if self.rule else None
+            return (
+                (self.join_key,) if self.join_key and self.parent.keys == (self.parent_key,) else ()
+            )
+        return tuple(dict.fromkeys(column for rule in self.rules for column in rule.columns))
+
+    @property
+    def placing_columns(self) -> tuple[str, ...]:
+        """The columns whose values decide where a row is."""
+        return (self.join_key,) if self.join_key else self.keys
+
+    @property
+    def follows_parent(self) -> bool:
+        """Whether a row's place is known only from its parent row."""
+        return self.parent is not None and not self.keys
+
+    @property
+    def rule(self) -> Rule | None:  # TEMPORARY
+        return self.rules[0] if self.rules else None
+
+    @property
+    def key(self) -> str | None:  # TEMPORARY
+        return self.keys[0] if self.keys else None
 
     @property
     def root(self) -> "Table":
         return self.parent.root if self.parent else self
 
+    def token_count(self, rule: Rule) -> int:
+        return len(rule.shards_by_token) or len(self.shards)
+
     def node_at(self, position: int) -> DataNode:
-        return self.nodes[0 if self.sub_tables else position]
+        return self.shards[position].node
 
     def name_at(self, position: int) -> str:
-        return self.sub_tables[position] if self.sub_tables else self.name
+        return self.shards[position].sub_table or self.name
 
     def label_at(self, position: int) -> str:
-        """What tells a position from the table's others: its sub-table, or else its node."""
-        return self.sub_tables[position] if self.sub_tables else self.nodes[position].name
+        """What tells a shard from the table's others: its node, its sub-table, or both."""
+        node, sub_table = self.shards[position]
+        if not sub_table:
+            return node.name
+        return sub_table if len(self.nodes) == 1 else f"{node.name}.{sub_table}"
 
     def problem(self, code: str, severity: Severity, message: str, fix: str) -> Problem:
-        source = self.source or Source("", 0)
+        source = self.source or ConfigLine("", 0)
         return Problem(code, severity, source, message, fix, ((self.schema, self.name),))
 
 
@@ -124,17 +188,25 @@ class Schema:
     default_node: DataNode | None = None
     default_limit: int | None = None  # the LIMIT that the proxy adds to a SELECT without one
     strips_own_name: bool = False  # whether the proxy removes `name.` before table names
+    facts: ProxyFacts | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
+    proxy: Proxy
     schemas: Mapping[str, Schema]  # by lower-case name
     nodes: tuple[DataNode, ...]
-    release: tuple[int, ...]  # of the proxy, such as (1, 6, 7, 6)
+    release: tuple[int, ...]  # of the proxy, such as (1, 6, 7, 6); empty if it does not matter
     release_origin: str  # in words: "given", "from version.txt" or "the default"
     timezone: str | None  # an IANA name or a fixed offset such as "GMT+08:00"
     timezone_origin: str
     problems: tuple[Problem, ...] = ()  # all that the loader saw, whether tables suffer or not
+    exact_text: bool = False  # whether the user says that each text key has one spelling
+    facts: ProxyFacts | None = None
+
+    @property
+    def release_name(self) -> str:
+        return ".".join(map(str, self.release))
 
     def tables(self) -> list[Table]:
         return [table for schema in self.schemas.values() for table in schema.tables.values()]

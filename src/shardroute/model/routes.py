@@ -1,5 +1,7 @@
 """The parts of a route."""
 
+# mypyc: compile
+
 from enum import StrEnum
 from typing import Any, NamedTuple
 

@@ -4,6 +4,8 @@ Plain ints make a date range the same thing as a number range, and, unlike `date
 years below 1 and above 9999 that a lenient date format can produce.
 """
 
+# mypyc: compile
+
 import datetime as dt
 from typing import Final
 

@@ -1,5 +1,7 @@
 """What the functions that deal keys over a fixed number of positions have in common."""
 
+# mypyc: compile
+
 from shardroute.model.algorithm import Algorithm, KeyType
 from shardroute.placement.positions import run
 

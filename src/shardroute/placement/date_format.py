@@ -1,5 +1,7 @@
 """Dates as Java's lenient `SimpleDateFormat` reads and writes them, in English."""
 
+# mypyc: compile
+
 import time as clock
 from typing import Final
 

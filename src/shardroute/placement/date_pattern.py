@@ -1,5 +1,7 @@
 """The parts of a `java.text.SimpleDateFormat` pattern."""
 
+# mypyc: compile
+
 import re
 from typing import Final
 

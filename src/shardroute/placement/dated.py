@@ -4,12 +4,15 @@ Each cuts time into numbered *steps* (periods, months or days) that never go dow
 and gives each step a position. So a range of times is a range of steps.
 """
 
+# mypyc: compile
+
 from typing import Final
 
 from shardroute.model import wallclock
 from shardroute.model.algorithm import SHORT_RUN, Algorithm, KeyType
 from shardroute.model.wallclock import DAY, HOUR, iso
 from shardroute.placement import java
+from shardroute.placement.abilities import Cyclic, Ranged, Selective
 from shardroute.placement.date_format import DateFormat
 from shardroute.placement.positions import only
 from shardroute.placement.zone import Zone
@@ -17,7 +20,7 @@ from shardroute.placement.zone import Zone
 YEAR_ONE: Final = -62_135_596_800_000_000
 
 
-class Dated(Algorithm):
+class Dated(Algorithm, Ranged, Cyclic, Selective):
     def __init__(self, date_format: DateFormat, zone: Zone) -> None:
         super().__init__(KeyType.DATE, date_format)
         self.format = date_format

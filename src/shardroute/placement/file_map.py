@@ -1,9 +1,12 @@
 """PartitionByFileMap: a position for each listed key, read as an int or as exact text."""
 
+# mypyc: compile
+
 from typing import Final
 
 from shardroute.model.algorithm import NOWHERE, Algorithm, KeyType
 from shardroute.placement import java
+from shardroute.placement.abilities import Listing, Selective
 from shardroute.placement.mapped import Mapped
 from shardroute.placement.positions import in_words, only
 from shardroute.placement.ranges import Range, Ranges
@@ -17,7 +20,7 @@ class NumberMap(Mapped):
         super().__init__(Ranges(points, default), java.INT_MAX, java.CHECK_FORMAT)
 
 
-class TextMap(Algorithm):
+class TextMap(Algorithm, Listing, Selective):
     def __init__(self, positions: dict[str, int], default: int) -> None:
         super().__init__(KeyType.TEXT)
         self.positions = positions

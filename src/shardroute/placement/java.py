@@ -1,5 +1,7 @@
 """Java's text and integer arithmetic, on which every placement depends."""
 
+# mypyc: compile
+
 import unicodedata
 from typing import Final
 

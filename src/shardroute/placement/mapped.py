@@ -1,16 +1,19 @@
 """What the functions that look a whole number up in a map file have in common."""
 
+# mypyc: compile
+
 from math import lcm
 from typing import Final
 
 from shardroute.model.algorithm import Algorithm, KeyType
 from shardroute.placement import java
+from shardroute.placement.abilities import Cyclic, Ranged, Selective
 from shardroute.placement.ranges import Ranges
 
 _STRETCHES_SHOWN: Final = 5
 
 
-class Mapped(Algorithm):
+class Mapped(Algorithm, Ranged, Cyclic, Selective):
     def __init__(self, ranges: Ranges, most: int, advice: str) -> None:
         super().__init__(KeyType.NUMBER)
         self.ranges = ranges

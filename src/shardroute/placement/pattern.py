@@ -1,7 +1,10 @@
 """PartitionByPattern: a number's remainder is looked up in ranges; other text has a default."""
 
+# mypyc: compile
+
 from shardroute.model.algorithm import Algorithm, KeyType
 from shardroute.placement import java
+from shardroute.placement.abilities import Cyclic
 from shardroute.placement.positions import only
 from shardroute.placement.ranges import Ranges
 
@@ -10,7 +13,7 @@ def _all_digits(key: str) -> bool:
     return not key or (key.isascii() and key.isdigit())
 
 
-class Pattern(Algorithm):
+class Pattern(Algorithm, Cyclic):
     def __init__(self, ranges: Ranges, modulus: int, default: int) -> None:
         super().__init__(KeyType.NUMBER_OR_TEXT)
         self.ranges = ranges

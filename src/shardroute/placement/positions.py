@@ -1,5 +1,7 @@
 """Sets of positions, held as the bits of an int."""
 
+# mypyc: compile
+
 from shardroute.model.algorithm import NOWHERE
 
 

@@ -1,5 +1,7 @@
 """A lookup from ranges of numbers to positions, which the map-file functions share."""
 
+# mypyc: compile
+
 from heapq import heappop, heappush
 
 from mypy_extensions import i64, mypyc_attr

@@ -1,5 +1,7 @@
 """What the functions that deal 1,024 slots out in runs have in common."""
 
+# mypyc: compile
+
 from typing import Final
 
 from shardroute.model.algorithm import Algorithm, KeyType

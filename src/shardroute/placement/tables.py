@@ -1,10 +1,18 @@
-"""A table made ready for routing: its positions as sets of nodes."""
+"""A table made ready for routing: its keys, its rules, and its shards as sets of nodes."""
+
+# mypyc: compile
 
 from typing import Final
 
+from shardroute.model.caches import BoundedCache
+from shardroute.model.errors import ErrorCode, RouteError
+from shardroute.model.hints import Hint
 from shardroute.model.layout import DataNode, Table, TableKind
 from shardroute.placement.keys.columns import KeyColumn
 from shardroute.placement.positions import members
+from shardroute.placement.rules import PlacedRule, ShardKey
+from shardroute.sql.clocks import TimeSource
+from shardroute.sql.values import Unknown
 
 _MAX_REMEMBERED_SETS: Final = 4096
 
@@ -18,7 +26,7 @@ class NodeIndex:
 
     def __init__(self, nodes: tuple[DataNode, ...]) -> None:
         self.all: Final = nodes
-        self._names: Final[dict[int, tuple[str, ...]]] = {}
+        self._names: Final[BoundedCache[int, tuple[str, ...]]] = BoundedCache(_MAX_REMEMBERED_SETS)
 
     def nodes(self, mask: int) -> list[DataNode]:
         return [self.all[order] for order in members(mask)]
@@ -26,9 +34,7 @@ class NodeIndex:
     def names(self, mask: int) -> tuple[str, ...]:
         names = self._names.get(mask)
         if names is None:
-            if len(self._names) >= _MAX_REMEMBERED_SETS:
-                self._names.clear()
-            names = self._names[mask] = tuple([node.name for node in self.nodes(mask)])
+            names = self._names.put(mask, tuple([node.name for node in self.nodes(mask)]))
         return names
 
     def listed(self, mask: int) -> str:
@@ -39,32 +45,107 @@ class NodeIndex:
 
 
 class PlacedTable:
-    def __init__(self, table: Table, column: KeyColumn | None) -> None:
+    def __init__(self, table: Table, rules: list[PlacedRule]) -> None:
+        """A child that does not hold its root's key has its root's rules."""
         self.table: Final = table
-        # A child that does not hold its root's key has the root's column.
-        self.column: Final = column
+        self.rules: Final = [rule for rule in rules if rule.columns]
+        self.composite_rules: Final = [rule for rule in rules if len(rule.columns) > 1]
+        self.hinted_rules: Final = [rule for rule in rules if not rule.columns]
+        self.keys: Final = _shard_keys(table, self.rules)
+        self.column: Final[KeyColumn | None] = self.keys[0].column if self.keys else None
         self.is_global: Final = table.kind is TableKind.GLOBAL
-        self.is_copied: Final = self.is_global or table.kind is TableKind.UNRULED
+        self.is_copied: Final[bool] = table.is_copied
         self.has_sub_tables: Final = bool(table.sub_tables)
         self.everywhere: Final[int] = (1 << table.size) - 1
-        orders = [node.order for node in table.nodes]
+        orders = [shard.node.order for shard in table.shards]
         self._orders: Final[list[int]] = orders
-        self.all_nodes: Final[int] = sum([1 << order for order in set(orders)])
+        self._by_node: Final[dict[int, int]] = {}
+        for position, order in enumerate(orders):
+            self._by_node[order] = self._by_node.get(order, 0) | 1 << position
+        self.all_nodes: Final[int] = sum([1 << order for order in self._by_node])
+        self.shares_nodes: Final = len(self._by_node) < len(orders)
         self._is_in_order: Final = orders == list(range(orders[0], orders[0] + len(orders)))
+        self._is_sorted: Final = orders == sorted(orders)
+
+    def position_of_row(self, values: list[object], clock: TimeSource, within: int) -> int:
+        """The one shard, among `within`, of a row with an SQL value for each of the table's keys.
+
+        Raises RouteError.
+        """
+        for rule in self.rules:
+            token = rule.token_of_row(values, clock)
+            if rule.gives_positions and len(self.rules) == 1:
+                return token
+            within &= rule.shards_of_token(token)
+        if within == 0:
+            message = f"the rules of `{self.table.name}` agree on no shard for this row"
+            raise RouteError(ErrorCode.NO_NODE, message)
+        if is_several(within):
+            message = f"the rules of `{self.table.name}` leave several shards for one row"
+            raise RouteError(ErrorCode.KEY_MISSING, message)
+        return within.bit_length() - 1
+
+    def reach_of_row(self, values: list[object], clock: TimeSource, within: int) -> int:
+        """The same for a row that still waits for some of its values."""
+        for rule in self.rules:
+            if not rule.columns[0].waits_for and not awaited([values[at] for at in rule.cells]):
+                within &= rule.shards_of_token(rule.token_of_row(values, clock))
+        return within
+
+    def hinted_reach(self, hint: Hint | None) -> int:
+        """The shards that are left by the rules whose values a hint gives."""
+        reach = self.everywhere
+        if hint is not None:
+            for rule in self.hinted_rules:
+                if keys := hint.keys_for(self.table.name, rule.rule.name):
+                    reach &= rule.reach_of_hinted(keys)
+        return reach
+
+    def index_of(self, column: KeyColumn) -> int:
+        """Which of `keys` reads the literals for a rule's column."""
+        return [_identity(key.column) for key in self.keys].index(_identity(column))
 
     def nodes_of(self, reach: int) -> int:
-        if reach == self.everywhere or (self.has_sub_tables and reach != 0):
-            return self.all_nodes
         if self._is_in_order:
             return reach << self._orders[0]
+        if reach == self.everywhere:
+            return self.all_nodes
         nodes = 0
-        for position in members(reach):
-            nodes |= 1 << self._orders[position]
+        while reach:
+            order = self._orders[reach.bit_length() - 1]
+            nodes |= 1 << order
+            reach &= ~self._by_node[order]
         return nodes
+
+    def shards_on(self, order: int) -> int:
+        """The table's shards on one node."""
+        return self._by_node.get(order, 0)
 
     def in_node_order(self, reach: int) -> list[int]:
         """Positions, in the order in which the config defines their nodes."""
         positions = members(reach)
-        if self._is_in_order or self.has_sub_tables:
-            return positions
-        return sorted(positions, key=self._orders.__getitem__)
+        return positions if self._is_sorted else sorted(positions, key=self._orders.__getitem__)
+
+
+def awaited(values: list[object]) -> str:
+    """What the first value that is not known yet waits for, or ""."""
+    for value in values:
+        if isinstance(value, Unknown) and value.waits_for:
+            return value.waits_for
+    return ""
+
+
+def _shard_keys(table: Table, rules: list[PlacedRule]) -> list[ShardKey]:
+    keys: dict[object, ShardKey] = {}
+    for rule in rules:
+        for column in rule.columns:
+            name = "" if table.follows_parent else column.name
+            key = keys.setdefault(_identity(column), ShardKey(name, column))
+            if len(rule.columns) == 1:
+                key.rules.append(rule)
+    return list(keys.values())
+
+
+def _identity(column: KeyColumn) -> object:
+    """Rules share a key only if they read its literals in one way."""
+    return column.name, type(column), column.may_be_text(), column.algorithm.key_format

@@ -1,5 +1,7 @@
 """Wall-clock times to instants, as Java's calendar converts them."""
 
+# mypyc: compile
+
 import datetime as dt
 import re
 from typing import Final

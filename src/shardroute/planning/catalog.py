@@ -1,16 +1,15 @@
 """Table names, as one connection resolves them."""
 
-import difflib
 from collections.abc import Mapping
 
-from shardroute.model.algorithm import KeyType
 from shardroute.model.errors import ErrorCode, RouteError
-from shardroute.model.layout import Layout, Schema, Table, TableKind
-from shardroute.placement.keys.columns import KeyColumn
-from shardroute.placement.keys.dates import DateColumn
-from shardroute.placement.keys.numbers import NumberColumn, TextColumn
+from shardroute.model.layout import Layout, Schema, Shard, Table, TableKind
+from shardroute.model.spelling import nearest
+from shardroute.placement.keys.columns import KeySpec
+from shardroute.placement.keys.kinds import key_column
+from shardroute.placement.rules import PlacedRule
 from shardroute.placement.tables import NodeIndex, PlacedTable
-from shardroute.sql.definitions import Holds, TableDefinition
+from shardroute.sql.definitions import TableDefinition
 
 Definitions = Mapping[tuple[str, str], TableDefinition]
 
@@ -60,11 +59,14 @@ class Catalog:
                     ErrorCode.CONFIG, f"`{table.name}` cannot be routed: {table.fault}"
                 )
             return table
+        definition = self.definitions.get((schema.name.lower(), name.lower()))
+        if unlisted := self.layout.proxy.unlisted_table(schema, name, definition):
+            return unlisted
         if schema.default_node is None:
             known = [table.name for table in schema.tables.values()]
             absence = f"schema `{schema.name}` has no table `{name}` and no default node"
             raise RouteError(ErrorCode.UNKNOWN_TABLE, absence + _suggestion(name, known))
-        return Table(name, schema.name, TableKind.SINGLE, (schema.default_node,))
+        return Table(name, schema.name, TableKind.SINGLE, (Shard(schema.default_node),))
 
     def definition(self, table: Table) -> TableDefinition | None:
         return self.definitions.get(definition_key(table)) if self.definitions else None
@@ -72,26 +74,25 @@ class Catalog:
     def placed(self, table: Table) -> PlacedTable:
         placed = self._placed.get(table)
         if placed is None:
-            placed = PlacedTable(table, self._key_column(table))
+            placed = PlacedTable(table, self._placed_rules(table))
             if table.source is not None:  # unlisted names never end
                 self._placed[table] = placed
         return placed
 
-    def _key_column(self, table: Table) -> KeyColumn | None:
-        if table.rule is None:
-            return None
-        key, algorithm = table.key, table.rule.algorithm
-        if key is None:
-            assert table.parent is not None
-            return self.placed(table.parent).column
+    def _placed_rules(self, table: Table) -> list[PlacedRule]:
+        if table.parent is not None and table.follows_parent:
+            return self._placed_rules(table.parent)
         definition = self.definition(table)
-        declared = definition.column(key) if definition else None
-        holds = declared.holds if declared else None
-        if algorithm.key_type is KeyType.DATE:
-            return DateColumn(table, key, algorithm, holds)
-        if holds is Holds.NUMBER or (holds is None and algorithm.key_type is not KeyType.TEXT):
-            return NumberColumn(table, key, algorithm, holds is None)
-        return TextColumn(table, key, algorithm, holds is None)
+        rules = []
+        for rule in table.rules:
+            names = table.keys if table.parent else rule.columns
+            columns = []
+            for name in names:
+                declared = definition.column(name) if definition else None
+                columns.append(key_column(KeySpec(table, rule, name, declared, self.layout)))
+            cells = [table.keys.index(name) for name in names]
+            rules.append(PlacedRule(rule, columns, cells, table.token_count(rule)))
+        return rules
 
 
 def definition_key(table: Table) -> tuple[str, str]:
@@ -109,6 +110,5 @@ def _owner_of_sub_table(schema: Schema, name: str) -> Table | None:
 
 
 def _suggestion(name: str, known: list[str]) -> str:
-    by_lower_case = {other.lower(): other for other in known}
-    near = difflib.get_close_matches(name.lower()[:100], by_lower_case, n=1)
-    return f"; did you mean `{by_lower_case[near[0]]}`?" if near else ""
+    near = nearest(name, known, likeness=0.6)
+    return f"; did you mean `{near}`?" if near else ""

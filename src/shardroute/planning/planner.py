@@ -1,18 +1,27 @@
 """The plan cache: sqlglot reads each shape once."""
 
+# mypyc: compile
+
 from typing import Final
 
+from shardroute.model.caches import BoundedCache
+from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.layout import Layout, Schema
+from shardroute.model.predictions import Prediction, unknown
+from shardroute.model.proxy import Predictor
 from shardroute.placement.tables import NodeIndex
 from shardroute.planning.catalog import Catalog, Definitions
+from shardroute.planning.run.cells import CellPlan
 from shardroute.planning.run.fixed_plan import Refusal
-from shardroute.planning.run.insert_plan import CellPlan
-from shardroute.planning.run.plan import Plan
-from shardroute.sql.scanner import Scan
+from shardroute.planning.run.hinted import HintedResolution
+from shardroute.planning.run.plan import Plan, Resolution
+from shardroute.sql.bound import BoundStatement, checked_params
+from shardroute.sql.clocks import Clock
+from shardroute.sql.scanner import Scan, scan
 
-# Real traffic has a few hundred shapes. When either bound is reached, the cache starts afresh.
-_MAX_SHAPES: Final = 8192
-_MAX_CHARACTERS: Final = 4 * 1024 * 1024
+# Real traffic has a few hundred shapes. Each counts as its text, and this much for its plan.
+_PLAN_SIZE: Final = 500
+_ROOM: Final = 4 * 1024 * 1024
 _MAX_DATABASES: Final = 1024
 
 
@@ -21,17 +30,16 @@ class Planner:
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog: Final = catalog
-        self._plans: Final[dict[str, Plan]] = {}
-        self._cells: Final[dict[str, CellPlan | Refusal]] = {}
-        self._characters = 0
+        self._plans: Final[BoundedCache[str, Plan]] = BoundedCache(_ROOM)
+        self._cells: Final[BoundedCache[str, CellPlan | Refusal]] = BoundedCache(_ROOM)
 
     def plan(self, scan: Scan) -> Plan:
         plan = self._plans.get(scan.shape)
         if plan is None:
             from shardroute.planning.build.builder import build_plan
 
-            self._make_room(scan.shape)
-            plan = self._plans[scan.shape] = build_plan(self.catalog, scan, self.plan_cell)
+            plan = build_plan(self.catalog, scan, self.plan_cell)
+            self._plans.put(scan.shape, plan, len(scan.shape) + _PLAN_SIZE)
         return plan
 
     def plan_cell(self, scan: Scan) -> CellPlan:
@@ -39,18 +47,11 @@ class Planner:
         if cell is None:
             from shardroute.planning.build.builder import build_cell
 
-            self._make_room(scan.shape)
-            cell = self._cells[scan.shape] = build_cell(self.catalog, scan)
+            cell = build_cell(self.catalog, scan)
+            self._cells.put(scan.shape, cell, len(scan.shape) + _PLAN_SIZE)
         if isinstance(cell, Refusal):
             raise cell.error(scan)
         return cell
-
-    def _make_room(self, shape: str) -> None:
-        self._characters += len(shape)
-        if len(self._plans) + len(self._cells) >= _MAX_SHAPES or self._characters > _MAX_CHARACTERS:
-            self._plans.clear()
-            self._cells.clear()
-            self._characters = len(shape)
 
 
 class Planners:
@@ -61,13 +62,54 @@ class Planners:
         self.definitions: Final = definitions
         self.physical: Final = physical
         self._index: Final = NodeIndex(layout.nodes)
-        self._planners: Final[dict[str, Planner]] = {}
+        self._planners: Final[BoundedCache[str, Planner]] = BoundedCache(_MAX_DATABASES)
+        self._predictor: Predictor | None = None
 
     def of(self, database: str) -> Planner:
         planner = self._planners.get(database)
         if planner is None:
-            if len(self._planners) >= _MAX_DATABASES:
-                self._planners.clear()
             catalog = Catalog(self.layout, self._index, database, self.definitions, self.physical)
-            planner = self._planners[database] = Planner(catalog)
+            planner = self._planners.put(database, Planner(catalog))
         return planner
+
+    def resolve(self, planner: Planner, clock: Clock, sql: str, params: object) -> Resolution:
+        """The way in for every statement. Raises RouteError."""
+        scanned = scan(sql)
+        bound = BoundStatement(
+            scanned, None if params is None else checked_params(scanned, params), clock
+        )
+        hint = self.layout.proxy.read_hint(scanned) if scanned.hints else None
+        if hint is None:
+            return planner.plan(scanned).run(bound)
+        bound.hint, scanned.hint_end = hint, hint.end
+        if hint.schema:
+            planner = self.of(planner.catalog.schema_named(hint.schema).name)
+        if not hint.node and not hint.sql:
+            return planner.plan(scanned).run(bound)
+        guide: Resolution | None = None
+        if hint.sql:
+            guiding = scan(hint.sql)
+            guide = planner.plan(guiding).run(BoundStatement(guiding, None, clock))
+        nodes = self.named_node(hint.node) if guide is None else guide.nodes
+        own: Resolution | None
+        try:
+            own = planner.plan(scanned).run(bound)
+        except RouteError:
+            own = None  # hints exist for the statements that have no route of their own
+        return HintedResolution(bound, self._index, nodes, guide, own)
+
+    def named_node(self, name: str) -> int:
+        """The set of the one node that a hint names. Raises RouteError."""
+        for node in self.layout.nodes:
+            if node.name == name:
+                return 1 << node.order
+        message = self.layout.proxy.unknown_node_message(name)
+        raise RouteError(ErrorCode.NO_NODE, message, summary="its hint names no node")
+
+    def predict(self, planner: Planner, resolution: Resolution) -> Prediction:
+        predictor = self._predictor
+        if predictor is None:
+            predictor = self._predictor = self.layout.proxy.predictor()
+        if predictor is None:
+            return unknown(f"{self.layout.proxy.title}'s own route is not predicted")
+        return predictor(self, planner, resolution)

@@ -4,6 +4,8 @@ Where a batch ends depends on its statements alone, so what is computed from bat
 however the input arrives and whoever works on it.
 """
 
+# mypyc: compile
+
 from typing import Final
 
 from shardroute.model.errors import RouteError
@@ -21,7 +23,7 @@ _BATCH_CHARACTERS: Final = 2 * 1024 * 1024
 def first_word(sql: str) -> int:
     """Where a statement starts, after any comments."""
     is_bare = lexer.char_at(sql, 0) > lexer.SLASH
-    return 0 if is_bare else int(lexer.blank_end(lexer.codes_of(sql), 0))
+    return 0 if is_bare else int(lexer.statement_start(lexer.codes_of(sql), 0))
 
 
 class Batch:

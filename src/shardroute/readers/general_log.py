@@ -4,6 +4,8 @@ An entry is a time, a connection's number, a command and its argument. MariaDB l
 while it stays the same.
 """
 
+# mypyc: compile
+
 import re
 from typing import Final
 

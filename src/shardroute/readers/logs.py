@@ -5,6 +5,8 @@ writes statements that it refused, so a quote may never close. An entry therefor
 only inside a string or comment that opens and closes as a real one would.
 """
 
+# mypyc: compile
+
 import re
 from typing import Final
 

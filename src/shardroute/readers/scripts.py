@@ -1,5 +1,7 @@
 """SQL scripts, cut into statements as the mysql client cuts them."""
 
+# mypyc: compile
+
 import re
 from collections.abc import Iterable, Iterator
 from typing import Final
@@ -116,9 +118,11 @@ class ScriptReader:
 
 
 def _statement_start(text: str, codes: bytes, index: int) -> int:
-    start = lexer.blank_end(codes, index)
+    start = lexer.statement_start(codes, index)
     # Files joined with cat keep their BOMs.
-    return int(lexer.blank_end(codes, start + 1) if lexer.char_at(text, start) == _BOM else start)
+    return int(
+        lexer.statement_start(codes, start + 1) if lexer.char_at(text, start) == _BOM else start
+    )
 
 
 def read_batches(chunks: Iterable[str], name: str) -> Iterator[list[Statement]]:

@@ -9,6 +9,8 @@ SET timestamp=1552644000;
 SELECT 1;
 """
 
+# mypyc: compile
+
 import re
 from typing import Final
 

@@ -1,61 +1,35 @@
 """A scanned statement with its parameters and its time: all that a plan needs to give a route."""
 
-import datetime as dt
-import time
+# mypyc: compile
+
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from typing import Final
 
 from mypy_extensions import i64
 
-from shardroute.model import wallclock
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.findings import Finding
+from shardroute.model.hints import Hint
 from shardroute.sql import lexer
+from shardroute.sql.clocks import Clock, TimeSource
 from shardroute.sql.scanner import Scan
 from shardroute.sql.values import UNKNOWN, Moment, Unknown, from_python, read_literal
 
-_NO_CLOCK: Final = Unknown("the time (give --now or --timezone)")
 
-
-class Clock:
-    """A fixed time, else the time in a known zone, else none."""
-
-    def __init__(self, now: dt.datetime | None, zone: dt.tzinfo | None) -> None:
-        self.now: Final = now
-        self.zone: Final = zone
-        self._last: tuple[int, Moment] | None = None
-
-    def read(self) -> object:
-        """A Moment, to the second, or an Unknown."""
-        if self.now is None and self.zone is None:
-            return _NO_CLOCK
-        second = int(time.time()) if self.now is None else 0
-        reading = self._last
-        if reading is None or reading[0] != second:
-            now = self.now or dt.datetime.fromtimestamp(second, self.zone)
-            if now.tzinfo is not None and self.zone is not None:
-                try:
-                    now = now.astimezone(self.zone)
-                except OverflowError:  # within hours of the calendar's ends
-                    return _NO_CLOCK
-            wall = wallclock.from_datetime(now)
-            reading = self._last = (second, Moment(wall - wall % wallclock.SECOND, True))
-        return reading[1]
-
-
-class Bound:
+class BoundStatement(TimeSource):
     def __init__(self, scan: Scan, params: object, clock: Clock) -> None:
         self.scan: Final = scan
         self.params: Final = params  # None, a list or a dict: see `checked_params`
         self.clock: Final = clock
         self.notes: list[Finding] | None = None
-        self._now: object = None
+        self.hint: Hint | None = None
+        self._now: Moment | Unknown | None = None
 
-    def now(self) -> object:
-        """A Moment or an Unknown, and the same one throughout the statement."""
+    def now(self) -> Moment | Unknown:
+        """The same throughout the statement."""
         if self._now is None:
-            self._now = self.clock.read()
+            self._now = self.clock.now()
         return self._now
 
     def note(self, finding: Finding) -> None:
@@ -63,9 +37,9 @@ class Bound:
             self.notes = []
         self.notes.append(finding)
 
-    def part(self, scan: Scan, start: int, end: int) -> "Bound":
-        """The binding of `scan`, which was cut from this statement's `start` to `end`."""
-        part = Bound(scan, self.params_between([start, end]), self.clock)
+    def part(self, scan: Scan, start: int, end: int) -> "BoundStatement":
+        """The resolution of `scan`, which was cut from this statement's `start` to `end`."""
+        part = BoundStatement(scan, self.params_between([start, end]), self.clock)
         part._now = self.now()
         return part
 

@@ -1,5 +1,7 @@
 """Dates as MySQL reads them from text and numbers."""
 
+# mypyc: compile
+
 import re
 from typing import Final
 

@@ -4,6 +4,8 @@ They read `codes_of(text)`, one byte for each character, so an index means the s
 turns a loop over bytes into plain C, at twice the speed of one over a str.
 """
 
+# mypyc: compile
+
 from typing import Final
 
 from mypy_extensions import i64
@@ -222,12 +224,22 @@ def code_opener_end(codes: bytes, start: i64) -> i64:
 
 
 def is_hint(codes: bytes, start: i64) -> bool:
-    """Whether the comment at `start` opens with `/*!mycat:`, `/*#mycat:` or `/**mycat:`."""
-    mark = code_at(codes, start + 2)
-    if mark != BANG and mark != HASH and mark != STAR:
+    """Whether a comment at `start` has the form of some proxy's hint.
+
+    It opens with `/*!name:`, `/*#name:` or `/**name:`, or with two words that end in `hint:`.
+    """
+    if code_at(codes, start) != SLASH or code_at(codes, start + 1) != STAR:
         return False
-    name = spaces_end(codes, start + 3)
-    return code_at(codes, start) == SLASH and is_word(codes, name, name + 6, b"mycat:")
+    mark = code_at(codes, start + 2)
+    is_marked = mark == BANG or mark == HASH or mark == STAR
+    name = spaces_end(codes, start + 3 if is_marked else start + 2)
+    end = word_end(codes, name)
+    if not is_letter(code_at(codes, name)):
+        return False
+    if is_marked and code_at(codes, end) == COLON:
+        return True
+    end = word_end(codes, spaces_end(codes, end))
+    return mark != BANG and code_at(codes, end) == COLON and is_word(codes, end - 4, end, b"hint")
 
 
 def comment_end(codes: bytes, start: i64) -> i64:
@@ -248,7 +260,7 @@ def comment_end(codes: bytes, start: i64) -> i64:
 
 
 def blank_end(codes: bytes, index: i64) -> i64:
-    """The end of any run of spaces and comments. A hint is not blank."""
+    """The end of any run of spaces and comments."""
     length: i64 = len(codes)
     while index < length:
         char: i64 = codes[index]
@@ -258,10 +270,20 @@ def blank_end(codes: bytes, index: i64) -> i64:
             break
         else:
             end = comment_end(codes, index)
-            if end <= index or is_hint(codes, index):
+            if end <= index:
                 break
             index = end
     return index
+
+
+def statement_start(codes: bytes, index: i64) -> i64:
+    """Like `blank_end`, but a hint is part of the statement that follows it."""
+    while True:
+        index = spaces_end(codes, index)
+        end = comment_end(codes, index)
+        if end <= index or is_hint(codes, index):
+            return index
+        index = end
 
 
 def opaque_end(codes: bytes, index: i64, char: i64) -> i64:

@@ -4,6 +4,7 @@ import logging
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import lru_cache
 
 from sqlglot import exp
 from sqlglot.dialects.mysql import MySQL
@@ -137,6 +138,14 @@ class Parsed:
                 name = node.this if isinstance(node, exp.Table) else node.args.get("table")
                 if node.args.get("db") and isinstance(name, exp.Identifier):
                     yield self.span(node.args["db"])[0], self.span(name)[0]
+
+
+def parse(shape: str, reading: str, lead: str = "") -> Parsed:
+    """A route and then a prediction ask for the same tree, so neither may change it."""
+    return _parse_once(shape, reading, lead)
+
+
+_parse_once = lru_cache(maxsize=4)(Parsed)
 
 
 def slot_of(literal: exp.Literal) -> int | None:

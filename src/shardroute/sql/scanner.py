@@ -7,6 +7,8 @@ What remains is the statement's *shape*. Each piece lifted out is a *slot*, and 
 behind. Lists of literals and the rows of an insert are one slot each, whatever their length.
 """
 
+# mypyc: compile
+
 from typing import Final
 
 from librt.vecs import append, vec
@@ -36,8 +38,8 @@ class Scan:
         self.text: Final = text
         self.codes: Final = lexer.codes_of(text)  # what the lexer's functions take
         self.shape = ""
-        self.hint = ""  # what follows `mycat:` in a leading hint
-        self.hint_end: i64 = 0  # where the statement proper starts, if it has a hint
+        self.hints = _NONE  # spans of the comments that have the form of a hint
+        self.hint_end: i64 = 0  # where the statement proper starts, once the proxy has read those
         self.slots: Final[list[int]] = []
         self.parameters = _NONE  # where each placeholder starts
         self.rows = vec[i64]()  # unboxed, since a dump has millions
@@ -127,9 +129,10 @@ class Scan:
         codes = self.codes
         if end == UNCLOSED:
             raise self.syntax_error("this comment is never closed", start)
-        if lexer.is_hint(codes, start) and lexer.blank_end(codes, 0) == start:
-            self.hint = self.text[start : end - 2].partition(":")[2].strip()
-            self.hint_end = lexer.spaces_end(codes, end)
+        if lexer.is_hint(codes, start):
+            if self.hints is _NONE:
+                self.hints = []
+            self.hints += [start, end]
         return self._lift(start, end, COMMENT_MARK)
 
     def _symbol(self, start: i64, char: i64) -> i64:

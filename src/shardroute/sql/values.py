@@ -4,6 +4,8 @@ A value is None (NULL), an int, a Decimal, a float, a str, bytes (a hex or bit l
 or an Unknown.
 """
 
+# mypyc: compile
+
 import datetime as dt
 import re
 from decimal import Decimal

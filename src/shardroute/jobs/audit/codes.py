@@ -1,10 +1,9 @@
 """What can befall a statement: a kind, a finding or an error. How bad each is, and what to do."""
 
-import re
 from collections.abc import Iterable
 from enum import IntEnum
 
-from shardroute.model.errors import ErrorCode, RouteError
+from shardroute.model.errors import ErrorCode
 from shardroute.model.findings import Finding, FindingCode, Severity, severity_of
 from shardroute.model.routes import Kind
 
@@ -69,19 +68,6 @@ _FIXES: dict[str, str] = {
     ErrorCode.UNSUPPORTED: "Check it by hand, then accept it with a baseline.",
     ErrorCode.TOO_LARGE: "Split the statement.",
 }
-_SCATTER_FIXES = {
-    "no condition on": "Add `=` or IN on the key, or keep a lookup table that leads to it.",
-    "OR with": "Test the key in every arm of the OR, or run the arms as separate queries.",
-    " is inside ": "Compare the bare key with a constant, and do the arithmetic on the other side.",
-    "matched with a pattern": "Compare the key with `=` or IN.",
-    "is compared with": "Fetch the key's values first, and pass them in an IN list.",
-    "reaches every node": "Narrow the range, or list the keys with IN.",
-    "with their parents": "Join it to its parent, and test the parent's key.",
-    "do not limit its rows": "Repeat the key's condition beside the table itself.",
-    "a NULL ": "Keep NULL out of the key column, and do not look for it.",
-}
-_QUOTING = re.compile(r"^row \d+: | near `.*|(?<=cannot be read by its rule): .*", re.DOTALL)
-_KEY_PATH = re.compile(r":(\S+) -> (\S+) -> ")
 
 
 def harm_of(codes: Iterable[str]) -> Harm:
@@ -93,17 +79,5 @@ def finding_message(finding: Finding) -> str:
     return _PLAIN_MESSAGES.get(finding.code, finding.code.value) or finding.message
 
 
-def error_message(error: RouteError) -> str:
-    """What an error says, without any value from its statement."""
-    if error.code is not ErrorCode.NO_NODE:
-        return _QUOTING.sub("", error.message)
-    if path := _KEY_PATH.search(error.message):
-        return f"a value of `{path[1].lower()}`.`{path[2].lower()}` has no node"
-    return "its key or hint leads to no node"
-
-
-def fix_for(code: str, message: str) -> str:
-    if code != Kind.SCATTER:
-        return _FIXES.get(code, "")
-    fixes = (fix for words, fix in _SCATTER_FIXES.items() if words in message)
-    return next(fixes, "Test the key with `=` or IN.")
+def fix_for(code: str) -> str:
+    return _FIXES.get(code, "")

@@ -1,5 +1,7 @@
 """Route one batch of statements and count what happens. Every statement passes through here."""
 
+# mypyc: compile
+
 import datetime as dt
 from typing import Final, cast
 
@@ -12,8 +14,9 @@ from shardroute.model.findings import Finding
 from shardroute.model.routes import Kind
 from shardroute.planning.catalog import Definitions
 from shardroute.readers.entries import NO_TIME, WALL_CLOCK, Batch, Context
-from shardroute.route import Route, binding_of
+from shardroute.route import Route, resolution_of
 from shardroute.router import Router, Session
+from shardroute.sql.lexer import statement_start
 from shardroute.sql.scanner import Scan, scan
 
 _MAX_CACHED_CHARACTERS: Final = 2 * 1024 * 1024
@@ -44,7 +47,7 @@ class ShapeCount:
         self.counts: Final[dict[object, Count]] = {}
 
     def first(self, code: str, line: int, message: str, fix: str = "") -> Count:
-        count = Count(line, printable(message), fix or codes.fix_for(code, message))
+        count = Count(line, printable(message), fix or codes.fix_for(code))
         self.counts[code] = count
         return count
 
@@ -159,27 +162,28 @@ class BatchCounter:
     def _count(self, text: str, line: int, microseconds: int) -> None:
         try:
             route: Route = self._route(text)
-            binding = binding_of(route)
-            kind, findings = binding.kind(), route.findings
+            resolution = resolution_of(route)
+            kind, findings = resolution.kind(), route.findings
         except Exception as error:
             self._follower.forget_database()
             refusal = _as_refusal(error)
             self._count_error(self._name_refused(text, refusal), refusal, line, microseconds)
             return
-        if kind is _LOCAL and binding.change() is not None:
+        if kind is _LOCAL and resolution.change() is not None:
             self._follower.forget_database()
-        key = _cache_key(binding.bound.scan)
+        key = _cache_key(resolution.bound.scan)
         shape = self._by_shape.get(key)
         if shape is None:
             shape = self._by_shape[key] = self._shape(self._name(key), line)
         count = shape.counts.get(kind)
         if count is None:
-            reason = route.reason
-            count = shape.first(kind, line, self._caveat + reason if reason else "")
+            reason = resolution.reason()
+            message, fix = (self._caveat + str(reason), reason.fix) if reason else ("", "")
+            count = shape.first(kind, line, message, fix)
         count.add(microseconds)
         for finding in findings:
             (shape.counts.get(finding.code) or self._first(shape, finding, line)).add(microseconds)
-        shape.widest = max(shape.widest, self._loads.add(binding, kind, microseconds))
+        shape.widest = max(shape.widest, self._loads.add(resolution, kind, microseconds))
 
     def _first(self, shape: ShapeCount, finding: Finding, line: int) -> Count:
         message = self._caveat + codes.finding_message(finding)
@@ -190,7 +194,7 @@ class BatchCounter:
         for code in (codes.ERROR, error.code):
             count = shape.counts.get(code)
             if count is None:
-                count = shape.first(code, line, self._caveat + codes.error_message(error))
+                count = shape.first(code, line, self._caveat + error.summary)
             count.add(microseconds)
 
     def _shape(self, name: Name, line: int) -> ShapeCount:
@@ -238,7 +242,11 @@ class BatchCounter:
 
 
 def _cache_key(scanned: Scan) -> str:
-    return HINT + scanned.shape if scanned.hint_end else scanned.shape
+    return HINT + scanned.shape if scanned.hints and _leads_with_hint(scanned) else scanned.shape
+
+
+def _leads_with_hint(scanned: Scan) -> bool:
+    return scanned.hints[0] == statement_start(scanned.codes, 0)
 
 
 def _as_refusal(error: Exception) -> RouteError:

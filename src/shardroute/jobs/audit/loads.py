@@ -1,5 +1,7 @@
 """The load that one batch puts on nodes, tables and keys."""
 
+# mypyc: compile
+
 from collections import Counter
 from typing import Final
 
@@ -9,7 +11,8 @@ from shardroute.model.layout import Layout
 from shardroute.model.routes import Kind
 from shardroute.placement.positions import members
 from shardroute.placement.tables import PlacedTable, is_several
-from shardroute.planning.run.plan import Binding, Use
+from shardroute.planning.run.plan import Resolution
+from shardroute.planning.run.pruning import TableRoute
 
 _SCATTER: Final = Kind.SCATTER
 _ANY: Final = Kind.ANY
@@ -50,11 +53,11 @@ class TableCount:
         self.last_nodes |= nodes
         self.node_sets[nodes] = self.node_sets.get(nodes, 0) + 1
 
-    def add_keys(self, use: Use) -> None:
+    def add_keys(self, routed: TableRoute) -> None:
         keys = self.keys
-        for number in use.keys.numbers:
+        for number in routed.keys.numbers:
             keys[number] = keys.get(number, 0) + 1
-        for text in use.keys.texts:
+        for text in routed.keys.texts:
             keys[text] = keys.get(text, 0) + 1
 
     def summed(self, node_names: list[str], room: int) -> TableLoad:
@@ -86,13 +89,13 @@ class Loads:
         self._by_name: Final[dict[str, TableCount]] = {}
         self._statement = 0
 
-    def add(self, binding: Binding, kind: Kind, microseconds: int) -> int:
+    def add(self, resolution: Resolution, kind: Kind, microseconds: int) -> int:
         """Count a statement, and return its number of targets, or 0 if that is not known.
 
         A deferred statement, or one that any node will do for, is put on no node.
         """
         self._statement += 1
-        nodes = 0 if kind is _ANY or kind is _DEFERRED else binding.nodes
+        nodes = 0 if kind is _ANY or kind is _DEFERRED else resolution.nodes
         is_scatter = kind is _SCATTER
         targets = 1 if kind is _ANY else 0
         if nodes:
@@ -103,15 +106,17 @@ class Loads:
             count.scatters += 1 if is_scatter else 0
             count.microseconds += microseconds
             targets = count.size
-        for use in binding.uses():
-            placed = use.placed
+        for routed in resolution.table_routes():
+            placed = routed.placed
             table = self._by_placed.get(placed) or self._table(placed)
-            is_wide = is_scatter and is_several(use.reach) and not use.keys.is_finite()
-            table.add_nodes(self._statement, use.nodes() & nodes, is_wide and not placed.is_global)
+            is_wide = is_scatter and is_several(routed.reach) and not routed.keys.is_finite()
+            table.add_nodes(
+                self._statement, routed.nodes() & nodes, is_wide and not placed.is_global
+            )
             if table.has_key:
-                table.add_keys(use)
+                table.add_keys(routed)
             if placed.has_sub_tables and nodes:
-                targets = max(targets, use.reach.bit_count())
+                targets = max(targets, routed.reach.bit_count())
         return targets
 
     def _table(self, placed: PlacedTable) -> TableCount:

@@ -1,5 +1,7 @@
 """Follow USE and CREATE TABLE ahead of the workers, so that any of them can take any batch."""
 
+# mypyc: compile
+
 import re
 from typing import Final
 

@@ -62,7 +62,7 @@ class Workers:
 
     def _start(self) -> ProcessPoolExecutor:
         # Forked workers then share sqlglot, rather than each loading its own.
-        import shardroute.planning.builder  # noqa: F401
+        import shardroute.planning.build.builder  # noqa: F401
 
         return ProcessPoolExecutor(self._jobs, initializer=_prepare, initargs=(self._router,))
 

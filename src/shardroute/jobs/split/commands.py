@@ -12,7 +12,7 @@ from shardroute.model.errors import ErrorCode, InputError, RouteError
 from shardroute.model.layout import DataNode, Table
 from shardroute.model.routes import Kind
 from shardroute.planning.run.insert_plan import row_count
-from shardroute.route import Route, binding_of
+from shardroute.route import Route, resolution_of
 from shardroute.sql.scanner import scan
 from shardroute.sql.shapes import unquoted
 
@@ -177,7 +177,7 @@ class CommandWriter:
         if route.kind is Kind.LOCAL and is_sound and not command.scan.parameters:
             self._write_setting(command)
             return
-        tables = [use.placed.table for use in binding_of(route).uses()]
+        tables = [use.placed.table for use in resolution_of(route).table_routes()]
         if tables and all(self._is_left_out(table.name) for table in tables):
             return
         if command.refusal:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from shardroute.dumps.places import is_copied
 from shardroute.dumps.reading import TABLE_NAME, Command, Reading
 from shardroute.jobs.split.rows import extra_column
 from shardroute.model.errors import RouteError
@@ -71,7 +70,7 @@ def _holds_on_each_node(table: Table, key: re.Match[str], reading: Reading) -> b
         return False
     if key["database"] or other.sub_tables or not set(table.nodes) <= set(other.nodes):
         return False
-    if other.size == 1 or is_copied(other):
+    if other.size == 1 or other.is_copied:
         return True
     pairs = list(zip(_columns(key["own"]), _columns(key["other"]), strict=False))
     if table.parent is other and (table.join_key, table.parent_key) in pairs:

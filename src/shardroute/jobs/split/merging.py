@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from shardroute.dumps.rows import Rows, Source
+from shardroute.dumps.rows import DumpPart, Rows
 from shardroute.dumps.store import digests, identity
 from shardroute.model.layout import Table
 
@@ -28,10 +28,10 @@ class Merger:
         self._changed: set[Table] = set()
         store.execute("CREATE TABLE copies (name, identity, digest, first, source)")
 
-    def claim(self, table: Table, source: Source, name: str) -> None:
+    def claim(self, table: Table, source: DumpPart, name: str) -> None:
         self._first_parts.setdefault(table, (source.number, name.lower()))
 
-    def is_later_part(self, table: Table, source: Source, name: str) -> bool:
+    def is_later_part(self, table: Table, source: DumpPart, name: str) -> bool:
         part = source.number, name.lower()
         return self._first_parts.get(table, part) != part
 

@@ -1,5 +1,7 @@
 """Raw text on its way to the nodes' files. One file is open at a time, however many nodes."""
 
+# mypyc: compile
+
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Final

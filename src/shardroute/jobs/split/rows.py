@@ -1,21 +1,26 @@
 """Deal the rows of each insert to their nodes."""
 
+# mypyc: compile
+
 from typing import Final
 
-from shardroute.dumps.places import NO_PLACE, Placer, is_copied
+from shardroute.dumps.places import NO_PLACE, Placer
 from shardroute.dumps.rows import Insert, Rows
 from shardroute.dumps.text import to_bytes, to_raw
 from shardroute.jobs.split.manifest import TableCounts
 from shardroute.jobs.split.merging import CONFLICT, NEW, REPEAT, Merger
 from shardroute.jobs.split.output import Output, ended
-from shardroute.model.algorithm import ExtraColumn
 from shardroute.model.layout import Table
+from shardroute.placement.abilities import (
+    ExtraColumn,
+    extra_column_of,
+)
 from shardroute.sql.shapes import quoted
 
 
 def extra_column(table: Table) -> ExtraColumn | None:
     """The column that the proxy adds to the table. It adds none to a child."""
-    return table.rule.algorithm.extra_column() if table.rule and not table.parent else None
+    return extra_column_of(table.rule.algorithm) if table.rule and not table.parent else None
 
 
 class _Destination:
@@ -25,7 +30,7 @@ class _Destination:
         extra = extra_column(table)
         self.table: Final = table
         self.counts: Final = counts
-        self.is_copied: Final = is_copied(table)
+        self.is_copied: Final = table.is_copied
         self.extra: Final[str] = extra.name if extra else ""
         self.added = ""  # `extra`, unless the rows in hand have it
         self.insert: Insert | None = None  # theirs

@@ -7,8 +7,8 @@ from shardroute.jobs.split.rows import extra_column
 from shardroute.model.findings import FindingCode
 from shardroute.model.routes import Kind
 from shardroute.placement.keys.dates import DateColumn
-from shardroute.planning.run.plan import Use
-from shardroute.route import Route, binding_of
+from shardroute.planning.run.pruning import TableRoute
+from shardroute.route import Route, resolution_of
 from shardroute.sql.shapes import NAME, unquoted
 
 _FLAGS = re.IGNORECASE
@@ -23,38 +23,38 @@ _FATAL = (FindingCode.CROSS_NODE_JOIN, FindingCode.LIMIT_PER_NODE, FindingCode.H
 
 def objection(command: Command, route: Route, reading: Reading) -> str:
     """Why the route's targets must not be written, or ""."""
-    words, binding = command.words, binding_of(route)
+    words, resolution = command.words, resolution_of(route)
     if command.scan.parameters:
         return "it has placeholders"
     if route.kind is Kind.DEFERRED:
         return f"its node is known only when it runs: it {route.reason}"
-    if not command.scan.hint_end:
+    if not resolution_of(route).bound.hint:
         if not (_INSERTING.match(words) or command.changes_rows or _DEFINING.match(words)):
             return "only INSERT, REPLACE, UPDATE, DELETE and definitions can be split"
         if _RENAMING.match(words):
             return "a table's name decides its nodes, so it cannot be renamed here"
-    for finding in binding.findings():
+    for finding in resolution.findings():
         is_misread = finding.code is FindingCode.KEY_AMBIGUOUS and command.row_count
         if finding.code in _FATAL or is_misread:
             return finding.message
-    uses = binding.uses()
-    faults = (_table_fault(command, route, use, reading) for use in uses)
-    return next(filter(None, faults), "") or _copy_fault(command, route, uses)
+    routes = resolution.table_routes()
+    faults = (_table_fault(command, route, routed, reading) for routed in routes)
+    return next(filter(None, faults), "") or _copy_fault(command, route, routes)
 
 
-def _table_fault(command: Command, route: Route, use: Use, reading: Reading) -> str:
-    table, words = use.placed.table, command.words
+def _table_fault(command: Command, route: Route, routed: TableRoute, reading: Reading) -> str:
+    table, words = routed.placed.table, command.words
     if reading.names.table(table.name).name.lower() != table.name.lower():
         return f"`{table.name}` is a former name, whose rows are now mixed with others"
     if not set(route.nodes) <= {node.name for node in table.nodes}:
         return f"`{table.name}` is not on every node that the statement needs"
     if _INSERTING.match(words) and (extra := extra_column(table)) and extra.name not in words:
         return f"`{extra.name}` can be added only to an INSERT … VALUES of plain rows"
-    is_narrowed = use.reach != use.placed.everywhere and not command.scan.hint_end
-    if isinstance(use.placed.column, DateColumn) and is_narrowed:
+    is_narrowed = routed.reach != routed.placed.everywhere and not resolution_of(route).bound.hint
+    if isinstance(routed.placed.column, DateColumn) and is_narrowed:
         if _reads_clock(words):
             return "its nodes may depend on the time at which it runs"
-        if reading.settings.time_zone and _may_be_timestamp(use.placed.column, reading):
+        if reading.settings.time_zone and _may_be_timestamp(routed.placed.column, reading):
             return "its nodes may depend on the time zone that the input sets"
     if command.changes_rows and table.size > 1:
         names = {unquoted(name).lower() for name in re.findall(NAME, words)}
@@ -75,10 +75,10 @@ def _reads_clock(words: str) -> bool:
     return _CLOCK.search(words, where.start() if where else 0) is not None
 
 
-def _copy_fault(command: Command, route: Route, uses: list[Use]) -> str:
+def _copy_fault(command: Command, route: Route, routes: list[TableRoute]) -> str:
     if route.kind is not Kind.BROADCAST or len(route.targets) < 2:
         return ""
-    if len(uses) > 1 and not all(use.placed.is_copied for use in uses):
+    if len(routes) > 1 and not all(routed.placed.is_copied for routed in routes):
         is_drop = command.words.lstrip().upper().startswith("DROP")
         return "" if is_drop else "each node would write its copy from its own rows alone"
     return ""

@@ -1,13 +1,29 @@
 """A table's key column: which keys a SQL value can match, and where those keys are placed."""
 
-from typing import Final
+# mypyc: compile
 
-from shardroute.model.algorithm import NOWHERE, Algorithm
-from shardroute.model.errors import ErrorCode, RouteError, UnreadableKeyError
+from decimal import Decimal
+from typing import Final, NamedTuple
+
+from shardroute.model.algorithm import Algorithm
+from shardroute.model.errors import ErrorCode, RouteError, UndecidedKeyError, UnreadableKeyError
 from shardroute.model.findings import Finding, FindingCode
-from shardroute.model.layout import Table
+from shardroute.model.layout import Layout, Rule, Table
+from shardroute.model.proxy import Proxy
+from shardroute.model.reasons import Reason
+from shardroute.placement.abilities import (
+    Composite,
+    PlacesFractions,
+    PlacesNull,
+    Selective,
+    Uncertain,
+)
 from shardroute.placement.keys.keysets import INFINITY, NO_NUMBERS, KeySet, gaps, merged
-from shardroute.sql.bound import Bound
+from shardroute.placement.positions import only
+from shardroute.placement.private import Unsupplied
+from shardroute.sql.bound import BoundStatement
+from shardroute.sql.clocks import TimeSource
+from shardroute.sql.definitions import ColumnDefinition
 from shardroute.sql.lexer import BACKTICK, QUOTE, SPACE, char_at
 from shardroute.sql.values import ENCODING_ADVICE, Unknown, as_text, is_undecoded
 
@@ -21,7 +37,7 @@ class KeyReader:
     which an equality ties to the key and whose type may differ.
     """
 
-    def add_equal(self, value: object, keys: KeySet, bound: Bound, carried: bool) -> bool:
+    def add_equal(self, value: object, keys: KeySet, bound: BoundStatement, carried: bool) -> bool:
         """Add the keys that equal `value`. False if they cannot be known."""
         raise NotImplementedError
 
@@ -48,33 +64,56 @@ class KeyReader:
         """Whether a range whose ends are not known yet could spare a node."""
         return False
 
-    def note_ambiguity(self, value: object, bound: Bound) -> None:
+    def note_ambiguity(self, value: object, bound: BoundStatement) -> None:
         """Note it if the proxy and MySQL read `value` differently."""
 
 
+class KeySpec(NamedTuple):
+    """All that is known of one column under one rule."""
+
+    table: Table
+    rule: Rule
+    name: str
+    declared: ColumnDefinition | None
+    layout: Layout
+
+
 class KeyColumn(KeyReader):
-    def __init__(self, table: Table, name: str, algorithm: Algorithm) -> None:
-        self.table: Final = table
-        self.name: Final = name
+    """One column under one rule. It deals in that rule's tokens."""
+
+    def __init__(self, spec: KeySpec, algorithm: Algorithm) -> None:
+        self.spec: Final = spec
+        self.table: Final[Table] = spec.table
+        self.rule: Final[Rule] = spec.rule
+        self.name: Final[str] = spec.name
+        self.proxy: Final[Proxy] = spec.layout.proxy
         self.algorithm: Final = algorithm
-        self.size: Final[int] = table.size
-        self.everywhere: Final[int] = (1 << table.size) - 1
+        self.size: Final[int] = spec.table.token_count(spec.rule)
+        self.everywhere: Final[int] = (1 << self.size) - 1
+        # What a known key still lacks before it has a token.
+        self.waits_for: Final[str] = algorithm.lack if isinstance(algorithm, Unsupplied) else ""
+        self._trims: Final[bool] = self.proxy.trims_keys
+        self._uncertain: Final = algorithm if isinstance(algorithm, Uncertain) else None
         self._reachable = -1
 
-    def at(self, bound: Bound) -> "KeyColumn":
+    def at(self, clock: TimeSource) -> "KeyColumn":
         """This column as it places keys at the statement's time."""
         return self
+
+    def handed_over(self, text: str) -> str:
+        """Text as the proxy passes it to the function."""
+        return as_key(text) if self._trims else text
 
     def reach_of_span(self, low: int, high: int) -> int:
         return self.algorithm.reach(low, high, self.size)
 
     def reachable(self) -> int:
-        """The positions that some key has. A rule need not use all of its table's."""
+        """The tokens that some key has. A rule need not use all of its table's."""
         if self._reachable < 0:
             self._reachable = self.reach_of_span(-INFINITY, INFINITY)
         return self._reachable
 
-    def why_not_narrowed(self) -> str:
+    def why_not_narrowed(self) -> Reason:
         """For a condition on the key that left every node in."""
         raise NotImplementedError
 
@@ -89,14 +128,14 @@ class KeyColumn(KeyReader):
         """A value as the placement function is given it."""
         return str(value)
 
-    def position_of_value(self, value: int) -> int:
+    def token_of_value(self, value: int) -> int:
         return self.algorithm.place_value(value)
 
-    def position_of_text(self, text: str) -> int:
-        return self.algorithm.place(as_key(text))
+    def token_of_text(self, text: str) -> int:
+        return self.algorithm.place(self.handed_over(text))
 
-    def stored(self, value: object) -> object:
-        """What decides the place of a row inserted with `value`: an int, a str, or None."""
+    def stored(self, value: object) -> int | str | None:
+        """What decides the place of a row inserted with `value`, if that is certain."""
         return as_text(value)
 
     def has_findings(self, keys: KeySet) -> bool:
@@ -107,49 +146,72 @@ class KeyColumn(KeyReader):
         """What is worth saying about a key from `stored`, or from a KeySet."""
         return []
 
-    def position(self, key: object) -> int:
+    def token(self, key: object) -> int:
         """Where a key from `stored` goes. Raises RouteError."""
         try:
             if isinstance(key, int):
-                position = self.position_of_value(key)
+                token = self.token_of_value(key)
             elif isinstance(key, str):
                 if is_undecoded(key):
                     raise self.bad_key(f"is not valid text: {ENCODING_ADVICE}")
-                position = self.position_of_text(key)
+                token = self.token_of_text(key)
             else:
                 raise self.bad_key("is not a value that can be placed")
         except UnreadableKeyError as error:
-            raise self.bad_key(f"cannot be read by its rule: {error}") from None
-        if position < 0 or position >= self.size:
-            raise self._no_node(self.key_of(key) if isinstance(key, int) else key, position)
-        return position
+            raise self.refusal(error) from None
+        if token < 0 or token >= self.size:
+            raise self.no_node(self.spelt(key), token)
+        return token
 
-    def position_of_row(self, value: object) -> int:
-        """Where a row goes that is inserted with this SQL value for its key. Raises RouteError."""
+    def token_of_row(self, value: object) -> int:
+        """The token of a row that is inserted with this SQL value. Raises RouteError."""
+        if isinstance(value, (int, str)):
+            return self.token(self.stored(value))
+        algorithm = self.algorithm
+        try:
+            if value is None and isinstance(algorithm, PlacesNull):
+                token = algorithm.place_null()
+            elif isinstance(value, (Decimal, float)) and isinstance(algorithm, PlacesFractions):
+                token = algorithm.place_fraction(str(value))
+            else:
+                return self.token(self.key_of_row(value))
+        except UnreadableKeyError as error:
+            raise self.refusal(error) from None
+        if token < 0 or token >= self.size:
+            raise self.no_node("NULL" if value is None else str(value), token)
+        return token
+
+    def key_of_row(self, value: object) -> int | str:
+        """What `stored` gives, where that can be placed. Raises RouteError."""
         if value is None:
             raise self.bad_key("is NULL")
         if isinstance(value, Unknown):
             raise self.bad_key("is not a constant")
-        return self.position(self.stored(value))
+        key = self.stored(value)
+        if key is None:
+            raise self.bad_key("is not a value that can be placed")
+        return key
 
     def spelt(self, key: object) -> str:
         """A key from `stored`, as the placement function is given it."""
-        return self.key_of(key) if isinstance(key, int) else as_key(str(key))
+        return self.key_of(key) if isinstance(key, int) else self.handed_over(str(key))
 
     def explain(self, key: object) -> str:
         """The arithmetic that places a key, in words. Raises RouteError."""
-        self.position(key)
+        self.token(key)
+        if isinstance(key, int):
+            return self.algorithm.explain_value(key)
         return self.algorithm.explain(self.spelt(key))
 
     def reach(self, keys: KeySet, strict: bool) -> int:
-        """The positions of a set of keys. If `strict`, a key that has none raises RouteError."""
-        if keys.has_null or keys.all_text_but is not None:
+        """The tokens of a set of keys. If `strict`, a key that has none raises RouteError."""
+        if keys.all_text_but is not None:
             return self.everywhere
-        reach = 0
+        reach = self._reach_of_null() if keys.has_null else 0
         for number in keys.numbers:
-            reach |= 1 << self.position(number) if strict else self._reach_of(number)
+            reach |= self.reach_of_key(number, strict)
         for text in keys.texts:
-            reach |= 1 << self.position(text) if strict else self._reach_of(text)
+            reach |= self.reach_of_key(text, strict)
         spans = keys.spans
         for at in range(0, len(spans), 2):
             if reach == self.everywhere:
@@ -157,11 +219,24 @@ class KeyColumn(KeyReader):
             reach |= self.reach_of_span(spans[at], spans[at + 1])
         return reach
 
-    def _reach_of(self, key: object) -> int:
+    def reach_of_key(self, key: int | str, strict: bool) -> int:
+        """The tokens that stored rows with this key can have."""
+        if self._uncertain is not None:
+            given = key if isinstance(key, int) else self.handed_over(key)
+            if candidates := self._uncertain.candidates(given, self.size):
+                return candidates
         try:
-            return 1 << self.position(key)
+            return 1 << self.token(key)
         except RouteError as error:
+            if strict:
+                raise
             return 0 if error.code is ErrorCode.NO_NODE else self.everywhere
+
+    def _reach_of_null(self) -> int:
+        algorithm = self.algorithm
+        if not isinstance(algorithm, PlacesNull):
+            return self.everywhere
+        return only(algorithm.place_null(), self.size)
 
     def add_both_readings(self, text: str, value: int, keys: KeySet) -> None:
         """Add a spelling and the value that MySQL reads in it. One with a node is enough."""
@@ -173,35 +248,39 @@ class KeyColumn(KeyReader):
 
     def _has_node(self, key: object) -> bool:
         try:
-            self.position(key)
-        except RouteError:
-            return False
+            self.token(key)
+        except RouteError as error:
+            return error.code is ErrorCode.CONFIG or isinstance(self.algorithm, Composite)
         return True
 
     def ambiguity(self, text: str, proxy_reading: str, mysql_reading: str) -> Finding:
-        readings = f"Mycat reads {text!r} as {proxy_reading}, MySQL as {mysql_reading}"
-        return Finding(FindingCode.KEY_AMBIGUOUS, f"`{self.table.name}`.`{self.name}`: {readings}")
+        readings = f"{self.proxy.title} reads {text!r} as {proxy_reading}, MySQL as {mysql_reading}"
+        return Finding(FindingCode.KEY_AMBIGUOUS, f"{self._title()}: {readings}")
 
     def bad_key(self, fault: str) -> RouteError:
-        return RouteError(ErrorCode.BAD_KEY, f"the key `{self.table.name}`.`{self.name}` {fault}")
+        return RouteError(ErrorCode.BAD_KEY, f"the key {self._title()} {fault}")
 
-    def _no_node(self, key: str, position: int) -> RouteError:
-        message = no_node_message(self.table.name, self.name, as_key(key), position)
-        accepted = self.algorithm.accepted(self.size)
+    def refusal(self, error: UnreadableKeyError) -> RouteError:
+        if isinstance(error, UndecidedKeyError):
+            code, summary = ErrorCode.CONFIG, f"the key {self._title()} cannot be placed yet"
+        else:
+            code, summary = ErrorCode.BAD_KEY, self.bad_key("cannot be read by its rule").message
+        return RouteError(code, f"{summary}: {error}", summary=summary)
+
+    def no_node(self, key: str, token: int) -> RouteError:
+        message = self.proxy.no_node_message(self.table, self.rule, key, token)
+        algorithm = self.algorithm
+        accepted = algorithm.accepted(self.size) if isinstance(algorithm, Selective) else ""
         message += f". The rule accepts {accepted}" if accepted else ""
-        return RouteError(ErrorCode.NO_NODE, message)
+        summary = f"a value of {self._title()} has no node"
+        return RouteError(ErrorCode.NO_NODE, message, summary=summary)
 
-
-def no_node_message(table: str, column: str, key: str, position: int) -> str:
-    """In Mycat's words, which are what users search for."""
-    path = f"{table.upper()} -> {column.upper()} -> {key}"
-    if position == NOWHERE:
-        return f"can't find any valid datanode :{path}"
-    return f"Can't find a valid data node for specified node index :{path} -> Index : {position}"
+    def _title(self) -> str:
+        return f"`{self.table.name}`.`{self.name}`"
 
 
 def as_key(text: str) -> str:
-    """Text as the proxy passes it on: trimmed, and out of one pair of quotes."""
+    """Text trimmed, and out of one pair of quotes."""
     if char_at(text, 0) <= SPACE or char_at(text, len(text) - 1) <= SPACE:
         text = text.strip(_JAVA_BLANKS)
     first = char_at(text, 0)

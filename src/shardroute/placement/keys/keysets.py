@@ -3,6 +3,8 @@
 A KeySet may hold too much, never too little: it has every key that a needed row can have.
 """
 
+# mypyc: compile
+
 from bisect import bisect_left
 from typing import Final
 
@@ -45,6 +47,11 @@ class KeySet:
         if low <= high:
             added = KeySet(NO_NUMBERS, [low, high])
             self.spans = union([KeySet(NO_NUMBERS, self.spans), added]).spans
+
+    def listed(self) -> list[int | str]:
+        """The keys asked for one by one, each once."""
+        keys: list[int | str] = [*self.numbers, *self.texts]
+        return keys if len(keys) < 2 else list(dict.fromkeys(keys))
 
     def is_finite(self) -> bool:
         return not self.spans and not self.has_null and self.all_text_but is None

@@ -1,16 +1,18 @@
 """Key columns that hold whole numbers or text."""
 
+# mypyc: compile
+
 import math
 import re
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Final
 
-from shardroute.model.algorithm import Algorithm, KeyType
+from shardroute.model.algorithm import KeyType
 from shardroute.model.findings import Finding
-from shardroute.model.layout import Table
-from shardroute.placement.keys.columns import KeyColumn, as_key
+from shardroute.model.reasons import Reason, Why, because
+from shardroute.placement.keys.columns import KeyColumn, KeySpec
 from shardroute.placement.keys.keysets import INFINITY, KeySet
-from shardroute.sql.bound import Bound
+from shardroute.sql.bound import BoundStatement
 from shardroute.sql.values import as_text, exact_number, is_numeric, leading_number
 
 _WHOLE: Final = re.compile(r"[-+]?[0-9]{1,65}")
@@ -20,24 +22,25 @@ _MISTYPED_NUMBER: Final = re.compile(r" *[-+.]?[0-9].{0,18}", re.DOTALL)
 
 
 class NumberColumn(KeyColumn):
-    """A column of whole numbers or, if `is_guess` and the function reads text too, perhaps text."""
+    """A column of whole numbers. If undeclared, under a function that reads text, perhaps text."""
 
-    def __init__(self, table: Table, name: str, algorithm: Algorithm, is_guess: bool) -> None:
-        super().__init__(table, name, algorithm)
+    def __init__(self, spec: KeySpec) -> None:
+        algorithm = spec.rule.algorithm
+        super().__init__(spec, algorithm)
         self._reads_text: Final = algorithm.key_type is not KeyType.NUMBER
-        self._may_be_text: Final = is_guess and self._reads_text
+        self._may_be_text: Final = spec.declared is None and self._reads_text
 
     def may_be_text(self) -> bool:
         return self._may_be_text
 
-    def why_not_narrowed(self) -> str:
-        return f"only `=`, IN or a range between unquoted numbers narrows `{self.name}`"
+    def why_not_narrowed(self) -> Reason:
+        return because(Why.NOT_A_NUMBER, self.name)
 
     def narrows_ranges(self, is_closed: bool) -> bool:
         above, below = self.reach_of_span(2**62, INFINITY), self.reach_of_span(-INFINITY, 0)
         return is_closed or (above & below != self.reachable() and not self._reads_text)
 
-    def add_equal(self, value: object, keys: KeySet, bound: Bound, carried: bool) -> bool:
+    def add_equal(self, value: object, keys: KeySet, bound: BoundStatement, carried: bool) -> bool:
         if isinstance(value, int):
             keys.numbers.append(value)
             return True
@@ -48,7 +51,7 @@ class NumberColumn(KeyColumn):
             keys.numbers.append(int(number))
         return number is not None
 
-    def _add_text(self, text: str, keys: KeySet, bound: Bound, carried: bool) -> bool:
+    def _add_text(self, text: str, keys: KeySet, bound: BoundStatement, carried: bool) -> bool:
         if _USUAL_WHOLE.fullmatch(text):
             keys.numbers.append(int(text))
             return True
@@ -84,7 +87,7 @@ class NumberColumn(KeyColumn):
             values = [_as_usual_number(value) for value in values]
         return super().other_than(values, carried)
 
-    def stored(self, value: object) -> object:
+    def stored(self, value: object) -> int | str | None:
         if isinstance(value, (int, str)):
             return value
         if isinstance(value, bytes):
@@ -96,14 +99,14 @@ class NumberColumn(KeyColumn):
             return None  # servers round these halves differently
         return int(number.to_integral_value(ROUND_HALF_UP))
 
-    def note_ambiguity(self, value: object, bound: Bound) -> None:
+    def note_ambiguity(self, value: object, bound: BoundStatement) -> None:
         for finding in self.findings(value):
             bound.note(finding)
 
     def findings(self, key: object) -> list[Finding]:
         if not isinstance(key, str) or not self._reads_text or _USUAL_WHOLE.fullmatch(key):
             return []
-        if self.algorithm.key_type is not KeyType.TEXT and _WHOLE.fullmatch(as_key(key)):
+        if self.algorithm.key_type is not KeyType.TEXT and _WHOLE.fullmatch(self.handed_over(key)):
             return []
         if not self._is_read_as_number(key, False):
             return []
@@ -111,20 +114,21 @@ class NumberColumn(KeyColumn):
 
 
 class TextColumn(KeyColumn):
-    """A column of text or, if `is_guess`, of numbers when a statement compares it with one."""
+    """A column of text. If undeclared, of numbers when a statement compares it with one."""
 
-    def __init__(self, table: Table, name: str, algorithm: Algorithm, is_guess: bool) -> None:
-        super().__init__(table, name, algorithm)
-        self._is_guess: Final = is_guess
+    def __init__(self, spec: KeySpec) -> None:
+        algorithm = spec.rule.algorithm
+        super().__init__(spec, algorithm)
+        self._is_guess: Final = spec.declared is None
 
     def may_be_text(self) -> bool:
         return True
 
-    def why_not_narrowed(self) -> str:
+    def why_not_narrowed(self) -> Reason:
         values = "known" if self._is_guess else "quoted"
-        return f"only `=` or IN with {values} values narrows the text key `{self.name}`"
+        return because(Why.NOT_TEXT, values, self.name)
 
-    def add_equal(self, value: object, keys: KeySet, bound: Bound, carried: bool) -> bool:
+    def add_equal(self, value: object, keys: KeySet, bound: BoundStatement, carried: bool) -> bool:
         if isinstance(value, str):
             if not carried or not is_numeric(value) or _USUAL_WHOLE.fullmatch(value):
                 keys.add_text(value)

@@ -10,26 +10,19 @@ from shardroute.planning.build import inserts
 from shardroute.planning.build.commands import CommandPlanner
 from shardroute.planning.build.queries import QueryPlanner
 from shardroute.planning.catalog import Catalog
+from shardroute.planning.run.cells import CellPlan
 from shardroute.planning.run.fixed_plan import FixedPlan, Refusal
-from shardroute.planning.run.insert_plan import CellPlan
 from shardroute.planning.run.plan import Plan
-from shardroute.sql.parser import MALFORMED_TREE, Parsed, too_deep
+from shardroute.sql.parser import MALFORMED_TREE, parse, too_deep
 from shardroute.sql.run_ons import check_is_one_statement
 from shardroute.sql.scanner import Scan
 from shardroute.sql.shapes import ShapeSyntaxError, blanked, check_spaces, full_reading, readings
+from shardroute.sql.statements import Verb, classify
 from shardroute.sql.values import ENCODING_ADVICE, is_undecoded
 
 Built = TypeVar("Built")
 
-_QUERY = re.compile(r"[ (]*(?:SELECT|WITH|VALUES|TABLE)\b| *(?:UPDATE|DELETE)\b", re.IGNORECASE)
-_INSERT = re.compile(r" *(?:INSERT|REPLACE)\b", re.IGNORECASE)
-# Words that ask about the statement after them, or set it up.
-_WRAPPER = re.compile(
-    r" *(?:(?:EXPLAIN|DESCRIBE|DESC|ANALYZE)(?: +(?:EXTENDED|PARTITIONS|ANALYZE|FORMAT *= *\w+))*"
-    r"|SET +STATEMENT\b.*?\bFOR)(?=[ (]+(?:SELECT|WITH|UPDATE|DELETE|INSERT|REPLACE)\b)",
-    re.IGNORECASE,
-)
-_COMPUTING = re.compile(r" *(?:SET|DO)\b(?=.*\bSELECT\b)", re.IGNORECASE)
+_SELECT = re.compile(r"\bSELECT\b", re.IGNORECASE)
 _FILLED_TABLE = re.compile(
     r" *CREATE +(?:OR +REPLACE +)?(?:TEMPORARY +)?TABLE\b(?:`[^`]*`|[^`])*?"
     r"(?=\(* *\b(?:SELECT\b|WITH +(?!SYSTEM|PARSER|VALIDATION)))",
@@ -45,7 +38,7 @@ def build_cell(catalog: Catalog, scan: Scan) -> CellPlan | Refusal:
     def build() -> CellPlan:
         check_spaces(scan.shape)
         texts = readings(scan.shape)
-        cell = inserts.plan_cell(catalog, Parsed(scan.shape, texts[0]))
+        cell = inserts.plan_cell(catalog, parse(scan.shape, texts[0]))
         return cell if len(texts) == 1 else CellPlan(None, cell.reads)
 
     return _or_refusal(build)
@@ -70,16 +63,18 @@ def _plan(catalog: Catalog, scan: Scan, plan_cell: Callable[[Scan], CellPlan]) -
     check_spaces(scan.shape)
     text = full_reading(scan.shape)
     check_is_one_statement(scan.shape, text)
-    start = found.end() if (found := _WRAPPER.match(text)) else 0
-    if _QUERY.match(text, start):
+    opening, start = classify(text), 0
+    if opening.verb is Verb.EXPLAIN or opening.verb is Verb.SET_FOR:
+        opening, start = classify(text, opening.end), opening.end
+    if opening.verb in (Verb.QUERY, Verb.UPDATE, Verb.DELETE):
         return _plan_query(catalog, scan.shape, start)
-    if _INSERT.match(text, start):
+    if opening.verb is Verb.INSERT:
         return inserts.plan_insert(
-            catalog, Parsed(scan.shape, blanked(text, 0, start)), scan, plan_cell
+            catalog, parse(scan.shape, blanked(text, 0, start)), scan, plan_cell
         )
-    if found := _COMPUTING.match(text):
-        return _plan_query(catalog, scan.shape, found.end(), lead="SELECT ")
-    plan = CommandPlanner(catalog, text).plan()
+    if opening.verb in (Verb.SET, Verb.DO) and _SELECT.search(text):
+        return _plan_query(catalog, scan.shape, opening.end, lead="SELECT ")
+    plan = CommandPlanner(catalog, text).plan(opening)
     if plan.tables and (found := _FILLED_TABLE.match(text)):
         planner = _read_query(catalog, scan.shape, found.end(), "")
         plan.tables = planner.plan().after(plan.tables)
@@ -89,7 +84,9 @@ def _plan(catalog: Catalog, scan: Scan, plan_cell: Callable[[Scan], CellPlan]) -
 def _plan_query(catalog: Catalog, shape: str, start: int, lead: str = "") -> Plan:
     planner = _read_query(catalog, shape, start, lead)
     return (
-        planner.plan() if planner.reader.tables else FixedPlan(catalog.index, Kind.LOCAL, "", None)
+        planner.plan()
+        if planner.reader.tables
+        else FixedPlan(catalog.index, Kind.LOCAL, None, None)
     )
 
 
@@ -98,7 +95,7 @@ def _read_query(catalog: Catalog, shape: str, start: int, lead: str) -> QueryPla
     trees, errors = [], []
     for text in readings(shape):
         try:
-            trees.append(Parsed(shape, blanked(text, 0, start), lead))
+            trees.append(parse(shape, blanked(text, 0, start), lead))
         except ShapeSyntaxError as error:
             errors.append(error)  # a server that reads it this way runs nothing
     if not trees:

@@ -35,7 +35,7 @@ class AnyOf(Formula):
 
 
 @dataclass(slots=True)
-class Test(Formula):
+class ColumnTest(Formula):
     """A column, or DATE() or YEAR() of it, against constants."""
 
     column: Column
@@ -94,10 +94,14 @@ def rejects_null(formula: Formula, sources: Container[int]) -> bool:
         return any(rejects_null(part, sources) for part in formula.parts)
     if isinstance(formula, AnyOf):
         return all(rejects_null(part, sources) for part in formula.parts)
-    return isinstance(formula, Test | Same) and formula.rejects_null and _mentions(formula, sources)
+    return (
+        isinstance(formula, ColumnTest | Same)
+        and formula.rejects_null
+        and _mentions(formula, sources)
+    )
 
 
 def _mentions(formula: Formula, sources: Container[int]) -> bool:
     if isinstance(formula, Same):
         return formula.left.source in sources or formula.right.source in sources
-    return isinstance(formula, Test) and formula.column.source in sources
+    return isinstance(formula, ColumnTest) and formula.column.source in sources

@@ -7,14 +7,16 @@ from sqlglot import exp
 
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.layout import Table
+from shardroute.placement.tables import PlacedTable
 from shardroute.planning.build.formulas import TRUE
 from shardroute.planning.build.queries import QueryPlanner, sides_of
 from shardroute.planning.build.relations import Query, TableSource, Tie
 from shardroute.planning.build.scopes import Scope
 from shardroute.planning.catalog import Catalog
-from shardroute.planning.run.insert_plan import CellPlan, InsertPlan
+from shardroute.planning.run.cells import CellPlan
+from shardroute.planning.run.insert_plan import InsertPlan
 from shardroute.planning.run.plan import Plan
-from shardroute.planning.run.query_plan import key_update_error
+from shardroute.planning.run.query_plan import Role, key_update_error
 from shardroute.planning.run.rewriting import SCHEMA_PREFIX, NameEdit
 from shardroute.sql.folding import fold
 from shardroute.sql.parser import Parsed
@@ -40,10 +42,10 @@ def plan_insert(
     scope = planner.reader.with_ctes(tree, planner.begin(parsed))
     target = planner.reader.table(node)
     columns = _columns(catalog, tree, target.table)
-    key_index = _key_index(target.table, columns)
+    key_cells = _key_cells(target.table, columns)
     _check_updates(tree, target)
     if not isinstance(body, exp.Values):
-        return _plan_selected(planner, target, planner.reader.query(body, scope), key_index, scope)
+        return _plan_selected(planner, target, planner.reader.query(body, scope), key_cells, scope)
     if len(body.expressions) != 1:
         raise RouteError(ErrorCode.UNSUPPORTED, "rows inside /*! … */ may or may not be inserted")
     if not scan.rows and (
@@ -52,16 +54,16 @@ def plan_insert(
         raise ShapeSyntaxError("expected rows in parentheses after VALUES", 0)
     edits = _with_qualifiers(planner.edits(), scan.shape, target.table, parsed.span(node.this)[1])
     plan = InsertPlan(catalog.index, catalog.placed(target.table), edits, plan_cell)
-    plan.width = len(columns) if isinstance(tree.this, exp.Schema) or key_index is not None else -1
-    plan.waits_for = _waits_for(target.table, key_index)
-    if key_index is not None:
-        plan.key_index = key_index
+    plan.width = len(columns) if isinstance(tree.this, exp.Schema) or key_cells else -1
+    plan.waits_for = _waits_for(plan.placed)
+    plan.key_cells = key_cells
+    if not scan.rows:
         values = body.expressions[0].expressions
-        plan.key = fold(values[key_index]) if not scan.rows else None
+        plan.key_constants = [fold(values[cell]) for cell in key_cells]
     if parsed.select_count:
         reads = QueryPlanner(catalog)
         for query in _subqueries(reads, tree, reads.begin(parsed), None):
-            query.collect(TRUE, [], reads.meetings)
+            query.collect(TRUE, [], reads.joins)
         plan.reads = reads.plan() if reads.reader.tables else None
     return plan
 
@@ -95,23 +97,27 @@ def plan_cell(catalog: Catalog, parsed: Parsed) -> CellPlan:
 
 
 def _plan_selected(
-    planner: QueryPlanner, target: TableSource, query: Query, key_index: int | None, scope: Scope
+    planner: QueryPlanner, target: TableSource, query: Query, key_cells: list[int], scope: Scope
 ) -> Plan:
-    """INSERT … SELECT is a join: the new row's key equals an output of the query."""
-    table = target.table
-    key = target.column(table.join_key or table.key or "")
-    ties = [] if key_index is None else [Tie(key, None, key_index)]
-    found = query.collect(TRUE, [], planner.meetings)
-    target.collect(query.facts(ties), planner.meetings)
-    planner.meetings.add(found, [target], False)
-    planner.written.add(target.number)
-    planner.inserted = target
+    """INSERT … SELECT is a join: the new row's keys equal outputs of the query."""
+    cells = {
+        name: at
+        for name, at in zip(target.table.placing_columns, key_cells, strict=True)
+        if at >= 0
+    }
+    ties = [Tie(target.column(name), None, cell) for name, cell in cells.items()]
+    found = query.collect(TRUE, [], planner.joins)
+    target.collect(query.facts(ties), planner.joins)
+    planner.joins.add(found, [target], False)
+    target.role = Role.INSERTED
     tree = target.node.root()
     select = tree.args["expression"].unnest()
-    if isinstance(select, exp.Select) and key_index is not None and key_index < len(query.names):
-        planner.inserted_key = fold(select.expressions[key_index].unalias())
+    for name, cell in cells.items():
+        is_listed = isinstance(select, exp.Select) and cell < len(query.names)
+        if is_listed and (constant := fold(select.expressions[cell].unalias())):
+            target.inserted_keys[name] = constant
     for extra in _subqueries(planner, tree, scope, tree.args["expression"]):
-        planner.meetings.add([target], extra.collect(TRUE, [], planner.meetings), False)
+        planner.joins.add([target], extra.collect(TRUE, [], planner.joins), False)
     return planner.plan()
 
 
@@ -129,7 +135,7 @@ def _columns(catalog: Catalog, tree: exp.Expr, table: Table) -> list[str]:
         return [column.name.lower() for column in tree.this.expressions]
     if definition := catalog.definition(table):
         return definition.inserted_columns
-    if table.rule is None:
+    if not table.placing_columns:
         return []
     advice = "list the columns, or give its CREATE TABLE first or with --ddl"
     raise RouteError(
@@ -137,32 +143,29 @@ def _columns(catalog: Catalog, tree: exp.Expr, table: Table) -> list[str]:
     )
 
 
-def _key_index(table: Table, columns: list[str]) -> int | None:
-    key = table.join_key or table.key
-    if key in columns:
-        return columns.index(key)
-    if key is None or (table.auto_increment and key == table.primary_key):
-        return None
-    raise RouteError(
-        ErrorCode.KEY_MISSING, f"an insert into `{table.name}` must give its key `{key}`"
-    )
+def _key_cells(table: Table, columns: list[str]) -> list[int]:
+    for key in table.placing_columns:
+        if key not in columns and key != table.sequence_column:
+            message = f"an insert into `{table.name}` must give its key `{key}`"
+            raise RouteError(ErrorCode.KEY_MISSING, message)
+    return [columns.index(key) if key in columns else -1 for key in table.placing_columns]
 
 
-def _waits_for(table: Table, key_index: int | None) -> str:
-    if table.parent is not None and table.key is None:
-        return f"the parent row in `{table.parent.name}`"
-    return "the next value of a sequence" if table.rule and key_index is None else ""
+def _waits_for(placed: PlacedTable) -> str:
+    if placed.table.parent is not None and placed.table.follows_parent:
+        return f"the parent row in `{placed.table.parent.name}`"
+    return next((key.column.waits_for for key in placed.keys if key.column.waits_for), "")
 
 
 def _check_updates(tree: exp.Expr, target: TableSource) -> None:
-    key = target.table.join_key or target.table.key
     conflict = tree.args.get("conflict")
     for assignment in conflict.expressions if conflict else []:
         column, value = sides_of(assignment)
+        name = column.name.lower()
         if column.table.lower() == target.alias:
             target.qualifiers.append(column)
-        if column.name.lower() == key and not _is_own_key(value, key, tree):
-            raise key_update_error(f"`{target.table.name}`.`{key}`")
+        if name in target.table.placing_columns and not _is_own_key(value, name, tree):
+            raise key_update_error(f"`{target.table.name}`.`{name}`")
 
 
 def _is_own_key(value: exp.Expr | None, key: str, tree: exp.Expr) -> bool:

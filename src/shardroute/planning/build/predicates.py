@@ -14,15 +14,15 @@ from shardroute.placement.keys.dates import DayOfKey, YearOfKey
 from shardroute.planning.build.formulas import (
     AnyOf,
     Column,
+    ColumnTest,
     Formula,
     Opaque,
     Same,
-    Test,
     Truth,
     all_of,
 )
 from shardroute.planning.run import conditions
-from shardroute.planning.run.conditions import Holds, Range
+from shardroute.planning.run.conditions import ConstantComparison, KeyRange
 from shardroute.sql.constants import Constant, Fixed, Items, Slot
 from shardroute.sql.folding import fold
 
@@ -84,7 +84,9 @@ class PredicateReader:
             return self._read_subquery(node.this, [], False)
         constant = fold(node)
         return (
-            Truth(Holds("<>" if truth else "=", constant, Fixed(0))) if constant else Opaque(node)
+            Truth(ConstantComparison("<>" if truth else "=", constant, Fixed(0)))
+            if constant
+            else Opaque(node)
         )
 
     def _xor(self, node: exp.Expr, truth: bool) -> Formula:
@@ -124,7 +126,7 @@ class PredicateReader:
             is_null_test = isinstance(right, exp.Null) and operator == "not <=>"
             return _test(column, part, operator, constant, is_null_test or "<=>" not in operator)
         if constant and (first := fold(left)):
-            return Truth(Holds(operator, first, constant))
+            return Truth(ConstantComparison(operator, first, constant))
         return Opaque(node)
 
     def _compare_rows(
@@ -158,7 +160,7 @@ class PredicateReader:
             if column:
                 return _test(column, part, "in" if truth else "<>", members, True)
             if first := fold(left):
-                return Truth(Holds("=" if truth else "<>", first, members))
+                return Truth(ConstantComparison("=" if truth else "<>", first, members))
             return Opaque(node)
         parts = [self._compare("=" if truth else "<>", left, item, node) for item in items]
         parts = _without_truths(parts, node)
@@ -176,8 +178,8 @@ class PredicateReader:
         column, part = self._operand(_bare(subject))
         first, last = fold(low), fold(high)
         if truth and column and first and last:
-            return Test(
-                column, part, partial(Range, low=first, high=last, strict=False), True, None
+            return ColumnTest(
+                column, part, partial(KeyRange, low=first, high=last, strict=False), True, None
             )
         above, below = (">=", "<=") if truth else ("<", ">")
         parts = [
@@ -206,12 +208,12 @@ def _test(
 ) -> Formula:
     if operator in _EQUALITIES:
         equals = constant if operator in ("=", "<=>", "in") and not part else None
-        return Test(
+        return ColumnTest(
             column, part, partial(_EQUALITIES[operator], constant=constant), rejects_null, equals
         )
     low, high = (constant, None) if operator[0] == ">" else (None, constant)
-    condition = partial(Range, low=low, high=high, strict="=" not in operator)
-    return Test(column, part, condition, True, None)
+    condition = partial(KeyRange, low=low, high=high, strict="=" not in operator)
+    return ColumnTest(column, part, condition, True, None)
 
 
 def _without_truths(parts: list[Formula], node: exp.Expr) -> list[Formula]:

@@ -4,18 +4,20 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from shardroute.model.layout import Table
-from shardroute.planning.build.formulas import TRUE, AllOf, Test
-from shardroute.planning.build.projection import Groups, Projection, key_of, ties_in
+from shardroute.planning.build.colocation import colocate
+from shardroute.planning.build.formulas import TRUE, AllOf, ColumnTest
+from shardroute.planning.build.projection import (
+    project,
+    tied_to,
+    ties_in,
+)
 from shardroute.planning.build.reasons import why_scatter
-from shardroute.planning.build.relations import Block, Meetings, Query, Source, TableSource
-from shardroute.planning.build.scopes import QueryReader, Scope
+from shardroute.planning.build.relations import Block, Joins, Query, RowSource, TableSource
+from shardroute.planning.build.scopes import RelationReader, Scope
 from shardroute.planning.catalog import Catalog
-from shardroute.planning.run.conditions import ANY_KEY, Stored
-from shardroute.planning.run.crossings import Meeting
-from shardroute.planning.run.query_plan import Access, KeyUpdate, QueryPlan
+from shardroute.planning.run.crossings import JoinSides
+from shardroute.planning.run.query_plan import KeyUpdate, QueryPlan, Role, TableAccess
 from shardroute.planning.run.rewriting import SCHEMA_PREFIX, NameEdit
-from shardroute.sql.constants import Constant
 from shardroute.sql.folding import fold
 from shardroute.sql.parser import Parsed
 from shardroute.sql.shapes import ShapeSyntaxError
@@ -26,12 +28,8 @@ class QueryPlanner:
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
-        self.reader = QueryReader(catalog)
-        self.meetings = Meetings()
-        self.written: set[int] = set()
-        self.inserted: TableSource | None = None
-        self.inserted_key: Constant | None = None
-        self._required: set[int] = set()
+        self.reader = RelationReader(catalog)
+        self.joins = Joins()
         self._key_updates: list[KeyUpdate] = []
         self._has_write_limit = False
         self._readings: list[tuple[Parsed, int]] = []  # each with the index of its first table
@@ -51,9 +49,11 @@ class QueryPlanner:
             query = self.reader.query(tree, scope)
         else:
             raise ShapeSyntaxError("", 0)
-        query.collect(TRUE, [], self.meetings)
+        query.collect(TRUE, [], self.joins)
         if isinstance(query, Block) and query.relation and not query.result_subqueries:
-            self._required |= {source.number for source in query.relation.required()}
+            for source in query.relation.required():
+                if isinstance(source, TableSource):
+                    source.is_required = True
 
     def _read_write(self, tree: exp.Update | exp.Delete, scope: Scope) -> Block:
         using = tree.args.get("using")
@@ -80,14 +80,14 @@ class QueryPlanner:
         for leaf in leaves:
             own = [table for table in named if table.name.lower() == leaf.alias]
             if isinstance(leaf, TableSource) and (own or not named):
-                self.written.add(leaf.number)
+                leaf.role = Role.WRITTEN
                 self._targets += [(table, leaf) for table in own]
         return block
 
     def _read_assignment(self, assignment: exp.Expr, block: Block, scope: Scope) -> None:
         target, value = sides_of(assignment)
         column, name = scope.resolve(target), target.name.lower()
-        leaves: list[Source] = block.relation.leaves() if block.relation else []
+        leaves: list[RowSource] = block.relation.leaves() if block.relation else []
         for leaf in leaves:
             is_candidate = (
                 leaf.number == column.source
@@ -96,19 +96,19 @@ class QueryPlanner:
             )
             if not isinstance(leaf, TableSource) or not is_candidate:
                 continue
-            self.written.add(leaf.number)
-            if name == (leaf.table.join_key or leaf.table.key):
+            leaf.role = Role.WRITTEN
+            if name in leaf.table.placing_columns:
                 self._note_key_update(leaf, name, value, block, scope)
 
     def _note_key_update(
         self, source: TableSource, name: str, value: exp.Expr | None, block: Block, scope: Scope
     ) -> None:
         facts = block.facts([])
-        tied = Projection(self.catalog, {}, source).tied_to(source.column(name), ties_in(facts))
+        tied = tied_to({}, source.column(name), ties_in(facts))
         if isinstance(value, exp.Column) and scope.resolve(value) in tied:
             return
         tests = (
-            [part for part in facts.parts if isinstance(part, Test)]
+            [part for part in facts.parts if isinstance(part, ColumnTest)]
             if isinstance(facts, AllOf)
             else []
         )
@@ -116,54 +116,41 @@ class QueryPlanner:
         self._key_updates.append(KeyUpdate(f"`{source.table.name}`.`{name}`", fold(value), pins))
 
     def plan(self) -> QueryPlan:
+        """Run the passes that follow the reading of the tree. See `planning/__init__.py`."""
         sources = self.reader.tables
-        by_number = {source.number: source for source in sources}
-        together: Groups[int] = Groups()
-        accesses = [self._access(source, by_number, together) for source in sources]
-        for source, access in zip(sources, accesses, strict=True):
-            access.group = min(together.of(source.number))
+        tables = {source.number: source for source in sources}
+        pruners = [project(self.catalog, tables, source) for source in sources]
+        groups = colocate(tables)
+        reasons = [
+            None if pruner.narrows() else why_scatter(tables, source)
+            for source, pruner in zip(sources, pruners, strict=True)
+        ]
+        accesses = [
+            TableAccess(
+                self.catalog.placed(source.table),
+                pruner,
+                source.role,
+                groups[source.number],
+                source.is_required and len(self._readings) == 1,
+                reason,
+            )
+            for source, pruner, reason in zip(sources, pruners, reasons, strict=True)
+        ]
         plan = QueryPlan(self.catalog.index, accesses, self.edits())
         plan.key_updates = self._key_updates
         plan.has_write_limit = self._has_write_limit
-        if self.meetings.sides:
-            plan.meetings = list(self._meetings(accesses))
+        if self.joins.sides:
+            plan.joins = list(self._meetings(accesses))
         return plan
 
-    def _access(
-        self, source: TableSource, tables: dict[int, TableSource], together: Groups[int]
-    ) -> Access:
-        placed, is_inserted = self.catalog.placed(source.table), source is self.inserted
-        projection = Projection(self.catalog, tables, source, only_from_keys=is_inserted)
-        if is_inserted and self.inserted_key and placed.column and source.table.key:
-            access = Access(placed, Stored(placed.column, self.inserted_key))
-            access.is_strict = True
-        else:
-            access = Access(placed, projection.condition(source.context))
-            access.is_strict = projection.names_keys
-        access.is_inserted = is_inserted
-        access.is_written = source.number in self.written
-        access.is_required = source.number in self._required and len(self._readings) == 1
-        tied = projection.tied_to(key_of(source), ties_in(source.context))
-        partners = [
-            other
-            for other in (tables.get(column.source) for column in tied)
-            if other and key_of(other) in tied and _are_placed_alike(source.table, other.table)
-        ]
-        # Only the first: that this table's rows match two others does not bring those together.
-        first = min(partners, key=lambda other: other.turn, default=source)
-        together.join(source.number, first.number)
-        if access.condition is ANY_KEY:
-            access.why = why_scatter(source, tied)
-        return access
-
-    def _meetings(self, accesses: list[Access]) -> Iterator[Meeting]:
+    def _meetings(self, accesses: list[TableAccess]) -> Iterator[JoinSides]:
         places = {source.number: at for at, source in enumerate(self.reader.tables)}
-        for left, right, keeps_left in self.meetings.sides:
+        for left, right, keeps_left in self.joins.sides:
             first, second = ([places[source.number] for source in side] for side in (left, right))
             groups = {
                 accesses[at].group for at in first + second if not accesses[at].placed.is_global
             }
-            yield Meeting(first, second, len(groups) > 1, keeps_left)
+            yield JoinSides(first, second, len(groups) > 1, keeps_left)
 
     def edits(self) -> list[NameEdit]:
         """Where the statement names a logical schema or a table that has sub-tables."""
@@ -196,13 +183,3 @@ def sides_of(assignment: exp.Expr) -> tuple[exp.Column, exp.Expr | None]:
     if not isinstance(first, exp.Column) or not isinstance(first.parent, exp.EQ):
         raise ShapeSyntaxError("expected `column = value` after SET", 0)
     return first, assignment.expression if first.parent is assignment else None
-
-
-def _are_placed_alike(first: Table, second: Table) -> bool:
-    if first.rule is None or second.rule is None:
-        return False
-    return (
-        first.rule.algorithm is second.rule.algorithm
-        and first.nodes == second.nodes
-        and first.size == second.size
-    )

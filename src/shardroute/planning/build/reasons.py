@@ -5,33 +5,42 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from shardroute.model.layout import TableKind
-from shardroute.planning.build.formulas import AllOf, AnyOf, Column, Formula, Opaque, Same, Test
+from shardroute.model.reasons import Reason, Why, because
+from shardroute.planning.build.formulas import (
+    AllOf,
+    AnyOf,
+    Column,
+    ColumnTest,
+    Formula,
+    Opaque,
+    Same,
+)
+from shardroute.planning.build.projection import tied_to, ties_in
 from shardroute.planning.build.relations import TableSource
 
 _CALL_NAMES = {exp.TsOrDsToDate: "DATE", exp.TimeToStr: "DATE_FORMAT", exp.Anonymous: ""}
 _WRAPPERS = (exp.Paren, exp.TsOrDsToDate, exp.TsOrDsToTimestamp)
 
 
-def why_scatter(source: TableSource, tied: set[Column]) -> str:
-    """`tied` holds the table's key and the columns that equal it."""
+def why_scatter(tables: dict[int, TableSource], source: TableSource) -> Reason | None:
     table = source.table
     if table.kind is TableKind.UNRULED:
-        return f"`{table.name}` has several nodes and no rule"
-    if table.rule is None:
-        return ""
-    if table.key is None:
-        assert table.parent is not None
-        link = f"join it on `{table.join_key}` to `{table.parent.name}`"
-        return f"its rows sit with their parents: {link} and narrow that"
+        return because(Why.NO_RULE, table.name)
+    if not table.rules:
+        return None
+    if table.parent is not None and table.follows_parent:
+        return because(Why.WITH_PARENTS, table.join_key or "", table.parent.name)
+    if not table.keys:
+        return because(Why.NO_HINT)
+    ties = ties_in(source.context)
+    tied = {column for key in table.keys for column in tied_to(tables, source.column(key), ties)}
     for reason in _obstacles(source.context, source, tied):
         return reason
-    if any(_is_in_condition(column) for column in _mentions(source.node.root(), source)):
-        where = "an outer join, a subquery, a LIMIT or a grouping"
-        return f"the conditions on `{table.key}` do not limit its rows, because of {where}"
-    return f"no condition on `{table.key}`"
+    is_tested = any(_is_in_condition(column) for column in _mentions(source.node.root(), source))
+    return because(Why.NOT_LIMITING if is_tested else Why.NO_CONDITION, "` or `".join(table.keys))
 
 
-def _obstacles(formula: Formula, source: TableSource, tied: set[Column]) -> Iterator[str]:
+def _obstacles(formula: Formula, source: TableSource, tied: set[Column]) -> Iterator[Reason]:
     if isinstance(formula, AllOf):
         for part in formula.parts:
             yield from _obstacles(part, source, tied)
@@ -40,25 +49,25 @@ def _obstacles(formula: Formula, source: TableSource, tied: set[Column]) -> Iter
         for arm in loose or formula.parts:
             yield from _obstacles(arm, source, tied)
         if loose and len(loose) < len(formula.parts):
-            yield f"OR with {next(_subjects(loose[0]), 'another condition')}"
+            yield because(Why.OR_WITH, next(_subjects(loose[0]), "another condition"))
     elif isinstance(formula, Opaque):
         yield from (_misuse(column, formula.node) for column in _mentions(formula.node, source))
-    elif isinstance(formula, Test) and formula.part and formula.column in tied:
-        yield f"`{formula.column.name}` is inside DATE() or YEAR(), but is not placed by its date"
+    elif isinstance(formula, ColumnTest) and formula.part and formula.column in tied:
+        yield because(Why.NOT_BY_DATE, formula.column.name)
 
 
 def _tests(formula: Formula, tied: set[Column]) -> bool:
     if isinstance(formula, AllOf | AnyOf):
         return any(_tests(part, tied) for part in formula.parts)
-    return isinstance(formula, Test) and formula.column in tied
+    return isinstance(formula, ColumnTest) and formula.column in tied
 
 
 def _subjects(formula: Formula) -> Iterator[str]:
     if isinstance(formula, AllOf | AnyOf):
         for part in formula.parts:
             yield from _subjects(part)
-    elif isinstance(formula, Test | Same):
-        yield f"`{(formula.column if isinstance(formula, Test) else formula.right).name}`"
+    elif isinstance(formula, ColumnTest | Same):
+        yield f"`{(formula.column if isinstance(formula, ColumnTest) else formula.right).name}`"
     elif isinstance(formula, Opaque):
         yield from (f"`{column.name}`" for column in formula.node.find_all(exp.Column))
 
@@ -69,7 +78,7 @@ def _mentions(node: exp.Expr, source: TableSource) -> Iterator[exp.Column]:
         is_own = (
             column.table.lower() == source.alias if column.table else column.parent_select is query
         )
-        if is_own and column.name.lower() == source.table.key:
+        if is_own and column.name.lower() in source.table.keys:
             yield column
 
 
@@ -81,19 +90,19 @@ def _is_in_condition(column: exp.Column) -> bool:
     return not is_tie and column.find_ancestor(exp.Where, exp.Join, exp.Having) is not None
 
 
-def _misuse(column: exp.Column, predicate: exp.Expr) -> str:
-    key = f"`{column.name}`"
+def _misuse(column: exp.Column, predicate: exp.Expr) -> Reason:
+    key = column.name
     user = column.parent
     while isinstance(user, _WRAPPERS) and isinstance(user.parent, exp.Func | exp.Paren):
         user = user.parent
     if isinstance(user, exp.Like | exp.RegexpLike):
-        return f"{key} is matched with a pattern"
+        return because(Why.PATTERN, key)
     if user is predicate or column is predicate or user is None:
         other = "a subquery" if predicate.find(exp.Select) else "something that is not a constant"
-        return f"{key} is compared with {other}"
+        return because(Why.COMPARED_WITH, key, other)
     if isinstance(user, exp.Func) and not isinstance(user, exp.Connector):
         name = _CALL_NAMES.get(type(user), user.sql_name()) or user.name.upper()
-        return f"{key} is inside {name}()"
+        return because(Why.INSIDE, key, f"{name}()")
     if isinstance(user, exp.Predicate):
-        return f"the test of {key} is inside another expression"
-    return f"{key} is inside an expression"
+        return because(Why.TEST_INSIDE, key)
+    return because(Why.INSIDE, key, "an expression")

@@ -26,13 +26,15 @@ from shardroute.planning.build.formulas import (
     hidden,
     rejects_null,
 )
+from shardroute.planning.run.query_plan import Role
+from shardroute.sql.constants import Constant
 
 
 @dataclass(slots=True)
-class Meetings:
+class Joins:
     """Pairs of sides whose rows are brought together."""
 
-    turns: int = 0
+    tables_collected: int = 0
     # With True, the left side's rows are kept, or judged, whether or not the right has a match.
     sides: list[tuple[list["TableSource"], list["TableSource"], bool]] = field(default_factory=list)
 
@@ -45,20 +47,20 @@ class Relation:
     def __init__(self, numbers: range) -> None:
         self.numbers = numbers  # of all the sources in it
 
-    def leaves(self) -> list["Source"]:
+    def leaves(self) -> list["RowSource"]:
         raise NotImplementedError
 
-    def claims(self, name: str) -> list["Source | None"]:
+    def claims(self, name: str) -> list["RowSource | None"]:
         """The sources known to have a column. None stands for one that cannot be told."""
         raise NotImplementedError
 
     def facts(self) -> Formula:
         return TRUE
 
-    def collect(self, context: Formula, meetings: Meetings) -> list["TableSource"]:
+    def collect(self, context: Formula, joins: Joins) -> list["TableSource"]:
         return []
 
-    def required(self) -> list["Source"]:
+    def required(self) -> list["RowSource"]:
         """The sources without whose rows this relation has none."""
         return self.leaves()
 
@@ -66,7 +68,7 @@ class Relation:
         """Turn the outer joins whose rows of NULLs cannot matter into inner ones."""
 
 
-class Source(Relation):
+class RowSource(Relation):
     """Something that has columns. As it stands, nothing is known of them."""
 
     def __init__(self, numbers: range, alias: str) -> None:
@@ -79,26 +81,33 @@ class Source(Relation):
     def column(self, name: str) -> Column:
         return Column(self.number, name)
 
-    def leaves(self) -> list["Source"]:
+    def leaves(self) -> list["RowSource"]:
         return [self]
 
-    def claims(self, name: str) -> list["Source | None"]:
+    def claims(self, name: str) -> list["RowSource | None"]:
         return [self] if name in self.known else []
 
 
-class TableSource(Source):
+class TableSource(RowSource):
     def __init__(self, number: int, node: exp.Table, table: Table) -> None:
         super().__init__(range(number, number + 1), (node.alias or node.name).lower())
         self.node = node
         self.table = table
         self.context: Formula = TRUE
-        self.turn = 0  # a table is collected after those whose rows decide which of its own matter
+        self.join_order = (
+            0  # a table is collected after those whose rows decide which of its own matter
+        )
+        self.role = Role.READ
+        self.is_required = False  # without its rows the statement has none
+        self.inserted_keys: dict[
+            str, Constant
+        ] = {}  # those that INSERT … SELECT gives as constants
         self.qualifiers: list[exp.Column] = []  # the columns that name it by its table name
 
-    def collect(self, context: Formula, meetings: Meetings) -> list["TableSource"]:
+    def collect(self, context: Formula, joins: Joins) -> list["TableSource"]:
         self.context = context
-        meetings.turns += 1
-        self.turn = meetings.turns
+        joins.tables_collected += 1
+        self.join_order = joins.tables_collected
         return [self]
 
 
@@ -116,13 +125,13 @@ class Join(Relation):
         self.using: Container[str] = ()
         self.is_natural = False
 
-    def leaves(self) -> list[Source]:
+    def leaves(self) -> list[RowSource]:
         return self.left.leaves() + self.right.leaves()
 
-    def required(self) -> list[Source]:
+    def required(self) -> list[RowSource]:
         return self.left.required() + ([] if self.is_outer else self.right.required())
 
-    def claims(self, name: str) -> list[Source | None]:
+    def claims(self, name: str) -> list[RowSource | None]:
         left, right = self.left.claims(name), self.right.claims(name)
         if name not in self.using and not self.is_natural:
             return left + right
@@ -144,21 +153,21 @@ class Join(Relation):
         self.left.tighten(context if self.is_outer else inner)
         self.right.tighten(self.on if self.is_outer else inner)
 
-    def collect(self, context: Formula, meetings: Meetings) -> list[TableSource]:
+    def collect(self, context: Formula, joins: Joins) -> list[TableSource]:
         if self.is_outer:
             context = hidden(context, self.right.numbers)
         matched = all_of([context, self.on])
         left_facts, right_facts = self.left.facts(), self.right.facts()
         left = self.left.collect(
-            context if self.is_outer else all_of([matched, right_facts]), meetings
+            context if self.is_outer else all_of([matched, right_facts]), joins
         )
-        right = self.right.collect(all_of([matched, left_facts]), meetings)
-        meetings.add(left, right, self.is_outer)
+        right = self.right.collect(all_of([matched, left_facts]), joins)
+        joins.add(left, right, self.is_outer)
         both = all_of([matched, left_facts, right_facts])
-        return _with_subqueries(left + right, [(s, both) for s in self.subqueries], meetings)
+        return _with_subqueries(left + right, [(s, both) for s in self.subqueries], joins)
 
 
-def owner(relation: Relation, name: str) -> Source | None:
+def owner(relation: Relation, name: str) -> RowSource | None:
     """The source of a column that the relation is known to have."""
     claims = relation.claims(name) or [leaf for leaf in relation.leaves() if not leaf.is_complete]
     return claims[0] if len(claims) == 1 else None
@@ -186,7 +195,7 @@ class Query:
     def facts(self, ties: list[Tie]) -> Formula:
         return TRUE
 
-    def collect(self, context: Formula, ties: list[Tie], meetings: Meetings) -> list[TableSource]:
+    def collect(self, context: Formula, ties: list[Tie], joins: Joins) -> list[TableSource]:
         return []
 
 
@@ -242,16 +251,16 @@ class Block(Query):
         links = self._links(ties, None)
         return all_of([*links, self.where, self.relation.facts() if self.relation else TRUE])
 
-    def collect(self, context: Formula, ties: list[Tie], meetings: Meetings) -> list[TableSource]:
+    def collect(self, context: Formula, ties: list[Tie], joins: Joins) -> list[TableSource]:
         links = [] if self.invents_rows else self._links(ties, self.filterable)
         rows = all_of([context, *links, self.where])
-        found = self.relation.collect(rows, meetings) if self.relation else []
+        found = self.relation.collect(rows, joins) if self.relation else []
         if not self.row_subqueries and not self.result_subqueries:
             return found
         rows = all_of([rows, self.relation.facts() if self.relation else TRUE])
         subqueries = [(subquery, rows) for subquery in self.row_subqueries]
         later = [(subquery, context) for subquery in self.result_subqueries]
-        return _with_subqueries(found, [*subqueries, *later], meetings)
+        return _with_subqueries(found, [*subqueries, *later], joins)
 
 
 class Compound(Query):
@@ -283,14 +292,12 @@ class Compound(Query):
     def facts(self, ties: list[Tie]) -> Formula:
         return AnyOf([arm.facts(self._ties_of(arm, ties)) for arm in self.arms])
 
-    def collect(self, context: Formula, ties: list[Tie], meetings: Meetings) -> list[TableSource]:
+    def collect(self, context: Formula, ties: list[Tie], joins: Joins) -> list[TableSource]:
         found: list[TableSource] = []
         for arm in self.arms:
-            more = arm.collect(
-                context, [] if self.has_limit else self._ties_of(arm, ties), meetings
-            )
+            more = arm.collect(context, [] if self.has_limit else self._ties_of(arm, ties), joins)
             if not self.is_union:
-                meetings.add(found.copy(), more, False)
+                joins.add(found.copy(), more, False)
             found += more
         return found
 
@@ -306,7 +313,7 @@ def _is_same_star(first: Query, other: Query) -> bool:
     return len(tables) == 2 and tables[0] is tables[1]
 
 
-class Derived(Source):
+class Derived(RowSource):
     """A subquery in FROM, or one use of a CTE."""
 
     def __init__(self, numbers: range, alias: str, query: Query, names: list[str]) -> None:
@@ -328,9 +335,9 @@ class Derived(Source):
     def facts(self) -> Formula:
         return self.query.facts(list(self._ties.values()))
 
-    def collect(self, context: Formula, meetings: Meetings) -> list[TableSource]:
+    def collect(self, context: Formula, joins: Joins) -> list[TableSource]:
         inner = self.numbers[1:]
-        return self.query.collect(hidden(context, inner), list(self._ties.values()), meetings)
+        return self.query.collect(hidden(context, inner), list(self._ties.values()), joins)
 
 
 @dataclass(slots=True)
@@ -343,11 +350,11 @@ class Subquery:
 
 
 def _with_subqueries(
-    found: list[TableSource], subqueries: list[tuple[Subquery, Formula]], meetings: Meetings
+    found: list[TableSource], subqueries: list[tuple[Subquery, Formula]], joins: Joins
 ) -> list[TableSource]:
     for subquery, context in subqueries:
         # What the clause learnt from the subquery must not come back to filter it.
-        more = subquery.query.collect(hidden(context, subquery.numbers), subquery.ties, meetings)
-        meetings.add(found, more, True)
+        more = subquery.query.collect(hidden(context, subquery.numbers), subquery.ties, joins)
+        joins.add(found, more, True)
         found = found + more
     return found

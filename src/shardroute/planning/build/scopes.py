@@ -21,7 +21,7 @@ from shardroute.planning.build.relations import (
     Join,
     Query,
     Relation,
-    Source,
+    RowSource,
     Subquery,
     TableSource,
     Tie,
@@ -54,7 +54,7 @@ class Scope(NamedTuple):
         source = self.source_named(node) if node.args.get("table") else self._source_with(name)
         return source.column(name) if source and not node.is_star else None
 
-    def source_named(self, node: exp.Column) -> Source | None:
+    def source_named(self, node: exp.Column) -> RowSource | None:
         alias, schema = node.table.lower(), node.db.lower()
         named = (
             [leaf for leaf in self.relation.leaves() if leaf.alias == alias]
@@ -69,18 +69,18 @@ class Scope(NamedTuple):
             return self.outer.source_named(node) if self.outer else None
         return named[0] if len(named) == 1 else None
 
-    def _source_with(self, name: str) -> Source | None:
+    def _source_with(self, name: str) -> RowSource | None:
         relation = self.relation
         if relation and (
             relation.claims(name) or not all(s.is_complete for s in relation.leaves())
         ):
             # If the column is really an outer one, calling it this table's only says less.
-            is_sure = self.outer is None or isinstance(relation, Source) or relation.claims(name)
+            is_sure = self.outer is None or isinstance(relation, RowSource) or relation.claims(name)
             return owner(relation, name) if is_sure else None
         return self.outer._source_with(name) if self.outer else None
 
 
-class QueryReader:
+class RelationReader:
     """Reads the queries of one statement."""
 
     def __init__(self, catalog: Catalog) -> None:
@@ -158,7 +158,7 @@ class QueryReader:
             source.known = {column.name for column in definition.columns}
             source.is_complete = True
         else:
-            source.known = {name for name in (table.key, table.join_key, table.primary_key) if name}
+            source.known = {name for name in (*table.placing_columns, table.primary_key) if name}
         self._has_physical_names |= bool(table.sub_tables)
         self.tables.append(source)
         return source
@@ -282,15 +282,16 @@ class QueryReader:
         names = [name.lower() for name in node.alias_column_names]
         return Derived(range(number, self._count), node.alias.lower(), query, names)
 
-    def _cte(self, cte: Cte, use: exp.Table) -> Source:
+    def _cte(self, cte: Cte, use: exp.Table) -> RowSource:
         number, alias = self._number(), (use.alias or use.name).lower()
         if cte.node is None:
-            return Source(range(number, number + 1), alias)
+            return RowSource(range(number, number + 1), alias)
         query = self.query(cte.node.this, Scope(None, None, cte.visible))
         name = cte.node.alias.lower()
         is_own = cte.visible.get(name, cte).node is None
         if is_own and any(table.name.lower() == name for table in cte.node.find_all(exp.Table)):
-            query = Compound([query], True, has_limit=True)  # a row that is filtered out may breed
+            # A filter must not reach in: a row that fails it can lead to rows that pass.
+            query = Compound([query], True, has_limit=True)
         names = [name.lower() for name in cte.node.alias_column_names]
         return Derived(range(number, self._count), alias, query, names)
 

@@ -3,12 +3,14 @@
 The tree has no NOT: negations were pushed into its leaves. So "any key" is always a safe answer.
 """
 
+# mypyc: compile
+
 from typing import Final
 
 from shardroute.placement.keys import keysets
 from shardroute.placement.keys.columns import KeyColumn, KeyReader
 from shardroute.placement.keys.keysets import EVERYTHING, INFINITY, NO_NUMBERS, NOTHING, KeySet
-from shardroute.sql.bound import Bound
+from shardroute.sql.bound import BoundStatement
 from shardroute.sql.constants import Constant
 from shardroute.sql.functions import compare
 from shardroute.sql.values import Unknown
@@ -27,7 +29,7 @@ _TRUE_WHEN: Final = {
 
 
 class Condition:
-    def keys(self, bound: Bound) -> KeySet:
+    def keys(self, bound: BoundStatement) -> KeySet:
         return EVERYTHING
 
 
@@ -38,7 +40,7 @@ class Both(Condition):
     def __init__(self, parts: list[Condition]) -> None:
         self.parts: Final = parts
 
-    def keys(self, bound: Bound) -> KeySet:
+    def keys(self, bound: BoundStatement) -> KeySet:
         sets: list[KeySet] = []
         for part in self.parts:
             keys = part.keys(bound)
@@ -51,11 +53,11 @@ class Either(Condition):
     def __init__(self, parts: list[Condition]) -> None:
         self.parts: Final = parts
 
-    def keys(self, bound: Bound) -> KeySet:
+    def keys(self, bound: BoundStatement) -> KeySet:
         return keysets.union([part.keys(bound) for part in self.parts])
 
 
-class Holds(Condition):
+class ConstantComparison(Condition):
     """A comparison of constants, such as `1 = 0` or `? IS NULL`: all keys or none."""
 
     def __init__(self, operator: str, left: Constant, right: Constant) -> None:
@@ -63,7 +65,7 @@ class Holds(Condition):
         self.left: Final = left
         self.right: Final = right
 
-    def keys(self, bound: Bound) -> KeySet:
+    def keys(self, bound: BoundStatement) -> KeySet:
         left = self.left.value(bound)
         verdicts = [self._may_hold(left, right) for right in self.right.values(bound)]
         return (
@@ -79,7 +81,7 @@ class Holds(Condition):
         return order is None or order in _TRUE_WHEN[self.operator]
 
 
-class Comparison(Condition):
+class KeyComparison(Condition):
     """The key against a constant."""
 
     def __init__(self, reader: KeyReader, carried: bool, constant: Constant) -> None:
@@ -88,15 +90,15 @@ class Comparison(Condition):
         self.constant: Final = constant
 
 
-class Equals(Comparison):
-    def keys(self, bound: Bound) -> KeySet:
+class Equals(KeyComparison):
+    def keys(self, bound: BoundStatement) -> KeySet:
         value = self.constant.value(bound)
         if value is None:
             return self.when_null()
         keys = KeySet([], NO_NUMBERS)
         return keys if self.add(value, keys, bound) else _unknown(value)
 
-    def add(self, value: object, keys: KeySet, bound: Bound) -> bool:
+    def add(self, value: object, keys: KeySet, bound: BoundStatement) -> bool:
         if isinstance(value, Unknown):
             return False
         return self.reader.add_equal(value, keys, bound, self.carried)
@@ -111,7 +113,7 @@ class NullSafeEquals(Equals):
 
 
 class In(Equals):
-    def keys(self, bound: Bound) -> KeySet:
+    def keys(self, bound: BoundStatement) -> KeySet:
         keys = KeySet([], NO_NUMBERS)
         for value in self.constant.values(bound):
             if value is not None and not self.add(value, keys, bound):
@@ -119,8 +121,8 @@ class In(Equals):
         return keys
 
 
-class NotIn(Comparison):
-    def keys(self, bound: Bound) -> KeySet:
+class NotIn(KeyComparison):
+    def keys(self, bound: BoundStatement) -> KeySet:
         values = self.constant.values(bound)
         if None in values:
             return NOTHING
@@ -129,7 +131,7 @@ class NotIn(Comparison):
 
 
 class NullSafeDiffers(NotIn):
-    def keys(self, bound: Bound) -> KeySet:
+    def keys(self, bound: BoundStatement) -> KeySet:
         if self.constant.value(bound) is None:
             return keysets.NOT_NULL
         return keysets.union([super().keys(bound), keysets.ONLY_NULL])
@@ -142,7 +144,7 @@ class Stored(Condition):
         self.column: Final = column
         self.constant: Final = constant
 
-    def keys(self, bound: Bound) -> KeySet:
+    def keys(self, bound: BoundStatement) -> KeySet:
         value = self.constant.value(bound)
         key = self.column.stored(value)
         if key is None:
@@ -152,7 +154,7 @@ class Stored(Condition):
         return keys
 
 
-class Range(Condition):
+class KeyRange(Condition):
     """The key from one constant to another. One end may be missing."""
 
     def __init__(
@@ -169,7 +171,7 @@ class Range(Condition):
         self.high: Final = high
         self.strict: Final = strict
 
-    def keys(self, bound: Bound) -> KeySet:
+    def keys(self, bound: BoundStatement) -> KeySet:
         low = -INFINITY if self.low is None else self._edge(self.low, True, bound)
         high = INFINITY if self.high is None else self._edge(self.high, False, bound)
         if isinstance(low, int) and isinstance(high, int):
@@ -184,7 +186,7 @@ class Range(Condition):
             return keysets.common(known, keysets.anything(pending[0]))
         return keysets.NOT_NULL
 
-    def _edge(self, constant: Constant, upward: bool, bound: Bound) -> object:
+    def _edge(self, constant: Constant, upward: bool, bound: BoundStatement) -> object:
         """An int, an Unknown, or None for NULL."""
         value = constant.value(bound)
         if value is None or isinstance(value, Unknown):

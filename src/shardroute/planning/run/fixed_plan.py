@@ -1,25 +1,29 @@
 """Plans that no literal changes: DDL, metadata, session statements and refusals."""
 
+# mypyc: compile
+
 from typing import Final
 
 from shardroute.model.errors import ErrorCode, RouteError
+from shardroute.model.reasons import Reason
 from shardroute.model.routes import Kind, Target
 from shardroute.placement.tables import NodeIndex
-from shardroute.planning.run.plan import Binding, Change, Plan, Use
+from shardroute.planning.run.plan import Plan, Resolution, SessionChange
+from shardroute.planning.run.pruning import TableRoute
 from shardroute.planning.run.query_plan import QueryPlan
-from shardroute.sql.bound import Bound
+from shardroute.sql.bound import BoundStatement
 from shardroute.sql.definitions import TableDefinition
 from shardroute.sql.scanner import Scan
 
 _QUOTED_CHARACTERS: Final = 30
 
 
-class UseSchema(Change):
+class UseSchema(SessionChange):
     def __init__(self, name: str) -> None:
         self.name: Final = name
 
 
-class Define(Change):
+class Define(SessionChange):
     """New definitions by schema and table, in lower case. None forgets one."""
 
     def __init__(self, tables: dict[tuple[str, str], TableDefinition | None]) -> None:
@@ -29,19 +33,21 @@ class Define(Change):
 class FixedPlan(Plan):
     """A statement of a known kind. It goes wherever `tables` leads, if it has any."""
 
-    def __init__(self, index: NodeIndex, kind: Kind, reason: str, tables: QueryPlan | None) -> None:
+    def __init__(
+        self, index: NodeIndex, kind: Kind, reason: Reason | None, tables: QueryPlan | None
+    ) -> None:
         self.index: Final = index
         self.kind: Final = kind
         self.reason: Final = reason
         self.tables = tables
-        self.change: Change | None = None
+        self.change: SessionChange | None = None
 
-    def bind(self, bound: Bound) -> Binding:
-        return FixedBinding(bound, self, None if self.tables is None else self.tables.bind(bound))
+    def run(self, bound: BoundStatement) -> Resolution:
+        return FixedResolution(bound, self, None if self.tables is None else self.tables.run(bound))
 
 
-class FixedBinding(Binding):
-    def __init__(self, bound: Bound, plan: FixedPlan, tables: Binding | None) -> None:
+class FixedResolution(Resolution):
+    def __init__(self, bound: BoundStatement, plan: FixedPlan, tables: Resolution | None) -> None:
         super().__init__(bound, plan.index, 0 if tables is None else tables.nodes)
         self.plan: Final = plan
         self._tables: Final = tables
@@ -49,17 +55,17 @@ class FixedBinding(Binding):
     def kind(self) -> Kind:
         return self.plan.kind
 
-    def reason(self) -> str:
+    def reason(self) -> Reason | None:
         return self.plan.reason
 
-    def change(self) -> Change | None:
+    def change(self) -> SessionChange | None:
         return self.plan.change
 
     def targets(self) -> list[Target]:
         return [] if self._tables is None else self._tables.targets()
 
-    def uses(self) -> list[Use]:
-        return [] if self._tables is None else self._tables.uses()
+    def table_routes(self) -> list[TableRoute]:
+        return [] if self._tables is None else self._tables.table_routes()
 
 
 class Refusal(Plan):
@@ -70,7 +76,7 @@ class Refusal(Plan):
         self.message: Final = message
         self.offset: Final = offset_in_shape
 
-    def bind(self, bound: Bound) -> Binding:
+    def run(self, bound: BoundStatement) -> Resolution:
         raise self.error(bound.scan)
 
     def error(self, scan: Scan) -> RouteError:
@@ -78,4 +84,6 @@ class Refusal(Plan):
             return RouteError(self.code, self.message)
         offset = scan.offsets_in_text([self.offset])[0]
         near = " ".join(scan.text[offset : offset + _QUOTED_CHARACTERS].split())
-        return scan.syntax_error(self.message or f"not valid MySQL near `{near}`", offset)
+        error = scan.syntax_error(self.message or f"not valid MySQL near `{near}`", offset)
+        error.summary = self.message or "not valid MySQL"
+        return error

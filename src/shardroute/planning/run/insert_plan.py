@@ -1,36 +1,33 @@
 """The plan of an INSERT or REPLACE with rows: each row is placed, and sliced from the text."""
 
+# mypyc: compile
+
 from collections.abc import Callable
 from typing import Final
 
 from mypy_extensions import i64
 
-from shardroute.model.errors import ErrorCode, RouteError
+from shardroute.model.errors import RouteError
 from shardroute.model.findings import Finding, FindingCode
 from shardroute.model.layout import DataNode
+from shardroute.model.reasons import Reason, Why, because
 from shardroute.model.routes import Kind, Target
 from shardroute.placement.keys.columns import KeyColumn
 from shardroute.placement.keys.keysets import EVERYTHING, NO_NUMBERS, KeySet, anything
-from shardroute.placement.tables import NodeIndex, PlacedTable, is_several
-from shardroute.planning.run.plan import Binding, Plan, Use
+from shardroute.placement.tables import NodeIndex, PlacedTable, awaited, is_several
+from shardroute.planning.run.cells import CellPlan, cell_value, planned_cell
+from shardroute.planning.run.plan import Plan, Resolution
+from shardroute.planning.run.pruning import TableRoute
 from shardroute.planning.run.query_plan import QueryPlan
 from shardroute.planning.run.rewriting import NameEdit, rewritten
-from shardroute.sql import lexer
-from shardroute.sql.bound import Bound
+from shardroute.sql.bound import BoundStatement
 from shardroute.sql.constants import Constant
-from shardroute.sql.scanner import CELL_PREFIX, Scan, cell_start, scan_cell
-from shardroute.sql.values import UNKNOWN, Unknown, read_bare_item
+from shardroute.sql.scanner import CELL_PREFIX, Scan, cell_start
+from shardroute.sql.values import UNKNOWN, Unknown
 
 _MAX_HARMLESS_CELLS: Final = 16
-_NO_READS: Final[list[Binding]] = []
-
-
-class CellPlan:
-    """A computed value of a row: a constant, or something that may read tables."""
-
-    def __init__(self, constant: Constant | None, reads: QueryPlan | None) -> None:
-        self.constant: Final = constant
-        self.reads: Final = reads
+_SEQUENCE: Final = Unknown("the next value of a sequence")
+_NO_READS: Final[list[Resolution]] = []
 
 
 class InsertPlan(Plan):
@@ -46,13 +43,14 @@ class InsertPlan(Plan):
         self.edits: Final = edits
         self.plan_cell: Final = plan_cell
         self.width: i64 = -1  # how many columns a row must have, if that is known
-        self.key_index: i64 = -1  # the key's place in a row
-        self.key: Constant | None = None  # in its stead, for INSERT … SET
-        self.waits_for = ""  # for rows that hold no key
+        self.key_cells: list[int] = []  # where a row has each of the table's keys, or -1
+        self.key_constants: list[Constant | None] = []  # in their stead, for INSERT … SET
+        self.waits_for = ""  # what every row needs besides its own values
         self.reads: QueryPlan | None = None  # subqueries outside the rows
+        self._places_rows: Final = bool(placed.table.rules) and not placed.table.follows_parent
         self._harmless_cells: Final[set[str]] = set()  # such as NOW(): valid, and read no table
 
-    def bind(self, bound: Bound) -> "InsertBinding":
+    def run(self, bound: BoundStatement) -> "InsertResolution":
         scan = bound.scan
         if scan.rows and self.width >= 0 and scan.row_width != self.width:
             message = f"this row has {scan.row_width} values for {self.width} columns"
@@ -60,75 +58,64 @@ class InsertPlan(Plan):
         reads = _NO_READS
         if scan.computed_cells or self.reads is not None:
             reads = self._bind_reads(bound)
-        column = self.placed.column
-        if column is None or self.waits_for:
-            return InsertBinding(
-                bound, self, NO_NUMBERS, self.placed.everywhere, self.waits_for, reads
-            )
-        column = column.at(bound)
+        placed = self.placed
+        within = placed.hinted_reach(bound.hint)
+        if not self._places_rows:
+            return InsertResolution(bound, self, NO_NUMBERS, within, self.waits_for, reads)
         positions: list[int] = []
         reach = 0
-        waits_for = ""
+        waits_for = self.waits_for
+        if placed.hinted_rules and within == placed.everywhere:
+            waits_for = waits_for or "the value of a hint"
+        values: list[object] = [None] * len(self.key_cells)
         for row in range(row_count(scan)):
-            value = self.key_value(bound, row)
-            if isinstance(value, Unknown) and value.waits_for:
-                waits_for = waits_for or value.waits_for
-                reach = column.everywhere
-            else:
-                position = _place(column, value, scan, row)
-                positions.append(position)
-                reach |= 1 << position
-        return InsertBinding(bound, self, positions, reach, waits_for, reads)
+            for key in range(len(values)):
+                values[key] = self.key_value(bound, row, key)
+            waits_for = waits_for or awaited(values)
+            try:
+                if waits_for:
+                    reach |= placed.reach_of_row(values, bound, within)
+                else:
+                    positions.append(placed.position_of_row(values, bound, within))
+                    reach |= 1 << positions[-1]
+            except RouteError as error:
+                raise _in_row(error, scan, row) from None
+        return InsertResolution(bound, self, positions, reach, waits_for, reads)
 
-    def key_value(self, bound: Bound, row: i64) -> object:
+    def key_value(self, bound: BoundStatement, row: i64, key: i64 = 0) -> object:
+        """The SQL value that a row has for the table's `key`-th key."""
         scan = bound.scan
+        cell: i64 = self.key_cells[key]
+        if cell < 0:
+            return _SEQUENCE
         if not scan.rows:
-            return UNKNOWN if self.key is None else self.key.value(bound)
-        codes = scan.codes
-        start = cell_start(codes, scan.rows[2 * row], self.key_index)
-        value = read_bare_item(scan, start)
-        if value is not None:
-            return value
-        end = lexer.literal_end(codes, start)
-        if scan.computed_cells:
-            cell_end = lexer.item_end(codes, start)
-            if lexer.blank_end(codes, end) != cell_end:
-                cell, part = self._cell(bound, start, cell_end)
-                return UNKNOWN if cell.constant is None else cell.constant.value(part)
-        return bound.value(start, end)
+            constant = self.key_constants[key]
+            return UNKNOWN if constant is None else constant.value(bound)
+        return cell_value(bound, cell_start(scan.codes, scan.rows[2 * row], cell), self.plan_cell)
 
-    def _cell(self, bound: Bound, start: int, end: int) -> tuple[CellPlan, Bound]:
-        scan = scan_cell(bound.scan.text[start:end])
-        try:
-            return self.plan_cell(scan), bound.part(scan, start, end)
-        except RouteError as error:
-            if error.code is not ErrorCode.SYNTAX:
-                raise
-            raise bound.scan.syntax_error("this value is not valid MySQL", start) from None
-
-    def _bind_reads(self, bound: Bound) -> list[Binding]:
-        reads: list[Binding] = [] if self.reads is None else [self.reads.bind(bound)]
+    def _bind_reads(self, bound: BoundStatement) -> list[Resolution]:
+        reads: list[Resolution] = [] if self.reads is None else [self.reads.run(bound)]
         text, spans = bound.scan.text, bound.scan.computed_cells
         for at in range(0, len(spans), 2):
             written = text[spans[at] : spans[at + 1]]
             if written not in self._harmless_cells:
-                cell, part = self._cell(bound, spans[at], spans[at + 1])
+                cell, part = planned_cell(bound, spans[at], spans[at + 1], self.plan_cell)
                 if cell.reads is not None:
-                    reads.append(cell.reads.bind(part))
+                    reads.append(cell.reads.run(part))
                 elif not part.scan.slots and len(self._harmless_cells) < _MAX_HARMLESS_CELLS:
                     self._harmless_cells.add(written)
         return reads
 
 
-class InsertBinding(Binding):
+class InsertResolution(Resolution):
     def __init__(
         self,
-        bound: Bound,
+        bound: BoundStatement,
         plan: InsertPlan,
         positions: list[int],
         reach: int,
         waits_for: str,
-        reads: list[Binding],
+        reads: list[Resolution],
     ) -> None:
         nodes = plan.placed.nodes_of(reach)
         for read in reads:
@@ -148,24 +135,31 @@ class InsertBinding(Binding):
             return Kind.SINGLE
         return Kind.DEFERRED if self.waits_for else Kind.MULTI
 
-    def reason(self) -> str:
+    def reason(self) -> Reason | None:
         kind = self.kind()
         if kind is Kind.BROADCAST:
-            return "every copy is written"
-        return f"waits for {self.waits_for}" if kind is Kind.DEFERRED else ""
+            return because(Why.EVERY_COPY_WRITTEN)
+        return because(Why.WAITS, self.waits_for) if kind is Kind.DEFERRED else None
 
-    def uses(self) -> list[Use]:
+    def _inserted_keys(self, column: KeyColumn) -> KeySet:
+        if self.waits_for:
+            return anything(self.waits_for)
+        keys, index = KeySet([], NO_NUMBERS), column.table.keys.index(column.name)
+        for row in range(len(self.positions)):
+            key = column.stored(self.plan.key_value(self.bound, row, index))
+            if key is None:
+                keys.has_null = True
+            else:
+                keys.add_key(key)
+        return keys
+
+    def table_routes(self) -> list[TableRoute]:
         placed = self.plan.placed
-        column = placed.column
-        keys = anything(self.waits_for) if self.waits_for else EVERYTHING
-        if column is not None and not self.waits_for:
-            keys = KeySet([], NO_NUMBERS)
-            for row in range(len(self.positions)):
-                keys.add_key(column.stored(self.plan.key_value(self.bound, row)))
-        uses = [Use(placed, keys, self.reach)]
+        keysets = [self._inserted_keys(key.column) for key in placed.keys] or [EVERYTHING]
+        routes = [TableRoute(placed, keysets[0], keysets[1:], self.reach)]
         for read in self.reads:
-            uses += read.uses()
-        return uses
+            routes += read.table_routes()
+        return routes
 
     def own_findings(self) -> list[Finding]:
         written = self.plan.placed.nodes_of(self.reach)
@@ -252,13 +246,10 @@ def row_count(scan: Scan) -> int:
     return len(scan.rows) // 2 or 1
 
 
-def _place(column: KeyColumn, value: object, scan: Scan, row: int) -> int:
-    try:
-        return column.position_of_row(value)
-    except RouteError as error:
-        if len(scan.rows) <= 2:
-            raise
-        raise RouteError(error.code, f"row {row + 1}: {error.message}") from None
+def _in_row(error: RouteError, scan: Scan, row: int) -> RouteError:
+    if len(scan.rows) <= 2:
+        return error
+    return RouteError(error.code, f"row {row + 1}: {error.message}", summary=error.summary)
 
 
 def _target(node: DataNode, tables: tuple[str, ...], sql: str, params: object) -> Target:

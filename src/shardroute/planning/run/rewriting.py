@@ -1,5 +1,7 @@
 """The few changes that a statement needs before a node can run it."""
 
+# mypyc: compile
+
 from typing import Final
 
 from shardroute.sql.scanner import Scan

@@ -4,14 +4,20 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from shardroute.model.findings import Severity
-from shardroute.model.layout import Problem, Source
+from shardroute.model.layout import ConfigLine, Problem
+from shardroute.model.spelling import nearest
 
 
-class Fault(Exception):
+class LoadError(Exception):
     """Stops the reading of one element, and with it the tables that need that element."""
 
     def __init__(
-        self, code: str, source: Source, message: str, fix: str, severity: Severity = Severity.ERROR
+        self,
+        code: str,
+        source: ConfigLine,
+        message: str,
+        fix: str,
+        severity: Severity = Severity.ERROR,
     ) -> None:
         super().__init__(message)
         self.problem = Problem(code, severity, source, message, fix)
@@ -30,16 +36,16 @@ class Problems:
         self._recent.append(problem)
         return problem
 
-    def error(self, code: str, source: Source, message: str, fix: str) -> Problem:
+    def error(self, code: str, source: ConfigLine, message: str, fix: str) -> Problem:
         return self.add(Problem(code, Severity.ERROR, source, message, fix))
 
-    def warn(self, code: str, source: Source, message: str, fix: str) -> None:
+    def warn(self, code: str, source: ConfigLine, message: str, fix: str) -> None:
         self.add(Problem(code, Severity.WARNING, source, message, fix))
 
-    def note(self, code: str, source: Source, message: str, fix: str) -> None:
+    def note(self, code: str, source: ConfigLine, message: str, fix: str) -> None:
         self.add(Problem(code, Severity.INFO, source, message, fix))
 
-    def duplicate(self, what: str, source: Source, first: Source) -> Problem:
+    def duplicate(self, what: str, source: ConfigLine, first: ConfigLine) -> Problem:
         message = f"{what} is defined twice, first on line {first.line}"
         return self.error("duplicate-name", source, message, "Remove or rename one of them.")
 
@@ -56,16 +62,8 @@ class Problems:
             self._tables[problem][schema, table] = None
 
 
-def nearest(name: str, known: Iterable[str], likeness: float = 0.75) -> str | None:
-    from difflib import get_close_matches  # only a faulty config pays for the import
-
-    spellings = {each.lower(): each for each in known}
-    matches = get_close_matches(name.lower(), spellings, n=1, cutoff=likeness)
-    return spellings[matches[0]] if matches else None
-
-
-def undefined(kind: str, name: str, source: Source, known: Iterable[str]) -> Fault:
+def undefined(kind: str, name: str, source: ConfigLine, known: Iterable[str]) -> LoadError:
     """`kind` is "rule", "function", "node" or "host"."""
     near = nearest(name, known)
     fix = f"Did you mean {near}?" if near else f"Define it, or name another {kind}."
-    return Fault(f"undefined-{kind}", source, f"{kind} {name!r} is not defined", fix)
+    return LoadError(f"undefined-{kind}", source, f"{kind} {name!r} is not defined", fix)

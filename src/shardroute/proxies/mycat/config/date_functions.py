@@ -2,7 +2,7 @@
 
 from shardroute.model.findings import Severity
 from shardroute.placement.date_format import DateFormat
-from shardroute.proxies.loading.problems import Fault
+from shardroute.proxies.loading.problems import LoadError
 from shardroute.proxies.mycat import releases
 from shardroute.proxies.mycat.config.function import Function
 from shardroute.proxies.mycat.config.properties import Properties
@@ -92,7 +92,9 @@ def by_range_date_hash(properties: Properties) -> Function:
     message = f"function {properties.name} hashes the instant, so it depends on Mycat's time zone"
     if properties.settings.timezone is None:
         message += "; give --timezone"
-        raise Fault("depends-on-zone", properties.source, message, _NAME_THE_ZONE, Severity.WARNING)
+        raise LoadError(
+            "depends-on-zone", properties.source, message, _NAME_THE_ZONE, Severity.WARNING
+        )
     fix = "Never change the zone of a Mycat that holds data."
     properties.problems.note("depends-on-zone", properties.source, message, fix)
     return Function(RangeDateHash(date_format, properties.settings.zone, begin, days, group))

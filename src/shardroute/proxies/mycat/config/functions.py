@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from shardroute.model.findings import Severity
+from shardroute.model.spelling import nearest
 from shardroute.placement.counted import Counted
 from shardroute.placement.private import Private
 from shardroute.placement.slots import SLOTS
-from shardroute.proxies.loading.problems import Fault, nearest
+from shardroute.proxies.loading.problems import LoadError
 from shardroute.proxies.mycat import releases
 from shardroute.proxies.mycat.config import date_functions, map_functions
 from shardroute.proxies.mycat.config.function import Function
@@ -51,7 +52,7 @@ def _slot_lengths(properties: Properties) -> list[int]:
         )
     total = sum(count * length for count, length in zip(counts, lengths, strict=True))
     if total != SLOTS or sum(counts) > SLOTS:
-        raise Fault(
+        raise LoadError(
             "slot-total",
             properties.source_of("partitionLength"),
             f"the {sum(counts):,} partitions of function {properties.name} "
@@ -137,14 +138,14 @@ _CLASSES: dict[str, tuple[Callable[[Properties], Function], str]] = {
 
 
 def read_function(full_name: str, properties: Properties) -> Function:
-    """Raises Fault if the function cannot place keys."""
+    """Raises LoadError if the function cannot place keys."""
     package, _, name = full_name.rpartition(".")
     supplied = properties.settings.functions
     if full_name in supplied or name in supplied:
         return _private(full_name if full_name in supplied else name, properties)
     if package not in _PACKAGES or name not in _CLASSES:
         near = nearest(name, _CLASSES, likeness=0.9)
-        raise Fault(
+        raise LoadError(
             "unknown-class",
             properties.source,
             f"function {properties.name} has the class {full_name!r}, which is not Mycat's; "
@@ -164,5 +165,5 @@ def _private(name: str, properties: Properties) -> Function:
         placement = CheckedPlacement(name, properties.settings.functions[name], properties.values)
     except Exception as error:
         message = f"your function for {name} cannot be set up: {describe(error)}"
-        raise Fault("bad-function", properties.source, message, "Correct it.") from error
+        raise LoadError("bad-function", properties.source, message, "Correct it.") from error
     return Function(Private(name, placement))

@@ -8,10 +8,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from shardroute.model.errors import ConfigError
-from shardroute.model.layout import Source
+from shardroute.model.layout import ConfigLine
 from shardroute.placement import java
 from shardroute.placement.ranges import Range, first_matches
-from shardroute.proxies.loading.problems import Fault
+from shardroute.proxies.loading.problems import LoadError
 from shardroute.proxies.mycat.config.properties import Properties
 
 _JAVA_SPACE = "".join(map(chr, range(33)))
@@ -24,7 +24,7 @@ _PROPERTY = re.compile(r"([^=:\s]+)\s*[=:\s]\s*(.*)")
 class Line(NamedTuple):
     left: str
     right: str
-    source: Source
+    source: ConfigLine
 
 
 def named_file(properties: Properties, name: str) -> str:
@@ -34,28 +34,32 @@ def named_file(properties: Properties, name: str) -> str:
     if outside or not os.path.isfile(file):
         message = f"{name} {relative} of function {properties.name} is not in the conf folder"
         fix = "Add the file, or remove the function: Mycat needs it even if no table does."
-        raise Fault("missing-map-file", properties.source_of(name), message, fix)
+        raise LoadError("missing-map-file", properties.source_of(name), message, fix)
     return file
 
 
 def _content(
     properties: Properties, file: str, comments: tuple[str, ...]
-) -> Iterator[tuple[str, Source]]:
+) -> Iterator[tuple[str, ConfigLine]]:
     try:
         text = properties.folder.read_text(file)
     except ConfigError as error:
-        raise Fault("bad-map-file", Source(file, 0), error.message, "Replace it.") from None
+        raise LoadError("bad-map-file", ConfigLine(file, 0), error.message, "Replace it.") from None
     if text.startswith("\ufeff"):
         message = "the file starts with a byte order mark, so Mycat cannot read its first line"
-        properties.problems.warn("bad-map-line", Source(file, 1), message, "Save it without one.")
+        properties.problems.warn(
+            "bad-map-line", ConfigLine(file, 1), message, "Save it without one."
+        )
     for number, raw in enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1):
         line = raw.strip(_JAVA_SPACE)
         if not line or line.startswith(comments):
             continue
         if _UNDECODED.search(line):
             message = f"the line is not {properties.folder.encoding} text; give --encoding"
-            raise Fault("bad-map-file", Source(file, number), message, "Name the file's encoding.")
-        yield line, Source(file, number)
+            raise LoadError(
+                "bad-map-file", ConfigLine(file, number), message, "Name the file's encoding."
+            )
+        yield line, ConfigLine(file, number)
 
 
 def map_lines(properties: Properties) -> Iterator[Line]:
@@ -74,14 +78,14 @@ def property_lines(properties: Properties, file: str) -> Iterator[Line]:
         yield Line(match[1], match[2], source) if match else Line(line, "", source)
 
 
-def skipped(properties: Properties, source: Source, cause: str) -> None:
+def skipped(properties: Properties, source: ConfigLine, cause: str) -> None:
     message = f"Mycat skips this line, as {cause}"
     properties.problems.warn("bad-map-line", source, message, "Correct it, or start it with #.")
 
 
-def bad_line(line: Line, form: str) -> Fault:
+def bad_line(line: Line, form: str) -> LoadError:
     message = f"the line is not of the form {form}"
-    return Fault("bad-map-line", line.source, message, "Correct it, or start it with #.")
+    return LoadError("bad-map-line", line.source, message, "Correct it, or start it with #.")
 
 
 def read_int(text: str) -> int | None:
@@ -101,8 +105,8 @@ def read_ranges(
 ) -> list[Range]:
     """Lines of `low-high=position`, or of `low-high=size` where groups follow one another."""
     ranges: list[Range] = []
-    sources: list[Source] = []
-    faults: list[Fault] = []
+    sources: list[ConfigLine] = []
+    faults: list[LoadError] = []
     for line in map_lines(properties):
         bounds = [_read_bound(text, scaled) for text in line.left.split("-")[:2]]
         low, high, number = bounds[0], bounds[-1], read_int(line.right)
@@ -126,7 +130,9 @@ def read_ranges(
     return ranges
 
 
-def _warn_of_overlaps(properties: Properties, ranges: list[Range], sources: list[Source]) -> None:
+def _warn_of_overlaps(
+    properties: Properties, ranges: list[Range], sources: list[ConfigLine]
+) -> None:
     changes = first_matches(ranges)
     edges = [edge for edge, _ in changes]
     for index, each in enumerate(ranges):
@@ -148,7 +154,7 @@ def _warn_of_overlaps(properties: Properties, ranges: list[Range], sources: list
             )
 
 
-def _warn_of_gaps(properties: Properties, ranges: list[Range], sources: list[Source]) -> None:
+def _warn_of_gaps(properties: Properties, ranges: list[Range], sources: list[ConfigLine]) -> None:
     for (start, match), (end, following) in pairwise(first_matches(ranges)):
         if match < 0:
             properties.problems.warn(

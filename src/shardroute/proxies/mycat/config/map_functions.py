@@ -6,11 +6,11 @@ from functools import cache
 
 from shardroute.model import limits
 from shardroute.model.algorithm import NOWHERE, Algorithm
-from shardroute.model.layout import Source
+from shardroute.model.layout import ConfigLine
 from shardroute.placement.file_map import NumberMap, TextMap
 from shardroute.placement.pattern import Pattern
 from shardroute.placement.ranges import Range, Ranges
-from shardroute.proxies.loading.problems import Fault
+from shardroute.proxies.loading.problems import LoadError
 from shardroute.proxies.mycat.config import map_files
 from shardroute.proxies.mycat.config.function import Function
 from shardroute.proxies.mycat.config.map_files import read_int
@@ -122,7 +122,9 @@ def _saved_slots(properties: Properties, file: str, count: int) -> Algorithm:
             runs[position].append(Range(low, high, position))
     if len(runs) != count:
         message = f"deals its slots to {len(runs)} positions, but the table has {count}"
-        raise Fault("bad-map-file", Source(file, 0), message, "Migrate the slots to every node.")
+        raise LoadError(
+            "bad-map-file", ConfigLine(file, 0), message, "Migrate the slots to every node."
+        )
     # The highest position wins a slot that is listed twice, and the first takes those left out.
     ranges = [each for position in sorted(runs, reverse=True) for each in runs[position]]
     return crc32_slot.Crc32Slot(Ranges(ranges, 0))

@@ -4,9 +4,9 @@ import re
 from itertools import product, zip_longest
 
 from shardroute.model import limits
-from shardroute.model.layout import DataNode, Problem, Source
+from shardroute.model.layout import ConfigLine, DataNode, Problem, Shard
 from shardroute.placement.java import hash_code
-from shardroute.proxies.loading.problems import Fault, Problems, undefined
+from shardroute.proxies.loading.problems import LoadError, Problems, undefined
 from shardroute.proxies.mycat.config.names import expand
 from shardroute.proxies.mycat.config.xml import Element
 
@@ -27,36 +27,45 @@ def _address(host: Element) -> str:
 class Nodes:
     def __init__(self, root: Element, problems: Problems) -> None:
         self._problems = problems
-        self._hosts: dict[str, tuple[str, Source]] = {}
+        self._hosts: dict[str, tuple[str, ConfigLine]] = {}
         self._nodes: dict[str, DataNode] = {}
-        self._sources: dict[str, Source] = {}
+        self._sources: dict[str, ConfigLine] = {}
         self._faults: dict[str, Problem] = {}
         self._lists: dict[str, tuple[DataNode, ...]] = {}
+        self._shards: dict[int, tuple[Shard, ...]] = {}
         self._databases: dict[tuple[str, str], str] = {}
         for element in root.descendants("dataHost"):
             self._add_host(element)
         for element in root.descendants("dataNode"):
             try:
                 self._add_nodes(element)
-            except Fault as fault:
+            except LoadError as fault:
                 problems.add(fault.problem)
 
     def all(self) -> tuple[DataNode, ...]:
         return tuple(self._nodes.values())
 
-    def listed(self, text: str, source: Source) -> tuple[DataNode, ...]:
+    def listed(self, text: str, source: ConfigLine) -> tuple[DataNode, ...]:
         """The nodes of a `dataNode` attribute. Tables with the same list share one tuple."""
         if text not in self._lists:
             dealt = _DISTRIBUTE.fullmatch(text)
             names = expand(dealt[1] if dealt else text, source)
             if not names:
-                raise Fault("missing-attribute", source, "dataNode is missing", "Name its nodes.")
+                raise LoadError(
+                    "missing-attribute", source, "dataNode is missing", "Name its nodes."
+                )
             try:
                 nodes = tuple(map(self._nodes.__getitem__, names))
             except KeyError as error:
                 raise undefined("node", error.args[0], source, self._nodes) from None
             self._lists[text] = _distribute(nodes, len(self._hosts)) if dealt else nodes
         return self._lists[text]
+
+    def shards(self, nodes: tuple[DataNode, ...]) -> tuple[Shard, ...]:
+        """For a tuple from `listed`. Tables share these too, since there may be thousands."""
+        if id(nodes) not in self._shards:
+            self._shards[id(nodes)] = tuple(map(Shard, nodes))
+        return self._shards[id(nodes)]
 
     def fault_in(self, nodes: tuple[DataNode, ...]) -> Problem | None:
         doubtful = (self._faults.get(node.name) for node in nodes) if self._faults else ()
@@ -76,22 +85,24 @@ class Nodes:
         )
         if not (names and hosts and databases):
             message = "<dataNode> needs a name, a dataHost and a database"
-            raise Fault("missing-attribute", source, message, "Add the one that is missing.")
+            raise LoadError("missing-attribute", source, message, "Add the one that is missing.")
         if len(names) == 1:  # Mycat reads lists only where the name is one
             hosts, databases = [element.get("dataHost")], [element.get("database")]
         if len(names) != len(hosts) * len(databases):
             message = f"{len(names)} names for {len(hosts)} hosts × {len(databases)} databases"
-            raise Fault("bad-list", source, message, "Give one name for each host and database.")
+            raise LoadError(
+                "bad-list", source, message, "Give one name for each host and database."
+            )
         if len(self._nodes) + len(names) > limits.LIST_NAMES:
             message = f"there are more nodes than the limit of {limits.LIST_NAMES:,}"
-            raise Fault("bad-list", source, message, "Correct the range.")
+            raise LoadError("bad-list", source, message, "Correct the range.")
         for host in hosts:
             if host not in self._hosts:
                 self._problems.add(undefined("host", host, source, self._hosts).problem)
         for name, (host, database) in zip(names, product(hosts, databases), strict=True):
             self._add_node(name, host, database, source)
 
-    def _add_node(self, name: str, host: str, database: str, source: Source) -> None:
+    def _add_node(self, name: str, host: str, database: str, source: ConfigLine) -> None:
         if name in self._nodes:
             what = f"dataNode {name}"
             self._faults[name] = self._problems.duplicate(what, source, self._sources[name])

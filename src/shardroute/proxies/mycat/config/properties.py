@@ -1,19 +1,20 @@
 """The `property` children of one `function` element, read as the types that Mycat gives them."""
 
 from shardroute.model.algorithm import NOWHERE
-from shardroute.model.layout import Source
+from shardroute.model.layout import ConfigLine
+from shardroute.model.spelling import nearest
 from shardroute.placement import java
 from shardroute.placement.date_format import DateFormat
 from shardroute.proxies.loading.files import Folder
-from shardroute.proxies.loading.problems import Fault, Problems, nearest
+from shardroute.proxies.loading.problems import LoadError, Problems
 from shardroute.proxies.mycat import releases
-from shardroute.proxies.mycat.config.settings import Settings
+from shardroute.proxies.mycat.config.settings import Installation
 from shardroute.proxies.mycat.config.xml import Element
 
 
 class Properties:
     def __init__(
-        self, function: Element, folder: Folder, settings: Settings, problems: Problems
+        self, function: Element, folder: Folder, settings: Installation, problems: Problems
     ) -> None:
         self.name = function.get("name")
         self.source = function.source
@@ -23,12 +24,12 @@ class Properties:
         self._elements = {each.get("name"): each for each in function.children("property")}
         self.values = {name: each.text().strip() for name, each in self._elements.items()}
 
-    def source_of(self, name: str) -> Source:
+    def source_of(self, name: str) -> ConfigLine:
         return self._elements[name].source if name in self._elements else self.source
 
-    def bad(self, name: str, complaint: str, fix: str = "Correct it.") -> Fault:
+    def bad(self, name: str, complaint: str, fix: str = "Correct it.") -> LoadError:
         message = f"{name} {self.values.get(name, '')!r} of function {self.name} {complaint}"
-        return Fault("bad-property", self.source_of(name), message, fix)
+        return LoadError("bad-property", self.source_of(name), message, fix)
 
     def warn_of_others(self, known: list[str]) -> None:
         for name in self.values:
@@ -58,7 +59,7 @@ class Properties:
             message = f"function {self.name} lacks the property {name}"
             if near := nearest(name, self.values.keys() - {name}):
                 message += f" (it has {near})"
-            raise Fault("missing-property", self.source, message, f"Add {name}.")
+            raise LoadError("missing-property", self.source, message, f"Add {name}.")
         return value
 
     def number(self, name: str, default: int | None = None, least: int = java.INT_MIN) -> int:

@@ -4,13 +4,13 @@ import os
 from typing import NamedTuple
 
 from shardroute.model.algorithm import Algorithm
-from shardroute.model.layout import Problem, Rule, Source
+from shardroute.model.layout import ConfigLine, Problem, Rule
 from shardroute.proxies.loading.files import Folder
-from shardroute.proxies.loading.problems import Fault, Problems, undefined
+from shardroute.proxies.loading.problems import LoadError, Problems, undefined
 from shardroute.proxies.mycat.config.function import Function
 from shardroute.proxies.mycat.config.functions import read_function
 from shardroute.proxies.mycat.config.properties import Properties
-from shardroute.proxies.mycat.config.settings import Settings
+from shardroute.proxies.mycat.config.settings import Installation
 from shardroute.proxies.mycat.config.xml import Element, read_xml
 
 
@@ -18,7 +18,7 @@ class _TableRule(NamedTuple):
     column: str
     function: Function
     function_element: Element
-    source: Source
+    source: ConfigLine
 
 
 def column_name(text: str) -> str:
@@ -26,10 +26,10 @@ def column_name(text: str) -> str:
 
 
 class Rules:
-    def __init__(self, folder: Folder, settings: Settings, problems: Problems) -> None:
+    def __init__(self, folder: Folder, settings: Installation, problems: Problems) -> None:
         self._problems = problems
         self._functions: dict[str, tuple[Function | Problem, Element]] = {}
-        self._rules: dict[str, tuple[_TableRule | Problem, Source]] = {}
+        self._rules: dict[str, tuple[_TableRule | Problem, ConfigLine]] = {}
         self._function_problems: dict[str, list[Problem]] = {}
         self._rule_problems: dict[str, list[Problem]] = {}
         self._absent: Problem | None = None
@@ -37,7 +37,7 @@ class Rules:
         if not os.path.exists(file):
             fix = "Add it beside schema.xml."
             self._absent = problems.error(
-                "missing-file", Source(file, 0), "there is no such file", fix
+                "missing-file", ConfigLine(file, 0), "there is no such file", fix
             )
             return
         root = read_xml(file, "rule", problems)
@@ -55,7 +55,7 @@ class Rules:
         function: Function | Problem
         try:
             function = read_function(element.get("class"), properties)
-        except Fault as fault:
+        except LoadError as fault:
             function = self._problems.add(fault.problem)
         if name in self._functions:
             first = self._functions[name][1].source
@@ -67,7 +67,7 @@ class Rules:
         rule: _TableRule | Problem
         try:
             rule = self._read_rule(element)
-        except Fault as fault:
+        except LoadError as fault:
             rule = self._problems.add(fault.problem)
         if name in self._rules:
             rule = self._problems.duplicate(f"rule {name}", element.source, self._rules[name][1])
@@ -78,7 +78,7 @@ class Rules:
         algorithms = list(element.descendants("algorithm"))
         if len(columns) != 1 or len(algorithms) != 1 or not columns[0] or "," in columns[0]:
             message = f"rule {element.get('name')} must have one column and one algorithm"
-            raise Fault("bad-rule", element.source, message, "Mycat shards by a single column.")
+            raise LoadError("bad-rule", element.source, message, "Mycat shards by a single column.")
         name, source = algorithms[0].text().strip(), algorithms[0].source
         if name not in self._functions:
             raise undefined("function", name, source, self._functions)
@@ -97,11 +97,11 @@ class Rules:
             self._problems.add(problem)
 
     def for_table(
-        self, name: str, schema: str, table: str, size: int, source: Source
+        self, name: str, schema: str, table: str, size: int, source: ConfigLine
     ) -> Rule | Problem:
         """The rule `name` for a table of `size` positions, or the known problem that stops it.
 
-        Raises Fault for a problem that is the table's own.
+        Raises LoadError for a problem that is the table's own.
         """
         if self._absent:
             return self._problems.add(self._absent)
@@ -118,7 +118,7 @@ class Rules:
         class_name = element.get("class").rpartition(".")[2]
         return Rule(
             name,
-            rule.column,
+            (rule.column,),
             element.get("name"),
             class_name,
             algorithm,
@@ -126,7 +126,7 @@ class Rules:
             element.source,
         )
 
-    def _check_fit(self, function: Function, name: str, size: int, source: Source) -> None:
+    def _check_fit(self, function: Function, name: str, size: int, source: ConfigLine) -> None:
         fix = "List more nodes, or change the function."
         if function.partitions > size:
             message = (

@@ -4,9 +4,18 @@ from dataclasses import replace
 
 from shardroute.model import limits
 from shardroute.model.errors import ConfigError
-from shardroute.model.layout import DataNode, Problem, Rule, Schema, Source, Table, TableKind
+from shardroute.model.layout import (
+    ConfigLine,
+    DataNode,
+    Problem,
+    Rule,
+    Schema,
+    Shard,
+    Table,
+    TableKind,
+)
 from shardroute.placement import java
-from shardroute.proxies.loading.problems import Fault, Problems
+from shardroute.proxies.loading.problems import LoadError, Problems
 from shardroute.proxies.mycat.config import names
 from shardroute.proxies.mycat.config.nodes import Nodes
 from shardroute.proxies.mycat.config.rules import Rules, column_name
@@ -39,7 +48,7 @@ class _SchemaReader:
         self._rules = rules
         self._problems = problems
         self._tables: dict[str, Table] = {}
-        self._sources: dict[str, Source] = {}
+        self._sources: dict[str, ConfigLine] = {}
 
     def schema(self) -> Schema:
         if not self._tables and not self._element.get("dataNode"):
@@ -59,8 +68,8 @@ class _SchemaReader:
             nodes = self._nodes.listed(name, self.source) if name else ()
             if len(nodes) > 1:
                 message = f"schema {self._name} has {len(nodes)} default nodes"
-                raise Fault("bad-list", self.source, message, "Name one.")
-        except Fault as fault:
+                raise LoadError("bad-list", self.source, message, "Name one.")
+        except LoadError as fault:
             self._problems.add(fault.problem)
             return None
         return nodes[0] if nodes else None
@@ -93,15 +102,17 @@ class _SchemaReader:
         name, suffix = element.get("name").replace("`", ""), element.get("nameSuffix")
         try:
             if not names.split(name):
-                raise Fault("missing-attribute", element.source, "a table has no name", "Name it.")
+                raise LoadError(
+                    "missing-attribute", element.source, "a table has no name", "Name it."
+                )
             return (
                 names.with_suffixes(name, suffix, element.source) if suffix else names.split(name)
             )
-        except Fault as fault:
+        except LoadError as fault:
             self._problems.add(fault.problem)
             return []
 
-    def _add(self, table: Table, source: Source) -> Table:
+    def _add(self, table: Table, source: ConfigLine) -> Table:
         key = table.name.lower()
         if key in self._tables:
             problem = self._problems.duplicate(f"table {table.name}", source, self._sources[key])
@@ -117,24 +128,27 @@ class _SchemaReader:
         try:
             nodes = self._nodes.listed(element.get("dataNode"), element.source)
             sub_tables = self._sub_tables(element, nodes)
-        except Fault as fault:
+        except LoadError as fault:
             faults.append(self._problems.add(fault.problem))
         size = len(sub_tables or nodes)
+        shards = tuple(Shard(nodes[0], each) for each in sub_tables) or self._nodes.shards(nodes)
         found = self._rule(name, element, limits.LIST_NAMES if faults else size)
         faults += [
             each for each in (found, self._nodes.fault_in(nodes)) if isinstance(each, Problem)
         ]
         kind = _kind(element, size)
         rule = found if isinstance(found, Rule) and kind is TableKind.SHARDED else None
-        table = self._table(name, element, kind, nodes, rule, str(faults[0]) if faults else None)
+        table = self._table(name, element, kind, shards, rule, str(faults[0]) if faults else None)
         required = element.flag("ruleRequired") and kind is TableKind.SHARDED
-        return replace(table, sub_tables=sub_tables, rule_required=required)
+        return replace(table, rule_required=required)
 
     def _sub_tables(self, element: Element, nodes: tuple[DataNode, ...]) -> tuple[str, ...]:
         sub_tables = tuple(names.expand(element.get("subTables"), element.source))
         if sub_tables and len(nodes) > 1:
             message = f"subTables need a single dataNode, not {len(nodes)}"
-            raise Fault("bad-list", element.source, message, "Shard by node or by table, not both.")
+            raise LoadError(
+                "bad-list", element.source, message, "Shard by node or by table, not both."
+            )
         return sub_tables
 
     def _rule(self, table: str, element: Element, size: int) -> Rule | Problem | None:
@@ -144,8 +158,8 @@ class _SchemaReader:
                 return self._rules.for_table(name, self._name, table, size, element.source)
             if element.flag("ruleRequired"):
                 message = "ruleRequired is set, but there is no rule"
-                raise Fault("missing-attribute", element.source, message, "Name a rule.")
-        except Fault as fault:
+                raise LoadError("missing-attribute", element.source, message, "Name a rule.")
+        except LoadError as fault:
             return self._problems.add(fault.problem)
         return None
 
@@ -165,28 +179,33 @@ class _SchemaReader:
             fault = str(
                 self._problems.error("missing-attribute", element.source, message, "Add it.")
             )
-        if len(parent.nodes) == 1 and (parent.sub_tables or parent.rule is None):
-            return self._table(name, element, TableKind.SINGLE, parent.nodes, None, fault)
-        table = self._table(name, element, TableKind.CHILD, parent.nodes, parent.rule, fault)
-        return replace(table, parent=parent, join_key=join_key, parent_key=parent_key)
+        if len(parent.nodes) == 1 and (parent.sub_tables or not parent.rules):
+            return self._table(
+                name, element, TableKind.SINGLE, (Shard(parent.nodes[0]),), None, fault
+            )
+        table = self._table(name, element, TableKind.CHILD, parent.shards, None, fault)
+        return replace(
+            table, rules=parent.rules, parent=parent, join_key=join_key, parent_key=parent_key
+        )
 
     def _table(
         self,
         name: str,
         element: Element,
         kind: TableKind,
-        nodes: tuple[DataNode, ...],
+        shards: tuple[Shard, ...],
         rule: Rule | None,
         fault: str | None,
     ) -> Table:
+        primary_key = column_name(element.get("primaryKey"))
         return Table(
             name,
             self._name,
             kind,
-            nodes,
-            rule=rule,
-            primary_key=column_name(element.get("primaryKey")) or None,
-            auto_increment=element.flag("autoIncrement"),
+            shards,
+            rules=(rule,) if rule else (),
+            primary_key=primary_key or None,
+            sequence_column=primary_key if element.flag("autoIncrement") else None,
             takes_default_limit=element.flag("needAddLimit", default=True),
             source=element.source,
             fault=fault,

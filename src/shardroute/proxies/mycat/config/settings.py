@@ -26,7 +26,7 @@ _JAVA_ZONES = {
 }
 
 
-class Settings(NamedTuple):
+class Installation(NamedTuple):
     release: releases.Release
     release_origin: str
     timezone: str | None
@@ -37,7 +37,7 @@ class Settings(NamedTuple):
 
 def read_settings(
     folder: Folder, timezone: str | None, version: str | None, functions: "Mapping[str, Factory]"
-) -> Settings:
+) -> Installation:
     release, release_origin = _release(folder, version)
     name, origin = (timezone, "given") if timezone else _zone_in_wrapper(folder)
     rules = find_timezone(name) if name else dt.UTC
@@ -45,7 +45,7 @@ def read_settings(
         raise ConfigError(
             f"--timezone {name!r} is not a time zone; give one such as Asia/Shanghai or GMT+08:00"
         )
-    return Settings(release, release_origin, name, origin, Zone(rules), functions)
+    return Installation(release, release_origin, name, origin, Zone(rules), functions)
 
 
 def _last_setting(file: str, pattern: str) -> tuple[str, int] | None:

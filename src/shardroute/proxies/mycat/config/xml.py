@@ -7,9 +7,10 @@ from typing import Any
 from lxml import etree
 
 from shardroute.model.errors import ConfigError
-from shardroute.model.layout import Source
+from shardroute.model.layout import ConfigLine
+from shardroute.model.spelling import nearest
 from shardroute.proxies.loading.files import read_bytes
-from shardroute.proxies.loading.problems import Problems, nearest
+from shardroute.proxies.loading.problems import Problems
 
 # What Mycat's DTDs allow: each element's children, in order, and its attributes.
 _CHILDREN = {
@@ -40,7 +41,7 @@ _ATTRIBUTES = {
 class Element:
     def __init__(self, node: Any, file: str) -> None:
         self._node = node
-        self.source = Source(file, node.sourceline or 0)
+        self.source = ConfigLine(file, node.sourceline or 0)
 
     def get(self, attribute: str) -> str:
         return str(self._node.get(attribute, "")).strip()
@@ -108,19 +109,19 @@ def _check_structure(node: Any, tag: str, file: str, problems: Problems) -> None
         if name not in _ATTRIBUTES[tag]:
             near = nearest(name, _ATTRIBUTES[tag])
             fix = f"Did you mean {near}?" if near else "Remove it."
-            source = Source(file, node.sourceline)
+            source = ConfigLine(file, node.sourceline)
             problems.error("unknown-attribute", source, f"<{tag}> has no attribute {name}", fix)
     order = _CHILDREN[tag]
     reached = 0
     for child in node:
         if child.tag not in order:
             message = f"<{child.tag}> does not belong in <{tag}>"
-            problems.error("element-order", Source(file, child.sourceline), message, "Move it.")
+            problems.error("element-order", ConfigLine(file, child.sourceline), message, "Move it.")
             continue
         if order.index(child.tag) < reached:
             message = f"<{child.tag}> comes after <{order[reached]}>"
             fix = f"Mycat needs the order {', '.join(order)}."
-            problems.error("element-order", Source(file, child.sourceline), message, fix)
+            problems.error("element-order", ConfigLine(file, child.sourceline), message, fix)
         reached = order.index(child.tag)
         if child.tag in _CHILDREN:
             _check_structure(child, child.tag, file, problems)

@@ -1,9 +1,12 @@
 """PartitionByCRC32PreSlot: a checksum picks one of 102,400 slots, which are dealt out in runs."""
 
+# mypyc: compile
+
 from typing import Final
 from zlib import crc32
 
-from shardroute.model.algorithm import Algorithm, ExtraColumn, KeyType
+from shardroute.model.algorithm import Algorithm, KeyType
+from shardroute.placement.abilities import AddsColumn, ExtraColumn
 from shardroute.placement.ranges import Ranges
 
 SLOTS: Final = 102_400
@@ -20,7 +23,7 @@ def _slot(key: str) -> int:
     return crc32(key.encode("utf-8", "replace")) % SLOTS
 
 
-class Crc32Slot(Algorithm):
+class Crc32Slot(Algorithm, AddsColumn):
     def __init__(self, slots: Ranges) -> None:
         super().__init__(KeyType.TEXT)
         self.slots = slots
@@ -31,7 +34,7 @@ class Crc32Slot(Algorithm):
     def possible(self, size: int) -> int:
         return self.slots.reach(0, SLOTS - 1, size)
 
-    def extra_column(self) -> ExtraColumn | None:
+    def extra_column(self) -> ExtraColumn:
         return ExtraColumn("_slot", "int")
 
     def extra_value(self, key: str) -> str:

@@ -1,14 +1,18 @@
 """PartitionByDate: periods of so many days from a begin date, or the day of the month."""
 
+# mypyc: compile
+
 from typing import Final
 
 from shardroute.model.findings import Finding, FindingCode
 from shardroute.model.wallclock import DAY, calendar_date, days_in_month, iso
+from shardroute.placement.abilities import Remarking
 from shardroute.placement.date_format import DateFormat
 from shardroute.placement.dated import Dated
 from shardroute.placement.java import divide
 from shardroute.placement.positions import remainders, run
 from shardroute.placement.zone import Zone
+from shardroute.proxies.mycat.functions.between import RoutesBetween
 
 _DAYS_FOR_EVERY_DATE: Final = 62  # so many days in a row hold every day of the month
 
@@ -28,7 +32,7 @@ def _walk(function: Dated, low: str, high: str, size: int, stride: int, most: in
         time = min(time + stride, end)
 
 
-class DatePeriods(Dated):
+class DatePeriods(Dated, Remarking, RoutesBetween):
     def __init__(
         self, date_format: DateFormat, zone: Zone, begin: int, end: int | None, days: int
     ) -> None:
@@ -91,7 +95,7 @@ class DatePeriods(Dated):
         return f"{story}, as division rounds toward zero" if time < self.begin else story
 
 
-class DayOfMonth(Dated):
+class DayOfMonth(Dated, RoutesBetween):
     """PartitionByDate with `sNaturalDay`."""
 
     def step(self, time: int) -> int:

@@ -1,5 +1,7 @@
 """PartitionByHashMod: the remainder of a scrambled hash code."""
 
+# mypyc: compile
+
 from mypy_extensions import i64
 
 from shardroute.model.algorithm import KeyType

@@ -1,16 +1,20 @@
 """PartitionByHotDate: recent days on the first node, and older ones in periods behind it."""
 
+# mypyc: compile
+
 from shardroute.model.algorithm import Algorithm
 from shardroute.model.errors import UnreadableKeyError
 from shardroute.model.wallclock import DAY, iso
+from shardroute.placement.abilities import Clocked
 from shardroute.placement.date_format import DateFormat
 from shardroute.placement.dated import Dated
 from shardroute.placement.java import divide
 from shardroute.placement.positions import run, sequence
 from shardroute.placement.zone import Zone
+from shardroute.proxies.mycat.functions.between import RoutesBetween
 
 
-class HotDate(Dated):
+class HotDate(Dated, Clocked, RoutesBetween):
     def __init__(
         self, date_format: DateFormat, zone: Zone, hot_days: int, days: int, now: int | None = None
     ) -> None:
@@ -20,9 +24,6 @@ class HotDate(Dated):
         self.hot_time = hot_days * DAY
         self.period = days * DAY
         self.now = now
-
-    def uses_clock(self) -> bool:
-        return True
 
     def at(self, now: int) -> Algorithm:
         return HotDate(self.format, self.zone, self.hot_days, self.days, now - now % 1000)

@@ -1,5 +1,7 @@
 """PartitionByJumpConsistentHash: Lamping and Veach's jump hash of the key's hash code."""
 
+# mypyc: compile
+
 from typing import Final
 
 from mypy_extensions import i64

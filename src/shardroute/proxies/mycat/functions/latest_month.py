@@ -1,8 +1,11 @@
 """LatestMonthPartion: the key ends in a day and an hour, and each day has several positions."""
 
+# mypyc: compile
+
 from shardroute.model.algorithm import Algorithm, KeyType
 from shardroute.placement import java
 from shardroute.placement.positions import sequence
+from shardroute.proxies.mycat.functions.between import RoutesBetween
 
 
 def _day_and_hour(key: str) -> tuple[int, int]:
@@ -13,7 +16,7 @@ def _day_and_hour(key: str) -> tuple[int, int]:
     return day, hour
 
 
-class LatestMonth(Algorithm):
+class LatestMonth(Algorithm, RoutesBetween):
     def __init__(self, parts_of_day: int) -> None:
         super().__init__(KeyType.TEXT)
         self.parts_of_day = parts_of_day

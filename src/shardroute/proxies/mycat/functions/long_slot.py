@@ -1,14 +1,18 @@
 """PartitionByLong: the low ten bits of a number pick a slot."""
 
+# mypyc: compile
+
 from mypy_extensions import i64
 
 from shardroute.model.algorithm import KeyType
 from shardroute.placement import java
+from shardroute.placement.abilities import Cyclic
 from shardroute.placement.positions import run, sequence
 from shardroute.placement.slots import SLOTS, Slotted
+from shardroute.proxies.mycat.functions.between import RoutesBetween
 
 
-class LongSlot(Slotted):
+class LongSlot(Slotted, Cyclic, RoutesBetween):
     def __init__(self, lengths: list[int], folds: bool) -> None:
         super().__init__(KeyType.NUMBER, lengths)
         self.folds = folds  # whether the upper 32 bits are mixed into the lower

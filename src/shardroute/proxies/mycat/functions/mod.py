@@ -1,14 +1,17 @@
 """PartitionByMod: the remainder of a whole number, or of other text's hash code."""
 
+# mypyc: compile
+
 from mypy_extensions import i64
 
 from shardroute.model.algorithm import KeyType
 from shardroute.placement import java
+from shardroute.placement.abilities import Cyclic
 from shardroute.placement.counted import Counted
 from shardroute.placement.positions import unsigned_remainders
 
 
-class Mod(Counted):
+class Mod(Counted, Cyclic):
     def __init__(self, count: int, hashes_text: bool) -> None:
         super().__init__(KeyType.NUMBER_OR_TEXT if hashes_text else KeyType.NUMBER, count)
 

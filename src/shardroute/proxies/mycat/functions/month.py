@@ -1,11 +1,15 @@
 """PartitionByMonth: calendar months since a begin date, or the month of the year."""
 
+# mypyc: compile
+
 from shardroute.model.findings import Finding, FindingCode
 from shardroute.model.wallclock import calendar_date, iso
+from shardroute.placement.abilities import Remarking
 from shardroute.placement.date_format import DateFormat
 from shardroute.placement.dated import Dated
 from shardroute.placement.positions import members, remainders, run, sequence
 from shardroute.placement.zone import Zone
+from shardroute.proxies.mycat.functions.between import RoutesBetween
 
 
 def month_number(time: int) -> int:
@@ -14,7 +18,7 @@ def month_number(time: int) -> int:
     return (year if year > 0 else 1 - year) * 12 + month - 1
 
 
-class Months(Dated):
+class Months(Dated, Remarking, RoutesBetween):
     """`count` months from `begin` repeat in both directions; with a count of 0, none do."""
 
     def __init__(

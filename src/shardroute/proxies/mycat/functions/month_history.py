@@ -1,5 +1,7 @@
 """PartitionByMonthAndHistory: as PartitionByMonth, but with no node before an open-ended rule."""
 
+# mypyc: compile
+
 from shardroute.placement.date_format import DateFormat
 from shardroute.placement.zone import Zone
 from shardroute.proxies.mycat.functions.month import Months

@@ -1,5 +1,7 @@
 """PartitionByMurmurHash: a consistent-hash ring."""
 
+# mypyc: compile
+
 from bisect import bisect_left
 from codecs import utf_16_le_encode
 

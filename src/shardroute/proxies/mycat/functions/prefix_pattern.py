@@ -1,5 +1,7 @@
 """PartitionByPrefixPattern: the sum of the first characters is looked up in ranges."""
 
+# mypyc: compile
+
 from mypy_extensions import i64
 
 from shardroute.model.algorithm import Algorithm, KeyType

@@ -1,15 +1,18 @@
 """PartitionByRangeDateHash: each period has a group of positions, and a hash picks one of them."""
 
+# mypyc: compile
+
 from shardroute.model.wallclock import DAY, iso
 from shardroute.placement.date_format import DateFormat
 from shardroute.placement.dated import Dated
 from shardroute.placement.java import divide
 from shardroute.placement.positions import run, sequence
 from shardroute.placement.zone import Zone
+from shardroute.proxies.mycat.functions.between import RoutesBetween
 from shardroute.proxies.mycat.functions.jump_hash import jump
 
 
-class RangeDateHash(Dated):
+class RangeDateHash(Dated, RoutesBetween):
     def __init__(
         self, date_format: DateFormat, zone: Zone, begin: int, days: int, group: int
     ) -> None:

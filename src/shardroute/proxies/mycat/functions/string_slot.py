@@ -1,5 +1,7 @@
 """PartitionByString: the hash of a slice of the key picks a slot."""
 
+# mypyc: compile
+
 from shardroute.model.algorithm import KeyType
 from shardroute.placement.java import code_units, hash_units
 from shardroute.placement.slots import SLOTS, Slotted

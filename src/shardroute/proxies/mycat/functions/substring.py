@@ -1,5 +1,7 @@
 """PartitionDirectBySubString: part of the key is the position itself."""
 
+# mypyc: compile
+
 from shardroute.model.algorithm import Algorithm, KeyType
 from shardroute.model.errors import UnreadableKeyError
 from shardroute.placement import java

@@ -1,34 +1,20 @@
 """What a shape's reader says about one statement."""
 
-from enum import StrEnum
+# mypyc: compile
+
 from typing import Final, NamedTuple
 
-from shardroute.model.findings import Finding
+from shardroute.model.predictions import Prediction
 from shardroute.placement.tables import PlacedTable
-from shardroute.planning.run.plan import Binding
+from shardroute.planning.run.plan import Resolution
 from shardroute.proxies.mycat.prediction.errors import RejectedError, UnsureError
-from shardroute.sql.bound import Bound
+from shardroute.sql.bound import BoundStatement
 from shardroute.sql.constants import Constant
 
 _QUOTED_CHARACTERS: Final = 200
 
 
-class Outcome(StrEnum):
-    ROUTES = "routes"
-    REJECTS = "rejects"
-    UNKNOWN = "unknown"
-
-
-class Prediction(NamedTuple):
-    """Where Mycat sends a statement. `reason` is its refusal, or why its route is not known."""
-
-    outcome: Outcome
-    nodes: tuple[str, ...]
-    reason: str
-    findings: tuple[Finding, ...]
-
-
-class Fault(NamedTuple):
+class Cause(NamedTuple):
     """Why Mycat's route is not the needed one."""
 
     cause: str
@@ -72,38 +58,38 @@ class Reader:
         self.is_session_command = False  # Mycat answers it before it looks for a hint
         self.fails_after_db_type = False
 
-    def fits(self, bound: Bound) -> bool:
+    def fits(self, bound: BoundStatement) -> bool:
         for test, outcome in self.premises:  # noqa: SIM110 - a generator is slow once compiled
             if test.value(bound) is not outcome:
                 return False
         return True
 
-    def answer(self, bound: Bound) -> Answer:
+    def answer(self, bound: BoundStatement) -> Answer:
         """Raises RejectedError or UnsureError."""
         raise NotImplementedError
 
-    def why_missed(self, bound: Bound, binding: Binding, answer: Answer) -> Fault:
+    def why_missed(self, bound: BoundStatement, resolution: Resolution, answer: Answer) -> Cause:
         raise NotImplementedError
 
-    def why_wide(self, bound: Bound, binding: Binding) -> Fault:
-        return Fault("it does not narrow this kind of statement")
+    def why_wide(self, bound: BoundStatement, resolution: Resolution) -> Cause:
+        return Cause("it does not narrow this kind of statement")
 
 
 class Settled(Reader):
     """A route that no literal changes."""
 
-    def __init__(self, answer: Answer, fault: Fault) -> None:
+    def __init__(self, answer: Answer, fault: Cause) -> None:
         super().__init__()
         self._answer: Final = answer
         self._fault: Final = fault
 
-    def answer(self, bound: Bound) -> Answer:
+    def answer(self, bound: BoundStatement) -> Answer:
         return self._answer
 
-    def why_missed(self, bound: Bound, binding: Binding, answer: Answer) -> Fault:
+    def why_missed(self, bound: BoundStatement, resolution: Resolution, answer: Answer) -> Cause:
         return self._fault
 
-    def why_wide(self, bound: Bound, binding: Binding) -> Fault:
+    def why_wide(self, bound: BoundStatement, resolution: Resolution) -> Cause:
         return self._fault
 
 
@@ -113,7 +99,7 @@ class Rejecting(Reader):
         self._message: Final = message
         self._fix: Final = fix
 
-    def answer(self, bound: Bound) -> Answer:
+    def answer(self, bound: BoundStatement) -> Answer:
         raise RejectedError(self._message, self._fix)
 
 
@@ -122,7 +108,7 @@ class Unsure(Reader):
         super().__init__()
         self._reason: Final = reason
 
-    def answer(self, bound: Bound) -> Answer:
+    def answer(self, bound: BoundStatement) -> Answer:
         raise UnsureError(self._reason)
 
 

@@ -1,17 +1,20 @@
 """Which part of a query led Mycat astray, and what to write instead."""
 
+# mypyc: compile
+
 from typing import Final
 
 from shardroute.model.errors import RouteError
 from shardroute.model.findings import FindingCode
 from shardroute.placement.keys.dates import DateColumn
 from shardroute.placement.keys.keysets import INFINITY
-from shardroute.planning.run.plan import Binding, Use
-from shardroute.proxies.mycat.prediction.answers import Fault, shortened
+from shardroute.planning.run.plan import Resolution
+from shardroute.planning.run.pruning import TableRoute
+from shardroute.proxies.mycat.prediction.answers import Cause, shortened
 from shardroute.proxies.mycat.prediction.errors import RejectedError, UnsureError
-from shardroute.proxies.mycat.prediction.keys import Placer
+from shardroute.proxies.mycat.prediction.keys import KeyRouter
 from shardroute.proxies.mycat.prediction.literals import Printed, key_text
-from shardroute.sql.bound import Bound
+from shardroute.sql.bound import BoundStatement
 from shardroute.sql.constants import Constant
 from shardroute.sql.values import Unknown
 
@@ -29,19 +32,19 @@ class Term:
         self.text: Final = text
         self.constants: Final = constants
         self.is_range: Final = is_range
-        self.placer: Placer | None = None
+        self.placer: KeyRouter | None = None
         self.place = ""  # where it stands, if it does not filter the table's rows there
         self.is_sure = False  # the place alone is enough to lose rows
         self.is_ignored = False  # a second BETWEEN
         self.rewrite = text  # the same test, in words that Mycat does not route by
         self.fix = ""
 
-    def misplaced(self, bound: Bound, others: int) -> Fault:
+    def misplaced(self, bound: BoundStatement, others: int) -> Cause:
         cause = f"it routes by `{_quoted(self.text, bound)}`, although that {self.place}"
         more = f", and likewise in {others} more" if others else ""
-        return Fault(cause, self.fix, f"write `{_quoted(self.rewrite, bound)}`{more}")
+        return Cause(cause, self.fix, f"write `{_quoted(self.rewrite, bound)}`{more}")
 
-    def misread(self, bound: Bound) -> Fault | None:
+    def misread(self, bound: BoundStatement) -> Cause | None:
         """The fault in its values, if it has one."""
         placer = self.placer
         values = [value for constant in self.constants for value in constant.values(bound)]
@@ -52,20 +55,22 @@ class Term:
         for value in values:
             if value is None and len(values) > 1:
                 cause = f"it routes by the literals in `{_quoted(self.text, bound)}` alone"
-                return Fault(cause, self.fix, f"write `{_quoted(self.rewrite, bound)}`")
+                return Cause(cause, self.fix, f"write `{_quoted(self.rewrite, bound)}`")
         literals = all([not isinstance(constant, Printed) for constant in self.constants])  # noqa: C419
         for value in values:
             if value is not None and not (literals and _is_plain(value)):
                 key = shortened(key_text(value) or "", _PART_CHARACTERS)
                 cause = f"in `{_quoted(self.text, bound)}` it takes the text `{key}` for the key"
-                return Fault(cause, _PLAIN_VALUE)
+                return Cause(cause, _PLAIN_VALUE)
         return None
 
-    def _misread_range(self, bound: Bound, placer: Placer, ends: list[object]) -> Fault | None:
+    def _misread_range(
+        self, bound: BoundStatement, placer: KeyRouter, ends: list[object]
+    ) -> Cause | None:
         text, rewrite = _quoted(self.text, bound), f"write `{_quoted(self.rewrite, bound)}`"
         taken = _between(placer, bound, ends[0], ends[1])
         if not taken:
-            return Fault(
+            return Cause(
                 f"it finds no node for `{text}`, and goes by the rest", _OPERATORS, rewrite
             )
         low, high = ends[0], ends[1]
@@ -75,7 +80,7 @@ class Term:
         elif isinstance(placer.column, DateColumn):
             return None
         cause = f"for `{text}` it reads only the nodes between those of the two ends"
-        return Fault(cause, _OPERATORS, rewrite)
+        return Cause(cause, _OPERATORS, rewrite)
 
 
 class Suspects:
@@ -83,13 +88,13 @@ class Suspects:
 
     def __init__(self) -> None:
         self.terms: list[Term] = []
-        self.certain: Fault | None = None
-        self.likely: Fault | None = None
-        self.widening: Fault | None = None
+        self.certain: Cause | None = None
+        self.likely: Cause | None = None
+        self.widening: Cause | None = None
         self.is_simple = False  # one table, mentioned once
-        self.placer: Placer | None = None  # that table's
+        self.placer: KeyRouter | None = None  # that table's
 
-    def why_missed(self, bound: Bound, binding: Binding) -> Fault:
+    def why_missed(self, bound: BoundStatement, resolution: Resolution) -> Cause:
         if self.certain is not None:
             return self.certain
         sure = [term for term in self.terms if term.is_sure]
@@ -102,58 +107,58 @@ class Suspects:
         if self.likely is not None:
             return self.likely
         doubtful = [term for term in self.terms if term.place]
-        is_across_nodes = any([f.code is FindingCode.CROSS_NODE_JOIN for f in binding.findings()])  # noqa: C419
+        is_across_nodes = FindingCode.CROSS_NODE_JOIN in [f.code for f in resolution.findings()]
         if doubtful and not is_across_nodes:
             return doubtful[0].misplaced(bound, len(doubtful) - 1)
         basis = f"`{_quoted(self.terms[0].text, bound)}`" if self.terms else "one table"
         if self.is_simple:
-            return Fault(f"MySQL may match other keys by {basis} than Mycat does", _PLAIN_VALUE)
+            return Cause(f"MySQL may match other keys by {basis} than Mycat does", _PLAIN_VALUE)
         basis = "the last table that it can narrow" if len(self.terms) > 1 else basis
         cause = f"it routes the whole statement by {basis}, wherever the other rows are"
-        return Fault(cause, "join on the sharding keys, or query each table by itself")
+        return Cause(cause, "join on the sharding keys, or query each table by itself")
 
-    def why_wide(self, bound: Bound, binding: Binding) -> Fault:
-        if binding.nodes == 0:
-            return Fault("it does not see that no row can match")
+    def why_wide(self, bound: BoundStatement, resolution: Resolution) -> Cause:
+        if resolution.nodes == 0:
+            return Cause("it does not see that no row can match")
         if self.widening is not None:
             return self.widening
         if len(self.terms) > 1:
             cause = "it adds up the nodes of all the conditions on the key, even under AND"
-            return Fault(cause, "give the key one condition, outside any OR")
+            return Cause(cause, "give the key one condition, outside any OR")
         if self.terms:
             cause = f"`{_quoted(self.terms[0].text, bound)}` is all that it sees of the key"
             fix = (
                 "give BETWEEN plain literals, or use IN" if self.terms[0].is_range else _PLAIN_VALUE
             )
-            return Fault(f"{cause}, and it cannot narrow by that as far", fix)
-        uses = binding.uses()
-        return self._unseen(bound, uses[0]) if self.is_simple and uses else Fault(_NARROWS)
+            return Cause(f"{cause}, and it cannot narrow by that as far", fix)
+        routes = resolution.table_routes()
+        return self._unseen(bound, routes[0]) if self.is_simple and routes else Cause(_NARROWS)
 
-    def _unseen(self, bound: Bound, use: Use) -> Fault:
+    def _unseen(self, bound: BoundStatement, routed: TableRoute) -> Cause:
         """A condition that says what the others imply, in words that Mycat routes by."""
-        placer, name = self.placer, use.placed.table.key
+        placer, name = self.placer, routed.placed.table.key
         if placer is None or name is None:
-            return Fault(_NARROWS)
-        column, spans, keys = placer.column, use.keys.spans, use.single_keys()
+            return Cause(_NARROWS)
+        column, spans, keys = placer.column, routed.keys.spans, routed.keys.listed()
         is_date = isinstance(column, DateColumn)
         if len(spans) == 2 and not keys and spans[0] > -INFINITY and spans[1] < INFINITY:
             low, high = column.show(spans[0]), column.show(spans[1])
-            if _between(placer, bound, low, high) == use.reach:
+            if _between(placer, bound, low, high) == routed.reach:
                 rewrite = f"add `AND {name} BETWEEN {low!r} AND {high!r}` to the whole WHERE"
-                return Fault(_NARROWS, "state the range with BETWEEN as well", rewrite)
+                return Cause(_NARROWS, "state the range with BETWEEN as well", rewrite)
             if not is_date and spans[1] - spans[0] < _MAX_LISTED_KEYS:
-                spans, keys = [], list(range(spans[0], spans[1] + 1))
-        if spans or not keys or use.keys.has_null or use.keys.all_text_but is not None:
-            return Fault(_NARROWS)
+                spans, keys = [], [*range(spans[0], spans[1] + 1)]
+        if spans or not keys or routed.keys.has_null or routed.keys.all_text_but is not None:
+            return Cause(_NARROWS)
         fix = "name the keys with `=` or IN as well"
         numbers = [key for key in keys if isinstance(key, int)]
         if len(numbers) < len(keys) or len(keys) > _MAX_LISTED_KEYS or is_date:
-            return Fault(_NARROWS, fix)
+            return Cause(_NARROWS, fix)
         listed = ", ".join([str(number) for number in numbers])
-        return Fault(_NARROWS, fix, f"add `AND {name} IN ({listed})` to the whole WHERE")
+        return Cause(_NARROWS, fix, f"add `AND {name} IN ({listed})` to the whole WHERE")
 
 
-def _between(placer: Placer, bound: Bound, low: object, high: object) -> int:
+def _between(placer: KeyRouter, bound: BoundStatement, low: object, high: object) -> int:
     try:
         return placer.between(placer.algorithm(bound), low, high)
     except (RejectedError, UnsureError, RouteError):
@@ -164,5 +169,5 @@ def _is_plain(value: object) -> bool:
     return isinstance(value, (int, str, Unknown))
 
 
-def _quoted(part: Printed, bound: Bound) -> str:
+def _quoted(part: Printed, bound: BoundStatement) -> str:
     return shortened(part.text(bound), _PART_CHARACTERS)

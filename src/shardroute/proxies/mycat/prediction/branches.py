@@ -1,12 +1,14 @@
 """The comparisons that Mycat collects, and the branches into which OR splits them."""
 
+# mypyc: compile
+
 from typing import Final
 
 from mypy_extensions import i64
 
 from shardroute.proxies.mycat.prediction.errors import UnsureError
 from shardroute.proxies.mycat.prediction.literals import Sketch
-from shardroute.sql.bound import Bound
+from shardroute.sql.bound import BoundStatement
 from shardroute.sql.constants import Constant
 from shardroute.sql.values import Unknown
 
@@ -27,7 +29,7 @@ class Entry:
         self.is_key = False  # a sharding key or a join key
         self.is_primary = False
 
-    def values(self, bound: Bound) -> list[object]:
+    def values(self, bound: BoundStatement) -> list[object]:
         if len(self.constants) == 1:
             return self.constants[0].values(bound)
         values: list[object] = []
@@ -54,7 +56,7 @@ class Split:
 class Expansion:
     """One statement's branches. Only a product looks at its literals."""
 
-    def __init__(self, bound: Bound) -> None:
+    def __init__(self, bound: BoundStatement) -> None:
         self._bound: Final = bound
         self._steps: i64 = 0
         self._sole_values: Final[dict[int, list[object]]] = {}

@@ -8,7 +8,7 @@ from shardroute.model.errors import RouteError
 from shardroute.planning.catalog import Catalog
 from shardroute.proxies.mycat.prediction.answers import (
     Answer,
-    Fault,
+    Cause,
     Reader,
     Rejecting,
     Settled,
@@ -27,7 +27,7 @@ from shardroute.proxies.mycat.prediction.premises import Premises
 from shardroute.proxies.mycat.prediction.queries import QueryBuilder
 from shardroute.proxies.mycat.prediction.query_reader import QueryReader
 from shardroute.proxies.mycat.prediction.schemas import SchemaView
-from shardroute.sql.bound import Bound
+from shardroute.sql.bound import BoundStatement
 from shardroute.sql.parser import MALFORMED_TREE
 from shardroute.sql.shapes import NAME, QUOTED_NAME, ShapeSyntaxError, readings
 
@@ -41,13 +41,13 @@ _INTO_VARIABLE = re.compile(rf"\bINTO *(@{NAME})", re.IGNORECASE)
 _REPLACE = (
     " ReplaceStatement can't be supported,use insert into ...on duplicate key update... instead "
 )
-_CODE_IGNORED = Fault(
+_CODE_IGNORED = Cause(
     "it routes without the code in `/*! … */`, which the nodes still run",
     "take the code out of its comment",
 )
 
 
-def build_reader(catalog: Catalog, bound: Bound) -> Reader:
+def build_reader(catalog: Catalog, bound: BoundStatement) -> Reader:
     premises = Premises(bound)
     reader: Reader
     try:
@@ -64,13 +64,13 @@ def build_reader(catalog: Catalog, bound: Bound) -> Reader:
     return reader
 
 
-def _read(view: SchemaView, premises: Premises, bound: Bound) -> Reader:
+def _read(view: SchemaView, premises: Premises, bound: BoundStatement) -> Reader:
     shape = bound.scan.shape
     text = readings(shape)[-1]  # Mycat does not read the code in comments
     if reader := own_answer(view, premises, shape, text):
         return reader
     if not view.schema.tables:
-        return Settled(Answer(view.default_node), Fault("the schema lists no tables"))
+        return Settled(Answer(view.default_node), Cause("the schema lists no tables"))
     first = _FIRST_WORD.match(text)
     verb = first[1].upper() if first else ""
     if verb == "REPLACE":

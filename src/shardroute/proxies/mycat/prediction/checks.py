@@ -3,10 +3,13 @@
 from sqlglot import exp
 
 from shardroute.model.layout import Table, TableKind
+from shardroute.placement.abilities import (
+    extra_column_of,
+)
 from shardroute.placement.tables import PlacedTable
 from shardroute.proxies.mycat.prediction.errors import RejectedError, UnsureError, unchecked
 from shardroute.proxies.mycat.prediction.expressions import bare, is_literal, written
-from shardroute.proxies.mycat.prediction.literals import Test
+from shardroute.proxies.mycat.prediction.literals import ConstantTest
 from shardroute.proxies.mycat.prediction.premises import Premises
 from shardroute.proxies.mycat.prediction.walk import Walk
 
@@ -72,7 +75,7 @@ def _have_different_rules(tables: list[PlacedTable | None]) -> bool:
         if placed is not None and placed.table.kind is TableKind.SHARDED and placed.table.rule:
             rule = placed.table.rule
             # A function that keeps slots is copied for each table.
-            owner = placed.table if rule.algorithm.extra_column() else None
+            owner = placed.table if extra_column_of(rule.algorithm) else None
             rules.add((rule.function, owner, placed.all_nodes))
     return len(rules) > 1
 
@@ -128,4 +131,4 @@ def _is_same(pin: exp.Expr, value: exp.Expr, premises: Premises) -> bool:
     is_alike = is_literal(pin) and is_literal(value) and pin.is_string == value.is_string
     if not is_alike:
         raise RejectedError("SQL AST nodes type mismatch!", _KEEP_KEY)
-    return premises.decide(Test("=", written(pin), written(value)))
+    return premises.decide(ConstantTest("=", written(pin), written(value)))

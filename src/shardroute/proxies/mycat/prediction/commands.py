@@ -4,14 +4,14 @@ import re
 
 from shardroute.proxies.mycat.prediction.answers import (
     Answer,
-    Fault,
+    Cause,
     Reader,
     Settled,
     any_of,
     by_itself,
 )
 from shardroute.proxies.mycat.prediction.errors import RejectedError, no_node, not_parsed, unchecked
-from shardroute.proxies.mycat.prediction.literals import Literal, Test
+from shardroute.proxies.mycat.prediction.literals import ConstantTest, Literal
 from shardroute.proxies.mycat.prediction.premises import Premises
 from shardroute.proxies.mycat.prediction.schemas import SchemaView
 from shardroute.sql.constants import Fixed
@@ -41,8 +41,8 @@ _LOCK = _words(rf"LOCK TABLES?\b{_TABLE} (?:READ|WRITE)~(?P<more>,|$)")
 _ANYWHERE = _words(r"(?:RENAME TABLE|CALL|FLUSH|RELEASE|SHOW(?!.*\b(?:FROM|IN|LIKE|CREATE)\b))\b")
 _SHOW_STATE = _words(r"SHOW (?:GLOBAL |SESSION )?(?:VARIABLES|STATUS)\b")
 _NOT_PARSED = _words(r"(XA|REPAIR|DO|TABLE|HANDLER)\b")
-_NOT_RUN = Fault("it answers by itself, and runs nothing", "read the value with a SELECT")
-_AT_RANDOM = Fault(
+_NOT_RUN = Cause("it answers by itself, and runs nothing", "read the value with a SELECT")
+_AT_RANDOM = Cause(
     "it does not look for tables in this statement",
     "send it to each node in turn, with a dataNode hint",
 )
@@ -58,13 +58,13 @@ def own_answer(view: SchemaView, premises: Premises, shape: str, text: str) -> R
         reader.is_session_command = True
         return reader
     is_heartbeat = _HEARTBEAT.fullmatch(shape) and premises.decide(
-        Test("same", Literal(0), Fixed(1))
+        ConstantTest("same", Literal(0), Fixed(1))
     )
     if is_heartbeat or _OWN_ANSWER.match(text):
         return Settled(by_itself(), _NOT_RUN)
     if _VARIABLES.match(shape):
         cause = "it sends whatever starts with `SELECT @@` to each table's first node"
-        return Settled(Answer(view.first_nodes()), Fault(cause, "put another column first"))
+        return Settled(Answer(view.first_nodes()), Cause(cause, "put another column first"))
     return None
 
 
@@ -73,7 +73,7 @@ def command_reader(view: SchemaView, shape: str, text: str) -> Reader:
         return _ddl(view, shape, text)
     if found := _METADATA.match(text):
         nodes = _nodes(view, found)
-        return Settled(any_of(nodes), Fault("it looks the table up in the current schema"))
+        return Settled(any_of(nodes), Cause("it looks the table up in the current schema"))
     if found := _LOCK.match(text) or _MAINTENANCE.match(text):
         if found.groupdict().get("more"):
             raise RejectedError("can't lock multi-table", "lock one table at a time")
@@ -103,7 +103,7 @@ def _ddl(view: SchemaView, shape: str, text: str) -> Reader:
     name = name.removeprefix("`").removesuffix("`")
     placed = view.table(name.lower())
     shown = " ".join(name.split())
-    fault = Fault(
+    fault = Cause(
         f"it takes `{shown}` for the one table's name" if name else "it finds no table's name",
         "name one table, with a plain space on each side; else use a dataNode hint for each node",
     )

@@ -1,17 +1,18 @@
 """Mycat's own route for a statement, beside the route that its rows need."""
 
+# mypyc: compile
+
 import re
 from typing import Final
 
 from shardroute.model.errors import RouteError
+from shardroute.model.predictions import Outcome, Prediction
 from shardroute.planning.planner import Planner, Planners
-from shardroute.planning.run.plan import Binding
+from shardroute.planning.run.plan import Resolution
 from shardroute.proxies.mycat import hints
 from shardroute.proxies.mycat.prediction.answers import (
     Answer,
-    Fault,
-    Outcome,
-    Prediction,
+    Cause,
     Reader,
     Settled,
     by_itself,
@@ -25,10 +26,8 @@ from shardroute.proxies.mycat.prediction.errors import (
 )
 from shardroute.proxies.mycat.prediction.findings import differences, refusal
 from shardroute.sql import lexer
-from shardroute.sql.bound import Bound
+from shardroute.sql.bound import BoundStatement
 from shardroute.sql.scanner import scan
-
-__all__ = ["Outcome", "Prediction", "compare"]
 
 _MAX_READERS_OF_SHAPE: Final = 16
 _MAX_PLAIN_PREDICTIONS: Final = 64
@@ -36,27 +35,27 @@ _HINT: Final = re.compile(r"\s*/\*[ *]*[!#]?mycat:(.*?)\*/", re.DOTALL)
 _SEQUENCE: Final = re.compile(r"next\s+value\s+for\s+MYCATSEQ_", re.IGNORECASE)
 _STRING: Final = re.compile(r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?""", re.DOTALL)
 _CLIENT_TAG: Final = "/* ApplicationName"
-_HINT_IGNORED: Final = Fault(
+_HINT_IGNORED: Final = Cause(
     "it does not take the comment for a hint", "open the statement with exactly `/*!mycat:`"
 )
-_NEVER_RUN: Final = Fault(
+_NEVER_RUN: Final = Cause(
     "it answers OK, and runs nothing, when a statement starts with `/*!` and ends with `*/`",
     "do not end the statement with a comment",
 )
-_HINT_TAKEN: Final = Fault("it takes the first comment for a hint", "remove or reword the comment")
+_HINT_TAKEN: Final = Cause("it takes the first comment for a hint", "remove or reword the comment")
 
 
-def compare(planners: Planners, planner: Planner, binding: Binding) -> Prediction:
+def compare(planners: Planners, planner: Planner, resolution: Resolution) -> Prediction:
     """Never raises: what cannot be predicted is `unknown`."""
-    bound = binding.bound
+    bound = resolution.bound
     try:
         text = bound.scan.text
         _check_sequences(text)
         if '"' in text:
             _check_double_quotes(planner, bound)
         if lexer.char_at(text, lexer.spaces_end(bound.scan.codes, 0)) == lexer.SLASH:
-            return _after_comment(planners, planner, binding)
-        return _predict(_reader(planner, bound), bound, binding)
+            return _after_comment(planners, planner, resolution)
+        return _predict(_reader(planner, bound), bound, resolution)
     except RejectedError as error:
         message = error.message.replace(SQL_MARK, shortened(bound.scan.text))
         return Prediction(Outcome.REJECTS, (), message, (refusal(message, error.fix),))
@@ -66,7 +65,7 @@ def compare(planners: Planners, planner: Planner, binding: Binding) -> Predictio
         return Prediction(Outcome.UNKNOWN, (), error.message, ())
 
 
-def _reader(planner: Planner, bound: Bound) -> Reader:
+def _reader(planner: Planner, bound: BoundStatement) -> Reader:
     plan = planner.plan(bound.scan)
     for reader in plan.proxy_readers:
         if isinstance(reader, Reader) and reader.fits(bound):
@@ -78,15 +77,17 @@ def _reader(planner: Planner, bound: Bound) -> Reader:
     return built
 
 
-def _predict(reader: Reader, bound: Bound, binding: Binding) -> Prediction:
-    return _judged(reader, bound, binding, reader.answer(bound))
+def _predict(reader: Reader, bound: BoundStatement, resolution: Resolution) -> Prediction:
+    return _judged(reader, bound, resolution, reader.answer(bound))
 
 
-def _judged(reader: Reader, bound: Bound, binding: Binding, answer: Answer) -> Prediction:
-    findings = differences(reader, bound, binding, answer)
+def _judged(
+    reader: Reader, bound: BoundStatement, resolution: Resolution, answer: Answer
+) -> Prediction:
+    findings = differences(reader, bound, resolution, answer)
     prediction = None if findings else reader.plain.get(answer.nodes)
     if prediction is None:
-        names = binding.index.names(answer.nodes)
+        names = resolution.index.names(answer.nodes)
         prediction = Prediction(Outcome.ROUTES, names, answer.reason, tuple(findings))
         if not findings and len(reader.plain) < _MAX_PLAIN_PREDICTIONS:
             reader.plain[answer.nodes] = prediction
@@ -99,7 +100,7 @@ def _check_sequences(text: str) -> None:
         raise UnsureError("Mycat takes `mycatseq_` for a sequence, wherever it stands")
 
 
-def _check_double_quotes(planner: Planner, bound: Bound) -> None:
+def _check_double_quotes(planner: Planner, bound: BoundStatement) -> None:
     """Mycat deletes `schema.` wherever it is not between single quotes."""
     schema = planner.catalog.schema_named("")
     prefix, text = schema.name.lower() + ".", bound.scan.text.lower()
@@ -109,24 +110,24 @@ def _check_double_quotes(planner: Planner, bound: Bound) -> None:
                 raise UnsureError(f"Mycat deletes `{prefix}` even from a string in double quotes")
 
 
-def _after_comment(planners: Planners, planner: Planner, binding: Binding) -> Prediction:
-    bound = binding.bound
+def _after_comment(planners: Planners, planner: Planner, resolution: Resolution) -> Prediction:
+    bound = resolution.bound
     text = bound.scan.text
     if text.startswith("/*!") and text.removesuffix(";").endswith("*/"):
-        return _predict(Settled(by_itself(), _NEVER_RUN), bound, binding)
+        return _predict(Settled(by_itself(), _NEVER_RUN), bound, resolution)
     if text.startswith(_CLIENT_TAG) and text.partition("\n")[0].count("*/") > 1:
         raise UnsureError("Mycat cuts out everything from `/* ApplicationName` to the last `*/`")
     hint = _HINT.match(text) if "mycat:" in text else None
     if hint is not None:
-        return _hinted(planners, planner, binding, hint[1])
+        return _hinted(planners, planner, resolution, hint[1])
     reader = _reader(planner, bound)
     if bound.scan.hint_end:
         reader = Settled(reader.answer(bound), _HINT_IGNORED)
-    return _predict(reader, bound, binding)
+    return _predict(reader, bound, resolution)
 
 
-def _hinted(planners: Planners, planner: Planner, binding: Binding, hint: str) -> Prediction:
-    bound = binding.bound
+def _hinted(planners: Planners, planner: Planner, resolution: Resolution, hint: str) -> Prediction:
+    bound = resolution.bound
     kind, value = hints.read_hint(hint)
     if kind == hints.SCHEMA:
         if planner.catalog.schema_named(value).name != value:
@@ -137,11 +138,11 @@ def _hinted(planners: Planners, planner: Planner, binding: Binding, hint: str) -
     if kind == hints.DB_TYPE and reader.fails_after_db_type:
         raise unchecked("a db_type hint on an insert into a child table")
     if kind == hints.SCHEMA or kind == hints.DB_TYPE or reader.is_session_command:
-        return _predict(reader, bound, binding)
+        return _predict(reader, bound, resolution)
     if kind == hints.DATA_NODE:
-        answer = Answer(hints.named_node(binding.index, value))
-        return _predict(Settled(answer, _HINT_TAKEN), bound, binding)
-    guide = Bound(scan(value), None, bound.clock)
+        answer = Answer(planners.named_node(value))
+        return _predict(Settled(answer, _HINT_TAKEN), bound, resolution)
+    guide = BoundStatement(scan(value), None, bound.clock)
     reader = _reader(planner, guide)
     found = reader.answer(guide)
     if not found.nodes:
@@ -149,5 +150,5 @@ def _hinted(planners: Planners, planner: Planner, binding: Binding, hint: str) -
     answer = Answer(found.nodes, found.reason)
     answer.is_random = found.is_random
     return _judged(
-        reader if bound.scan.hint_end else Settled(answer, _HINT_TAKEN), guide, binding, answer
+        reader if bound.scan.hint_end else Settled(answer, _HINT_TAKEN), guide, resolution, answer
     )

@@ -1,25 +1,27 @@
 """Mycat's route for rows inserted into a sharded table. It never evaluates a key."""
 
+# mypyc: compile
+
 from collections.abc import Callable
 from typing import Final
 
 from mypy_extensions import i64
 
 from shardroute.placement.tables import PlacedTable
-from shardroute.planning.run.insert_plan import InsertBinding, row_count
-from shardroute.planning.run.plan import Binding
-from shardroute.proxies.mycat.prediction.answers import Answer, Fault, Reader, shortened
+from shardroute.planning.run.insert_plan import InsertResolution, row_count
+from shardroute.planning.run.plan import Resolution
+from shardroute.proxies.mycat.prediction.answers import Answer, Cause, Reader, shortened
 from shardroute.proxies.mycat.prediction.errors import RejectedError, UnsureError, unchecked
-from shardroute.proxies.mycat.prediction.keys import Placer
+from shardroute.proxies.mycat.prediction.keys import KeyRouter
 from shardroute.proxies.mycat.prediction.literals import as_written, key_text
 from shardroute.sql import lexer
-from shardroute.sql.bound import Bound
+from shardroute.sql.bound import BoundStatement
 from shardroute.sql.constants import Constant
 from shardroute.sql.scanner import Scan, cell_start, scan_cell
 
 SEVERAL_CHILD_ROWS: Final = "ChildTable multi insert not provided"
 ONE_CHILD_ROW: Final = "insert a child table's rows one at a time, with VALUES"
-ROW_READS: Final = Fault(
+ROW_READS: Final = Cause(
     "it sends the statement to the nodes of the table it fills, whatever the query reads",
     "run the query first, then insert its results as literals",
 )
@@ -29,7 +31,7 @@ class InsertReader(Reader):
     def __init__(
         self,
         placed: PlacedTable,
-        placer: Placer | None,
+        placer: KeyRouter | None,
         key_index: i64,
         read_cell: Callable[[Scan], Constant],
     ) -> None:
@@ -42,7 +44,7 @@ class InsertReader(Reader):
         self.key: Constant | None = None  # for INSERT … SET
         self.updates_key = False  # in ON DUPLICATE KEY UPDATE
 
-    def answer(self, bound: Bound) -> Answer:
+    def answer(self, bound: BoundStatement) -> Answer:
         count = row_count(bound.scan)
         self._check(count)
         placer = self._placer
@@ -70,7 +72,7 @@ class InsertReader(Reader):
             fix = "leave the key out of ON DUPLICATE KEY UPDATE"
             raise RejectedError(f"Sharding column can't be updated: {path}", fix)
 
-    def _key(self, bound: Bound, row: i64) -> object:
+    def _key(self, bound: BoundStatement, row: i64) -> object:
         if self.key is not None:
             return self.key.value(bound)
         scan = bound.scan
@@ -83,26 +85,26 @@ class InsertReader(Reader):
                 return self._read_cell(cell).value(bound.part(cell, start, cell_end))
         return as_written(bound, start, end)
 
-    def why_missed(self, bound: Bound, binding: Binding, answer: Answer) -> Fault:
-        wrong = misplaced_rows(binding, answer)
+    def why_missed(self, bound: BoundStatement, resolution: Resolution, answer: Answer) -> Cause:
+        wrong = misplaced_rows(resolution, answer)
         column = self._placed.column
-        if not wrong or column is None or not isinstance(binding, InsertBinding):
+        if not wrong or column is None or not isinstance(resolution, InsertResolution):
             return ROW_READS
         text = shortened(key_text(self._key(bound, wrong[0])) or "")
         cause = f"it places the key by its SQL text, `{text}`, not by its value"
-        key = column.stored(binding.plan.key_value(bound, wrong[0]))
+        key = column.stored(resolution.plan.key_value(bound, wrong[0]))
         shown = column.show(key) if isinstance(key, int) else str(key)
         fix = "write the key as a plain whole number or string"
         literal = str(shown) if isinstance(shown, int) else "'" + shown.replace("'", "''") + "'"
-        return Fault(cause, fix, f"write `{shortened(literal)}`")
+        return Cause(cause, fix, f"write `{shortened(literal)}`")
 
 
-def misplaced_rows(binding: Binding, answer: Answer) -> list[int]:
+def misplaced_rows(resolution: Resolution, answer: Answer) -> list[int]:
     """The rows that Mycat does not put where they belong, counted from 0."""
     rows = answer.rows
-    if rows is None or not isinstance(binding, InsertBinding):
+    if rows is None or not isinstance(resolution, InsertResolution):
         return []
-    needed = binding.positions
+    needed = resolution.positions
     if rows == needed or len(rows) != len(needed):
         return []
     return [row for row in range(len(rows)) if rows[row] != needed[row]]

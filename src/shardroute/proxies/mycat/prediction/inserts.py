@@ -57,7 +57,7 @@ def insert_reader(view: SchemaView, shape: str, text: str) -> Reader:
 
 
 def _has_sequence(table: Table, text: str) -> bool:
-    return table.auto_increment and table.parent is None and not _MODIFIER.match(text)
+    return table.sequence_column is not None and table.parent is None and not _MODIFIER.match(text)
 
 
 def _check_auto_increment(text: str) -> None:

@@ -1,14 +1,17 @@
 """Where Mycat's router places a value, or a BETWEEN, of one table's key."""
 
+# mypyc: compile
+
 from typing import Final
 
 from shardroute.model.algorithm import Algorithm, KeyType
 from shardroute.model.errors import UnreadableKeyError
-from shardroute.placement.keys.columns import KeyColumn, as_key, no_node_message
+from shardroute.placement.keys.columns import KeyColumn, as_key
+from shardroute.proxies.mycat.functions.between import RoutesBetween
 from shardroute.proxies.mycat.prediction.answers import shortened
 from shardroute.proxies.mycat.prediction.errors import RejectedError, UnsureError, unchecked
 from shardroute.proxies.mycat.prediction.literals import Sketch, key_text
-from shardroute.sql.bound import Bound
+from shardroute.sql.bound import BoundStatement
 from shardroute.sql.values import Unknown
 
 _PLAIN_KEY: Final = "give the bare key a plain literal, in the format that its rule reads"
@@ -17,13 +20,13 @@ _RANGE_FIX: Final = (
 )
 
 
-class Placer:
+class KeyRouter:
     def __init__(self, column: KeyColumn, range_doubt: str) -> None:
         self.column: Final = column
         self._range_doubt: Final = range_doubt  # why BETWEEN cannot be predicted, if it cannot
         self._reads_numbers: Final = column.algorithm.key_type is not KeyType.DATE
 
-    def algorithm(self, bound: Bound) -> Algorithm:
+    def algorithm(self, bound: BoundStatement) -> Algorithm:
         return self.column.at(bound).algorithm
 
     def position(self, algorithm: Algorithm, value: object) -> int:
@@ -39,7 +42,7 @@ class Placer:
         column = self.column
         if position < 0 or position >= column.size:
             key = shortened(self._text(value))
-            message = no_node_message(column.table.name, column.name, key, position)
+            message = column.proxy.no_node_message(column.table, column.rule, key, position)
             raise RejectedError(message, "leave out the keys that have no node")
         return position
 
@@ -48,6 +51,9 @@ class Placer:
         if self._range_doubt:
             raise UnsureError(self._range_doubt)
         column = self.column
+        if not isinstance(algorithm, RoutesBetween):
+            self._text(low), self._text(high)  # an end that is not known leaves the route unknown
+            return 0
         try:
             positions = algorithm.proxy_between(self._text(low), self._text(high), column.size)
         except UnreadableKeyError as error:

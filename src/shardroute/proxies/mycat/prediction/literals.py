@@ -3,6 +3,8 @@
 A value is None (no key), an int, a Decimal, a float, a str, a Sketch or an Unknown.
 """
 
+# mypyc: compile
+
 import re
 from decimal import Decimal
 from typing import Final
@@ -10,7 +12,7 @@ from typing import Final
 from mypy_extensions import i64
 
 from shardroute.sql import lexer
-from shardroute.sql.bound import Bound
+from shardroute.sql.bound import BoundStatement
 from shardroute.sql.constants import Constant
 from shardroute.sql.values import UNKNOWN, Moment, Unknown
 
@@ -35,7 +37,7 @@ class Literal(Constant):
     def __init__(self, slot: i64) -> None:
         self.slot: Final = slot
 
-    def value(self, bound: Bound) -> object:
+    def value(self, bound: BoundStatement) -> object:
         first = lexer.char_at(bound.scan.text, bound.scan.slots[2 * self.slot])
         return None if first | lexer.LOWER_CASE == ord("n") else _sent(bound.slot(self.slot))
 
@@ -46,7 +48,7 @@ class Listed(Constant):
     def __init__(self, slot: i64) -> None:
         self.slot: Final = slot
 
-    def values(self, bound: Bound) -> list[object]:
+    def values(self, bound: BoundStatement) -> list[object]:
         values = bound.list_values(self.slot)
         for value in values:
             if not isinstance(value, int):
@@ -61,7 +63,7 @@ class Written(Constant):
     def __init__(self, slot: i64) -> None:
         self.slot: Final = slot
 
-    def value(self, bound: Bound) -> object:
+    def value(self, bound: BoundStatement) -> object:
         slots = bound.scan.slots
         return as_written(bound, slots[2 * self.slot], slots[2 * self.slot + 1])
 
@@ -74,13 +76,13 @@ class Printed(Constant):
         self.slots: Final = slots
         self.is_exact: Final = is_exact
 
-    def value(self, bound: Bound) -> object:
+    def value(self, bound: BoundStatement) -> object:
         spellings = [_spelling(bound, slot) for slot in self.slots]
         is_exact = self.is_exact and all([_AS_REPRINTED.fullmatch(text) for text in spellings])  # noqa: C419
         text = self._joined(spellings)
         return text if is_exact and "-0" not in text else Sketch(text)
 
-    def text(self, bound: Bound) -> str:
+    def text(self, bound: BoundStatement) -> str:
         return self._joined([_slot_text(bound, slot) for slot in self.slots])
 
     def _joined(self, spellings: list[str]) -> str:
@@ -97,7 +99,7 @@ class Solved(Constant):
         self.total: Final = total
         self.shifts: Final = shifts
 
-    def value(self, bound: Bound) -> object:
+    def value(self, bound: BoundStatement) -> object:
         totals = self.total.values(bound)
         value = totals[0] if len(totals) == 1 else None
         for constant in self.shifts:
@@ -108,7 +110,7 @@ class Solved(Constant):
         return value
 
 
-class Test(Constant):
+class ConstantTest(Constant):
     """A comparison of constants: True, False, or None if Mycat's verdict is not known.
 
     `operator` lists the orders that satisfy it (`<`, `=`, `>`), or is "is" for IS NULL, or "same"
@@ -120,7 +122,7 @@ class Test(Constant):
         self.left: Final = left
         self.right: Final = right
 
-    def value(self, bound: Bound) -> object:
+    def value(self, bound: BoundStatement) -> object:
         left = self.left.value(bound)
         if self.operator == "is":
             return None if isinstance(left, Unknown) else left is None
@@ -147,12 +149,12 @@ def _sent(value: object) -> object:
     return _BINARY if isinstance(value, bytes) else value
 
 
-def _slot_text(bound: Bound, slot: i64) -> str:
+def _slot_text(bound: BoundStatement, slot: i64) -> str:
     slots = bound.scan.slots
     return bound.scan.text[slots[2 * slot] : slots[2 * slot + 1]]
 
 
-def _spelling(bound: Bound, slot: i64) -> str:
+def _spelling(bound: BoundStatement, slot: i64) -> str:
     text = _slot_text(bound, slot)
     if bound.params is None or text[0] not in "?%:":
         return text
@@ -162,7 +164,7 @@ def _spelling(bound: Bound, slot: i64) -> str:
     return str(value) if isinstance(value, (int, Decimal)) else text
 
 
-def as_written(bound: Bound, start: i64, end: i64) -> object:
+def as_written(bound: BoundStatement, start: i64, end: i64) -> object:
     """A literal's value if it is a whole number or a string, else its SQL text."""
     text = bound.scan.text
     value = bound.value(start, end)

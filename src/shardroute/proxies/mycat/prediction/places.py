@@ -5,31 +5,31 @@ from typing import NamedTuple
 from sqlglot import exp
 
 
-class Place(NamedTuple):
+class Clause(NamedTuple):
     words: str  # they follow "although that"
     is_sure: bool  # False where it may well filter them
 
 
-NEGATED = Place("stands under NOT", True)
-IN_FUNCTION = Place("tests a function of the key", True)
-OTHER_TABLE = Place("may mean another table's column", False)
-_COMPUTED = Place("only feeds another expression", True)
-_CLAUSES: dict[type[exp.Expr], Place] = {
-    exp.Xor: Place("stands under XOR", True),
+NEGATED = Clause("stands under NOT", True)
+IN_FUNCTION = Clause("tests a function of the key", True)
+OTHER_TABLE = Clause("may mean another table's column", False)
+_COMPUTED = Clause("only feeds another expression", True)
+_CLAUSES: dict[type[exp.Expr], Clause] = {
+    exp.Xor: Clause("stands under XOR", True),
     exp.Not: NEGATED,
     exp.BitwiseNot: NEGATED,
-    exp.Order: Place("only sorts the rows", True),
-    exp.Group: Place("only groups the rows", True),
+    exp.Order: Clause("only sorts the rows", True),
+    exp.Group: Clause("only groups the rows", True),
 }
-SELECTED = Place("stands in the select list", True)
-ASSIGNED = Place("is only a value in SET", True)
-_OUTER_ON = Place("stands in the ON of an outer join", False)
-_UNION_ARM = Place("filters only one arm of the UNION", False)
-_SUBQUERY = Place("filters only a subquery", False)
+SELECTED = Clause("stands in the select list", True)
+ASSIGNED = Clause("is only a value in SET", True)
+_OUTER_ON = Clause("stands in the ON of an outer join", False)
+_UNION_ARM = Clause("filters only one arm of the UNION", False)
+_SUBQUERY = Clause("filters only a subquery", False)
 _NEUTRAL = (exp.And, exp.Paren, exp.Where, exp.From, exp.Table, exp.Subquery, exp.With, exp.CTE)
 
 
-def within(outer: Place | None, node: exp.Expr, part: exp.Expr) -> Place | None:
+def within(outer: Clause | None, node: exp.Expr, part: exp.Expr) -> Clause | None:
     """The place of `part`, whose parent `node` stands in `outer`."""
     if isinstance(part, exp.Select) and not isinstance(node, exp.SetOperation):
         return _SUBQUERY

@@ -10,8 +10,8 @@ from shardroute.proxies.mycat.prediction.expressions import (
     is_literal,
     listed,
 )
-from shardroute.proxies.mycat.prediction.literals import Test
-from shardroute.sql.bound import Bound
+from shardroute.proxies.mycat.prediction.literals import ConstantTest
+from shardroute.sql.bound import BoundStatement
 from shardroute.sql.constants import Constant, Fixed, Items
 
 # For each comparison, the orders of its two sides that make it true.
@@ -30,7 +30,7 @@ _FALSY = 0  # a bare 0 makes an AND false, but is not dropped from an OR
 class Premises:
     """Decides tests for one statement, and keeps them so that others can be checked against it."""
 
-    def __init__(self, bound: Bound) -> None:
+    def __init__(self, bound: BoundStatement) -> None:
         self._bound = bound
         self._truths: dict[int, bool | int | None] = {}
         self.made: list[tuple[Constant, object]] = []
@@ -63,7 +63,7 @@ class Premises:
         if isinstance(node, exp.Boolean):
             return bool(node.this)
         if isinstance(node, exp.Literal):
-            return self.decide(Test("<>", compared(node), Fixed(0))) or _FALSY
+            return self.decide(ConstantTest("<>", compared(node), Fixed(0))) or _FALSY
         if isinstance(node, (exp.Case, exp.Anonymous)) and not node.find(exp.Column):
             return self.decide(NO_VALUE)
         return self._comparison(node) if isinstance(node, exp.Predicate) else None
@@ -73,7 +73,7 @@ class Premises:
             return None
         left = bare(node.this)
         if isinstance(node, exp.Like) and not node.args.get("negate"):
-            matches_all = Test("same", compared(node.expression), Fixed("%"))
+            matches_all = ConstantTest("same", compared(node.expression), Fixed("%"))
             return (is_literal(node.expression) and self.decide(matches_all)) or None
         if isinstance(left, exp.Column):
             orders = ORDERS.get(type(node))
@@ -83,14 +83,14 @@ class Premises:
         ):
             return None
         if isinstance(node, exp.Is) and isinstance(node.expression, exp.Null):
-            return self.decide(Test("is", compared(left), NO_VALUE))
+            return self.decide(ConstantTest("is", compared(left), NO_VALUE))
         if not is_literal(left) or not (isinstance(node, exp.In) or is_literal(node.expression)):
             return self.decide(NO_VALUE)
         if isinstance(node, exp.In):
-            return self.decide(Test("=", compared(left), Items(listed(node.expressions))))
+            return self.decide(ConstantTest("=", compared(left), Items(listed(node.expressions))))
         orders = ORDERS.get(type(node))
         return self.decide(
-            Test(orders, compared(left), compared(node.expression)) if orders else NO_VALUE
+            ConstantTest(orders, compared(left), compared(node.expression)) if orders else NO_VALUE
         )
 
 

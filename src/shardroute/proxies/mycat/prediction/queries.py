@@ -7,7 +7,7 @@ from shardroute.placement.tables import PlacedTable
 from shardroute.proxies.mycat.prediction import places
 from shardroute.proxies.mycat.prediction.answers import (
     Answer,
-    Fault,
+    Cause,
     Reader,
     Rejecting,
     Settled,
@@ -24,25 +24,25 @@ from shardroute.proxies.mycat.prediction.checks import (
 )
 from shardroute.proxies.mycat.prediction.errors import SQL_MARK, RejectedError, no_node, unchecked
 from shardroute.proxies.mycat.prediction.premises import Premises
-from shardroute.proxies.mycat.prediction.query_reader import QueryReader, Source
+from shardroute.proxies.mycat.prediction.query_reader import QueryReader, SeenTable
 from shardroute.proxies.mycat.prediction.schemas import SchemaView
 from shardroute.proxies.mycat.prediction.terms import term_of
-from shardroute.proxies.mycat.prediction.walk import NO_TABLE, Comparison, Spot, Walk
-from shardroute.sql.bound import Bound
+from shardroute.proxies.mycat.prediction.walk import NO_TABLE, SeenComparison, Spot, Walk
+from shardroute.sql.bound import BoundStatement
 
 _SYSTEM_TABLES = ("information_schema.", "mysql.", "performance_schema.")
 _MAX_TERMS = 100  # to choose the one at fault from
 _FIRST_TABLE = "it routes an UPDATE by its first table alone"
 _ONE_AT_A_TIME = "update one table at a time, by its own key"
-_COPIES = Fault(
+_COPIES = Cause(
     "it routes by the tables that it sees, and none of them is sharded",
     "query each table by itself",
 )
-_CHILD_ARM = Fault(
+_CHILD_ARM = Cause(
     "once an arm of OR names a child table's join key, it skips the arms to the left of that",
     "put the arms that name the join key first",
 )
-_LOST_ARMS = Fault(
+_LOST_ARMS = Cause(
     "it loses conditions when it multiplies out several ORs",
     "write the ORs as one flat list, with no OR inside an arm, or use IN",
 )
@@ -88,7 +88,7 @@ class QueryBuilder:
             spots, parts = [], [*sources, tree.args.get("where"), tree.args.get("order")]
         return spots + [Spot(part) for part in parts if part is not None]
 
-    def reader(self, bound: Bound) -> Reader:
+    def reader(self, bound: BoundStatement) -> Reader:
         view, walk = self._view, self._walk
         tables = [
             view.table(name) or view.table(walk.aliases.get(name, "")) for name in self._names
@@ -120,7 +120,7 @@ class QueryBuilder:
         return self._by_branches(listed, bound)
 
     def _check_update(self, placed: PlacedTable | None) -> Reader | None:
-        fault = Fault(_FIRST_TABLE, _ONE_AT_A_TIME)
+        fault = Cause(_FIRST_TABLE, _ONE_AT_A_TIME)
         if placed is None:
             if not self._view.default_node:
                 raise RejectedError("NullPointerException", "list the table in the schema")
@@ -133,7 +133,7 @@ class QueryBuilder:
     def _without_tables(self) -> Reader:
         view = self._view
         nodes = (view.default_node if self._walk.tables else 0) or view.all_nodes()
-        return Settled(any_of(nodes), Fault("it sees no table in the statement"))
+        return Settled(any_of(nodes), Cause("it sees no table in the statement"))
 
     def _on_default_node(self, name: str) -> Reader:
         view = self._view
@@ -149,7 +149,7 @@ class QueryBuilder:
             )
         answer = Answer(view.default_node)
         answer.added_limit = self._default_limit(None)
-        return Settled(answer, Fault(cause, fix))
+        return Settled(answer, Cause(cause, fix))
 
     def _on_copies(self, tables: list[PlacedTable]) -> Reader:
         nodes = -1
@@ -178,8 +178,8 @@ class QueryBuilder:
         takes_it = placed is None or placed.table.takes_default_limit
         return limit if takes_it and len(self._names) == 1 else -1
 
-    def _by_branches(self, tables: list[PlacedTable], bound: Bound) -> Reader:
-        sources = [Source(placed, self._view.placer(placed)) for placed in tables]
+    def _by_branches(self, tables: list[PlacedTable], bound: BoundStatement) -> Reader:
+        sources = [SeenTable(placed, self._view.placer(placed)) for placed in tables]
         default_limit = self._default_limit(tables[0])
         on_keys = self._resolve(sources, default_limit >= 0)
         split = self._without_idle_ors(sources, default_limit >= 0)
@@ -192,7 +192,7 @@ class QueryBuilder:
         self._add_suspects(reader, on_keys)
         return reader
 
-    def _resolve(self, sources: list[Source], adds_limit: bool) -> list[Comparison]:
+    def _resolve(self, sources: list[SeenTable], adds_limit: bool) -> list[SeenComparison]:
         """Give each entry its table, unless it cannot bear on the answer."""
         walk = self._walk
         known = set(walk.aliases.values())
@@ -210,7 +210,7 @@ class QueryBuilder:
                 on_keys += [comparison] if entry.is_key else []
         return on_keys
 
-    def _without_idle_ors(self, sources: list[Source], adds_limit: bool) -> Split:
+    def _without_idle_ors(self, sources: list[SeenTable], adds_limit: bool) -> Split:
         """ORs that name no key cannot move a statement on one table, so they need no product."""
         split = self._split
         if len(sources) > 1 or not split.nested or not self._has_branches():
@@ -234,7 +234,7 @@ class QueryBuilder:
                 answer = Answer(placed.all_nodes)
                 answer.unrenamed = placed.table.name if placed.has_sub_tables else ""
                 return Settled(
-                    answer, Fault("it finds no route, and falls back on a table's one node", fix)
+                    answer, Cause("it finds no route, and falls back on a table's one node", fix)
                 )
         return Rejecting(f" find no Route:{SQL_MARK}", fix)
 
@@ -249,7 +249,7 @@ class QueryBuilder:
                 return node.name
         return ""
 
-    def _add_suspects(self, reader: QueryReader, on_keys: list[Comparison]) -> None:
+    def _add_suspects(self, reader: QueryReader, on_keys: list[SeenComparison]) -> None:
         suspects, sources, walk = reader.suspects, reader.sources, self._walk
         ranked = sorted(on_keys, key=lambda one: not (one.spot.place and one.spot.place.is_sure))
         for comparison in ranked[:_MAX_TERMS]:
@@ -266,20 +266,20 @@ class QueryBuilder:
             suspects.likely = _CHILD_ARM
         if is_joined_update:
             cause = f"{_FIRST_TABLE}, and knows neither the aliases nor ON"
-            suspects.widening = Fault(
+            suspects.widening = Cause(
                 cause, "give the first table no alias, and qualify its key by its name"
             )
         elif any("." in name for name in walk.tables):
             cause = "it does not narrow a table that is written with its schema's name"
-            suspects.widening = Fault(cause, "USE the schema, and leave its name out")
+            suspects.widening = Cause(cause, "USE the schema, and leave its name out")
         else:
             suspects.widening = self._stray_key(sources)
 
-    def _stray_key(self, sources: list[Source]) -> Fault | None:
+    def _stray_key(self, sources: list[SeenTable]) -> Cause | None:
         keys = {s.placed.table.key for s in sources if s.placed.table.kind is not TableKind.GLOBAL}
         for one in self._walk.comparisons:
             if one.is_guess and not one.entry.is_key and one.column.name.lower() in keys:
                 owner = "no table" if one.owner == NO_TABLE else f"`{one.owner}`, seen last"
                 cause = f"it gives `{one.column.name}` to {owner}"
-                return Fault(cause, "qualify the key with its table's name or alias")
+                return Cause(cause, "qualify the key with its table's name or alias")
         return None

@@ -4,18 +4,20 @@ An entry with a value that is neither NULL nor empty is a *pair*. In a branch, t
 table's key add up, and the last table that has any decides.
 """
 
+# mypyc: compile
+
 from typing import Final
 
 from mypy_extensions import i64
 
 from shardroute.placement.tables import PlacedTable, is_several
-from shardroute.planning.run.plan import Binding
+from shardroute.planning.run.plan import Resolution
 from shardroute.proxies.mycat.prediction import blame
-from shardroute.proxies.mycat.prediction.answers import Answer, Fault, Reader
+from shardroute.proxies.mycat.prediction.answers import Answer, Cause, Reader
 from shardroute.proxies.mycat.prediction.branches import Entry, Expansion, Split
 from shardroute.proxies.mycat.prediction.errors import SQL_MARK, RejectedError, unchecked
-from shardroute.proxies.mycat.prediction.keys import Placer
-from shardroute.sql.bound import Bound
+from shardroute.proxies.mycat.prediction.keys import KeyRouter
+from shardroute.sql.bound import BoundStatement
 
 _UNLIMITED: Final = -1  # as a set of nodes: no table limits the branch
 _ENDED: Final = -2  # as a set of nodes: a child table has routed the branch
@@ -25,10 +27,10 @@ _NO_INTERSECTION: Final = (
 )
 
 
-class Source:
+class SeenTable:
     """A table of the statement."""
 
-    def __init__(self, placed: PlacedTable, placer: Placer | None) -> None:
+    def __init__(self, placed: PlacedTable, placer: KeyRouter | None) -> None:
         self.placed: Final = placed
         self.placer: Final = placer  # None unless its key's value decides a row's place
         self.is_child: Final = placed.table.parent is not None
@@ -36,7 +38,7 @@ class Source:
 
 
 class QueryReader(Reader):
-    def __init__(self, sources: list[Source], split: Split, entry_count: i64) -> None:
+    def __init__(self, sources: list[SeenTable], split: Split, entry_count: i64) -> None:
         super().__init__()
         self.sources: Final = sources
         self.split: Final = split
@@ -52,7 +54,7 @@ class QueryReader(Reader):
         self.unrenamed = ""
         self.suspects = blame.Suspects()
 
-    def answer(self, bound: Bound) -> Answer:
+    def answer(self, bound: BoundStatement) -> Answer:
         branches = self.branches
         if branches is None:
             branches = Expansion(bound).branches(self.split)
@@ -71,17 +73,17 @@ class QueryReader(Reader):
             answer.added_limit = self.default_limit
         return answer
 
-    def why_missed(self, bound: Bound, binding: Binding, answer: Answer) -> Fault:
-        return self.suspects.why_missed(bound, binding)
+    def why_missed(self, bound: BoundStatement, resolution: Resolution, answer: Answer) -> Cause:
+        return self.suspects.why_missed(bound, resolution)
 
-    def why_wide(self, bound: Bound, binding: Binding) -> Fault:
-        return self.suspects.why_wide(bound, binding)
+    def why_wide(self, bound: BoundStatement, resolution: Resolution) -> Cause:
+        return self.suspects.why_wide(bound, resolution)
 
 
 class _Pairs:
     """An entry's values in one statement. It may stand in thousands of branches."""
 
-    def __init__(self, entry: Entry, bound: Bound) -> None:
+    def __init__(self, entry: Entry, bound: BoundStatement) -> None:
         self.entry: Final = entry
         self.values: Final = entry.values(bound)
         self.reach = _NOT_PLACED
@@ -91,7 +93,7 @@ class _Pairs:
                 self.is_pair = True
                 break
 
-    def positions(self, placer: Placer, bound: Bound) -> int:
+    def positions(self, placer: KeyRouter, bound: BoundStatement) -> int:
         if self.reach == _NOT_PLACED:
             algorithm = placer.algorithm(bound)
             if self.entry.is_range:  # only its first BETWEEN counts
@@ -105,7 +107,7 @@ class _Pairs:
 
 
 class _Run:
-    def __init__(self, reader: QueryReader, bound: Bound) -> None:
+    def __init__(self, reader: QueryReader, bound: BoundStatement) -> None:
         self._reader: Final = reader
         self._bound: Final = bound
         self._known: Final[list[_Pairs | None]] = [None] * reader.entry_count
@@ -148,7 +150,7 @@ class _Run:
             self.names_primary_key = names_primary_key
         return pairs
 
-    def _narrowed(self, nodes: int, source: Source, table: i64, pairs: list[_Pairs]) -> int:
+    def _narrowed(self, nodes: int, source: SeenTable, table: i64, pairs: list[_Pairs]) -> int:
         placed = source.placed
         if not source.is_spread and not placed.has_sub_tables:
             return nodes
@@ -164,7 +166,7 @@ class _Run:
         self._is_finished = True
         return _ENDED
 
-    def _reach(self, source: Source, table: i64, pairs: list[_Pairs]) -> int:
+    def _reach(self, source: SeenTable, table: i64, pairs: list[_Pairs]) -> int:
         reach = _NOT_PLACED
         for pair in pairs:
             if pair.entry.table == table and pair.entry.is_key:
@@ -198,7 +200,7 @@ class _Run:
             self.nodes |= first.all_nodes
 
 
-def _check_has_key(source: Source, pairs: list[_Pairs]) -> None:
+def _check_has_key(source: SeenTable, pairs: list[_Pairs]) -> None:
     for pair in pairs:
         if pair.entry.is_key and not source.is_child:
             return

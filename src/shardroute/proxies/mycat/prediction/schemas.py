@@ -6,7 +6,7 @@ from shardroute.placement.tables import PlacedTable
 from shardroute.planning.catalog import Catalog
 from shardroute.proxies.mycat import releases
 from shardroute.proxies.mycat.prediction.errors import UnsureError
-from shardroute.proxies.mycat.prediction.keys import Placer
+from shardroute.proxies.mycat.prediction.keys import KeyRouter
 
 
 class SchemaView:
@@ -42,7 +42,7 @@ class SchemaView:
             return self
         return SchemaView(self.catalog, other)
 
-    def placer(self, placed: PlacedTable) -> Placer | None:
+    def placer(self, placed: PlacedTable) -> KeyRouter | None:
         """Mycat reads a child's join key only directly under the root's sharding key."""
         table, column = placed.table, placed.column
         if column is None or table.key is None or (table.parent and table.parent.parent):
@@ -53,4 +53,4 @@ class SchemaView:
             doubt = f"BETWEEN has not been checked against Mycat {releases.release_name(release)}"
         elif isinstance(column.algorithm, Private):
             doubt = "how your own function routes BETWEEN is not known"
-        return Placer(column, doubt)
+        return KeyRouter(column, doubt)

@@ -6,7 +6,7 @@ from shardroute.proxies.mycat.prediction import places
 from shardroute.proxies.mycat.prediction.blame import Term
 from shardroute.proxies.mycat.prediction.expressions import bare, printed
 from shardroute.proxies.mycat.prediction.literals import Printed
-from shardroute.proxies.mycat.prediction.walk import Comparison
+from shardroute.proxies.mycat.prediction.walk import SeenComparison
 
 # For each operator: the rewrite of its parts, and the same advice without them.
 _HIDDEN = {
@@ -29,7 +29,7 @@ _SHOWN_NEGATED = {
 }
 
 
-def term_of(comparison: Comparison) -> Term:
+def term_of(comparison: SeenComparison) -> Term:
     node, place = comparison.spot.node, comparison.spot.place
     kind = next(kind for kind in _SHOWN if isinstance(node, kind))
     parts = [printed(part) for part in _operands(node)]

@@ -20,7 +20,7 @@ from shardroute.proxies.mycat.prediction.expressions import (
     written,
 )
 from shardroute.proxies.mycat.prediction.literals import Solved, negate
-from shardroute.proxies.mycat.prediction.places import Place
+from shardroute.proxies.mycat.prediction.places import Clause
 from shardroute.proxies.mycat.prediction.premises import ORDERS, Premises, arms
 from shardroute.sql.constants import Call, Constant
 
@@ -33,11 +33,11 @@ class Spot(NamedTuple):
     """A node still to be walked, with what blame needs to know of its surroundings."""
 
     node: exp.Expr
-    place: Place | None = None
+    place: Clause | None = None
     block: exp.Expr | None = None  # the SELECT that it belongs to
 
 
-class Comparison(NamedTuple):
+class SeenComparison(NamedTuple):
     """An `=`, IN or BETWEEN on a column."""
 
     entry: Entry
@@ -54,7 +54,7 @@ class _Arm:
     spot: Spot
     entries: dict[tuple[str, str, str], Entry] = field(default_factory=dict)
     ors: list[Spot] = field(default_factory=list)
-    comparisons: list[Comparison] = field(default_factory=list)
+    comparisons: list[SeenComparison] = field(default_factory=list)
     arms: list["_Arm"] = field(default_factory=list)  # those of its first OR
 
 
@@ -74,7 +74,7 @@ class Walk:
         self.mentions: dict[int, exp.Table] = {}
         self.last_schema = ""
         self.subqueries: dict[int, exp.Expr] = {}
-        self.comparisons: list[Comparison] = []
+        self.comparisons: list[SeenComparison] = []
         self.has_relationship = False
         self.has_or_in_subquery = False
         self.drops_conditions = False
@@ -215,7 +215,7 @@ class Walk:
             )
             is_first = not entry.constants
             arm.comparisons.append(
-                Comparison(entry, owner, column, spot, constants, is_first, is_guess)
+                SeenComparison(entry, owner, column, spot, constants, is_first, is_guess)
             )
         entry.constants.extend(constants)
 

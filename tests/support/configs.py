@@ -1,6 +1,7 @@
 """Writing small Mycat configs for tests."""
 
-from shardroute.proxies.mycat.config import load_layout
+from shardroute.model.proxy import LoadOptions
+from shardroute.proxies import registry
 
 PACKAGE = "io.mycat.route.function"
 PASSWORD = "hunter2-secret"
@@ -46,6 +47,12 @@ def one_table(folder, class_name, size=4, lines=None, **properties):
     table = f'<table name="t" dataNode="dn$0-{size - 1}" rule="r"/>'
     rules = rule() + "\n" + function(class_name, **properties)
     return write_config(folder, table, rules, files={"map.txt": lines or ""})
+
+
+def load_layout(folder, mycat_version=None, **settings):
+    return registry.load_layout(
+        folder, LoadOptions(versions={"mycat": mycat_version}, **settings), "mycat"
+    )
 
 
 def tables_in(folder, **settings):

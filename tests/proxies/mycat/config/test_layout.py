@@ -8,9 +8,8 @@ import sys
 
 import pytest
 
-from configs import PASSWORD, function, host, one_table, rule, tables_in, write_config
+from configs import PASSWORD, function, host, load_layout, one_table, rule, tables_in, write_config
 from samples import SHOP
-from shardroute.proxies.mycat.config import load_layout
 
 
 def names(table):

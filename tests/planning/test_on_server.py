@@ -10,7 +10,7 @@ from hypothesis import assume, given, settings
 from generated_sql import NOW, NUMBERS, TABLES, TEXTS, TIMES, predicates, queries, writes
 from samples import SHOP, cases
 from shardroute import RouteError, Router
-from shardroute.route import binding_of
+from shardroute.route import resolution_of
 
 TYPES = {"number": "BIGINT", "time": "DATETIME", "text": "VARCHAR(20) COLLATE utf8mb4_nopad_bin"}
 ALL_NODES = 0b111111
@@ -101,11 +101,11 @@ def routed(sql):
 
 def assert_loses_nothing(shop, sql, changed=None):
     whole = shop.result(sql, ALL_NODES, changed)
-    binding = binding_of(routed(sql))
-    assert shop.result(sql, binding.nodes, changed) == whole
+    resolution = resolution_of(routed(sql))
+    assert shop.result(sql, resolution.nodes, changed) == whole
     # A stricter test, as one table's wide route would otherwise hide another's fault.
     by_table = dict.fromkeys(TABLES, 0)
-    for use in binding.uses():
+    for use in resolution.table_routes():
         by_table[use.placed.table.name] |= use.nodes()
     assert shop.result(sql, by_table, changed) == whole
 

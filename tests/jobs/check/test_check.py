@@ -7,13 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import commands
-from configs import MOD_2, NODES, function, host, one_table, rule, write_config
+from configs import MOD_2, NODES, function, host, load_layout, one_table, rule, write_config
 from samples import FUNCTIONS, SHOP
 from shardroute import RouteError, Router
 from shardroute.jobs.check import check
 from shardroute.jobs.check_keys import calendar_of
 from shardroute.model.wallclock import HOUR, midnight, to_datetime
-from shardroute.proxies.mycat.config import load_layout
 from shardroute.sql.definitions import read_definition
 
 NOW = midnight(2019, 3, 1) + 9 * HOUR

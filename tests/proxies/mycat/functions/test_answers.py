@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from configs import load_layout
 from samples import FUNCTIONS
 from shardroute.model.errors import UnreadableKeyError
 from shardroute.model.wallclock import HOUR, midnight
-from shardroute.proxies.mycat.config import load_layout
 
 NOW = midnight(2019, 6, 1) + 15 * HOUR
 LAYOUT = load_layout(FUNCTIONS, timezone="Asia/Shanghai")

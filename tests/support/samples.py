@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shardroute import Router
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests" / "data"
 SHOP = DATA / "shop"
 FUNCTIONS = DATA / "functions"

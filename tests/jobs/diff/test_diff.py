@@ -8,12 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import commands
-from configs import NODES, function, host, one_table, rule, write_config
+from configs import NODES, function, host, load_layout, one_table, rule, write_config
 from samples import FUNCTIONS, SHOP
 from shardroute.jobs.diff import Differ, changes
 from shardroute.jobs.diff_keys import position_of
 from shardroute.model.wallclock import midnight
-from shardroute.proxies.mycat.config import load_layout
 
 NOW = midnight(2019, 3, 15)
 DAYS = {"dateFormat": "yyyy-MM-dd", "sBeginDate": "2019-03-01", "sPartionDay": 10}

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from configs import load_layout
 from samples import FUNCTIONS
 from shardroute.model import wallclock
 from shardroute.model.algorithm import NOWHERE, SHORT_RUN, KeyType
@@ -15,7 +16,6 @@ from shardroute.placement.date_format import DateFormat
 from shardroute.placement.positions import members
 from shardroute.placement.ranges import Range, Ranges
 from shardroute.placement.zone import Zone, find_timezone
-from shardroute.proxies.mycat.config import load_layout
 from shardroute.proxies.mycat.functions.date import DatePeriods
 from shardroute.proxies.mycat.functions.range_mod import RangeMod
 

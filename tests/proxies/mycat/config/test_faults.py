@@ -7,12 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from configs import MOD_2, NODES, function, one_table, rule, tables_in, write_config
+from configs import MOD_2, NODES, function, load_layout, one_table, rule, tables_in, write_config
 from samples import FUNCTIONS
 from shardroute.model.algorithm import NOWHERE
 from shardroute.model.errors import ConfigError, UnreadableKeyError
 from shardroute.placement.custom import load_functions
-from shardroute.proxies.mycat.config import load_layout
 
 TABLES = """<table name="bad" dataNode="dn0,dn1" rule="broken">
 <childTable name="child" joinKey="a" parentKey="b"/></table>

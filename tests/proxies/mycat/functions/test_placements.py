@@ -5,10 +5,10 @@ from datetime import datetime
 
 import pytest
 
+from configs import load_layout
 from samples import FUNCTIONS, cases
 from shardroute.model import wallclock
 from shardroute.model.errors import UnreadableKeyError
-from shardroute.proxies.mycat.config import load_layout
 
 BY_SETTINGS = defaultdict(list)
 for each in cases("placements"):

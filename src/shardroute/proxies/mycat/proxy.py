@@ -1,0 +1,45 @@
+"""Mycat 1.6, as the rest of the package sees it."""
+
+import os
+
+from shardroute.model.algorithm import NOWHERE
+from shardroute.model.hints import Hint
+from shardroute.model.layout import Layout, Rule, Table
+from shardroute.model.proxy import LoadOptions, Predictor, Proxy
+from shardroute.proxies.mycat.hints import find_hint
+from shardroute.sql.scanner import Scan
+
+
+class Mycat(Proxy):
+    name = "mycat"
+    title = "Mycat"
+    node_hint = "/*!mycat:dataNode={}*/"
+    key_requirement = "is ruleRequired"
+    trims_keys = True
+
+    def recognises(self, path: str) -> bool:
+        is_own_file = os.path.basename(path) in ("schema.xml", "rule.xml")
+        folders = (os.path.dirname(path),) if is_own_file else (path, os.path.join(path, "conf"))
+        return any(os.path.isfile(os.path.join(folder, "schema.xml")) for folder in folders)
+
+    def load(self, path: str, options: LoadOptions) -> Layout:
+        from shardroute.proxies.mycat.config.loader import read_layout
+
+        return read_layout(self, path, options)
+
+    def read_hint(self, scan: Scan) -> Hint | None:
+        return find_hint(scan)
+
+    def no_node_message(self, table: Table, rule: Rule, key: str, token: int) -> str:
+        path = f"{table.name.upper()} -> {rule.columns[0].upper()} -> {key}"
+        if token == NOWHERE:
+            return f"can't find any valid datanode :{path}"
+        return f"Can't find a valid data node for specified node index :{path} -> Index : {token}"
+
+    def unknown_node_message(self, name: str) -> str:
+        return f"can't find hint datanode:{name}"
+
+    def predictor(self) -> Predictor:
+        from shardroute.proxies.mycat.prediction.comparison import compare
+
+        return compare

@@ -1,0 +1,97 @@
+"""What kind of statement a text is, by its first words. Everything that needs to know asks here."""
+
+import re
+from enum import Enum
+from typing import NamedTuple
+
+from shardroute.sql.shapes import NAME, QUOTED_NAME
+
+_IF = r"(?:~IF (?:NOT )?EXISTS\b)?"
+_USER = rf"(?:{QUOTED_NAME}|[^\s@`])++"
+_CREATE = (
+    r"(?:CREATE|ALTER) (?:OR REPLACE )?"
+    rf"(?:(?:ALGORITHM~=~\w+|DEFINER~=~{_USER}(?:~@~{_USER})?+|SQL SECURITY \w+) )*+"
+)
+
+
+class Verb(Enum):
+    """Each value is a pattern, in which a space stands for one or more and `~` for any number.
+
+    The first that matches counts. One that goes on to name a table ends just before the name.
+    """
+
+    QUERY = r"[\s(]*(?:SELECT|WITH|VALUES|TABLE)\b"
+    INSERT = r"(?:INSERT|REPLACE)\b(?:~(?:LOW_PRIORITY|DELAYED|HIGH_PRIORITY|IGNORE|INTO)\b)*"
+    UPDATE = r"UPDATE\b"
+    DELETE = r"DELETE\b"
+    # These ask about the statement after them, or set it up.
+    EXPLAIN = (
+        r"(?:EXPLAIN|DESCRIBE|DESC|ANALYZE)(?: (?:EXTENDED|PARTITIONS|ANALYZE|FORMAT~=~\w+))*"
+        r"(?=[\s(]+(?:SELECT|WITH|UPDATE|DELETE|INSERT|REPLACE)\b)"
+    )
+    SET_FOR = r"SET STATEMENT\b.*?\bFOR(?=[\s(]+(?:SELECT|WITH|UPDATE|DELETE|INSERT|REPLACE)\b)"
+    SET = r"SET\b"
+    DO = r"DO\b"
+    USE = r"USE\b"
+    CREATE_TABLE = rf"CREATE (?:OR REPLACE )?(?:TEMPORARY )?TABLE\b{_IF}"
+    ALTER_TABLE = rf"ALTER (?:ONLINE |IGNORE )*TABLE\b{_IF}"
+    DROP_TABLE = rf"DROP (?:TEMPORARY )?TABLES?\b{_IF}"
+    RENAME_TABLE = rf"RENAME TABLES?\b{_IF}"
+    TRUNCATE = r"TRUNCATE\b(?:~TABLE\b)?"
+    CREATE_VIEW = rf"{_CREATE}VIEW\b{_IF}"
+    DROP_VIEW = rf"DROP VIEW\b{_IF}"
+    INDEX = rf"(?:CREATE (?:OR REPLACE )?(?:\w+ )?|DROP )INDEX\b(?:{NAME}|\s)*?\bON\b"
+    CREATE_TRIGGER = rf"{_CREATE}TRIGGER\b(?:{NAME}|[\s.])*?\bON\b"
+    PROGRAM = rf"(?:{_CREATE}|DROP )(?:AGGREGATE )?(?:PROCEDURE|FUNCTION|TRIGGER|EVENT|PACKAGE)\b"
+    DATABASE = r"(?:CREATE|ALTER|DROP) (?:OR REPLACE )?(?:DATABASE|SCHEMA)\b"
+    LOCK = r"LOCK TABLES?\b"
+    UNLOCK = r"UNLOCK\b"
+    MAINTAIN = (
+        r"(?:ANALYZE|OPTIMIZE|REPAIR|CHECK|CHECKSUM) (?:LOCAL |NO_WRITE_TO_BINLOG )?TABLES?\b"
+    )
+    DESCRIBE = (
+        r"(?:DESC|DESCRIBE|EXPLAIN|SHOW CREATE (?:TABLE|VIEW)"
+        r"|SHOW (?:EXTENDED |FULL )*(?:COLUMNS|FIELDS|INDEX|INDEXES|KEYS) (?:FROM|IN))\b"
+    )
+    LOAD = r"LOAD (?:DATA|XML)\b.*?\bINTO TABLE\b"
+    TRANSACTION = (
+        r"(?:BEGIN(?= WORK~$|~$)|START TRANSACTION|COMMIT|ROLLBACK|SAVEPOINT|RELEASE|XA)\b"
+    )
+    SESSION = r"(?:START|SHOW|FLUSH|KILL|HELP|DEALLOCATE)\b"
+    CALL = r"CALL\b"
+    PREPARED = r"(?:PREPARE|EXECUTE)\b"
+    SERVER = (
+        r"(?:HANDLER|GRANT|REVOKE|BEGIN|CHANGE|RESET|PURGE|STOP|INSTALL|UNINSTALL|BINLOG|SIGNAL|GET"
+        rf"|CACHE|LOAD|SHUTDOWN|RENAME USER|(?:{_CREATE}|DROP )"
+        r"(?:USER|ROLE|SEQUENCE|SERVER|TABLESPACE|INSTANCE))\b"
+    )
+    UNKNOWN = ""
+
+
+class Opening(NamedTuple):
+    verb: Verb
+    end: int  # of the words that tell it
+
+
+# Those that change which tables there are, or their columns.
+DEFINING = frozenset(
+    {Verb.CREATE_TABLE, Verb.ALTER_TABLE, Verb.DROP_TABLE, Verb.RENAME_TABLE}
+    | {Verb.CREATE_VIEW, Verb.DROP_VIEW}
+)
+_VERBS = list(Verb)
+_patterns: dict[Verb, re.Pattern[str]] = {}  # compiled as needed, since most runs meet few
+
+
+def words(pattern: str) -> re.Pattern[str]:
+    """A pattern written as those of `Verb` are, after any spaces."""
+    spaced = pattern.replace(" ", r"\s+").replace("~", r"\s*")
+    return re.compile(rf"\s*{spaced}", re.IGNORECASE)
+
+
+def classify(reading: str, start: int = 0) -> Opening:
+    """`reading` has no comments: see `shapes.full_reading`."""
+    for verb in _VERBS:
+        pattern = _patterns.get(verb) or _patterns.setdefault(verb, words(verb.value))
+        if found := pattern.match(reading, start):
+            break
+    return Opening(verb, found.end() if found else start)
