@@ -89,5 +89,5 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _do(task: object) -> object:
+def _do(task: Any) -> Any:
     return _work(task)
