@@ -67,7 +67,7 @@ def test_a_broken_table(tmp_path, attributes, fault):
 
 def test_too_few_nodes_still_place_keys(tmp_path):
     table = tables_in(one_table(tmp_path, "PartitionByMod", size=2, count=3))["t"]
-    assert (table.fault, table.rule.algorithm.place("4")) == (None, 1)
+    assert (table.fault, table.rules[0].algorithm.place("4")) == (None, 1)
 
 
 BOMB = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
@@ -132,7 +132,7 @@ def test_a_private_function(tmp_path):
     (tmp_path / "mine.py").write_text(PRIVATE)
     one_table(tmp_path, "com.acme.Mine", top=6)
     tables = tables_in(tmp_path, functions=load_functions(tmp_path / "mine.py"))
-    algorithm = pickle.loads(pickle.dumps(tables))["t"].rule.algorithm
+    algorithm = pickle.loads(pickle.dumps(tables))["t"].rules[0].algorithm
     assert (algorithm.place("ab"), algorithm.place("none")) == (3, NOWHERE)
     for key, cause in (("", "ZeroDivisionError"), ("text", "not an int")):
         with pytest.raises(UnreadableKeyError, match=cause):
@@ -158,7 +158,7 @@ def test_a_broken_file_of_functions(tmp_path, code, cause):
 )
 def test_any_map_file_loads_or_is_a_fault(tmp_path, class_name, data):
     table = tables_in(one_table(tmp_path, class_name, lines=data))["t"]
-    assert table.fault or table.rule.algorithm.reach(0, 2**70, 4) < 16
+    assert table.fault or table.rules[0].algorithm.reach(0, 2**70, 4) < 16
 
 
 @given(st.data())

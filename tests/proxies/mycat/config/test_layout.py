@@ -22,15 +22,15 @@ def test_the_shop():
     assert layout.nodes[3] == ("dn4", "west", "shop_1", 3, "west.invalid:3306")
     assert (shop.default_node.name, shop.strips_own_name) == ("dn1", True)
     picked = ("users", "orders", "order_items", "countries", "settings", "clicks")
-    assert [(shop.tables[n].kind, shop.tables[n].key, shop.tables[n].size) for n in picked] == [
-        ("sharded", "id", 4),
-        ("child", "user_id", 4),
-        ("child", None, 4),
-        ("global", None, 4),
-        ("single", None, 1),
-        ("sharded", "id", 4),
+    assert [(shop.tables[n].kind, shop.tables[n].keys, shop.tables[n].size) for n in picked] == [
+        ("sharded", ("id",), 4),
+        ("child", ("user_id",), 4),
+        ("child", (), 4),
+        ("global", (), 4),
+        ("single", (), 1),
+        ("sharded", ("id",), 4),
     ]
-    assert shop.tables["users"].nodes is shop.tables["wallets"].nodes
+    assert shop.tables["users"].shards is shop.tables["wallets"].shards
     assert not any(table.fault for table in shop.tables.values())
 
 
@@ -111,7 +111,7 @@ def test_xml_as_people_save_it(tmp_path, data):
 )
 def test_map_files_as_people_save_them(tmp_path, data, encoding):
     one_table(tmp_path, "PartitionByFileMap", lines=data, type=1)
-    assert tables_in(tmp_path, encoding=encoding)["t"].rule.algorithm.place("华东") == 2
+    assert tables_in(tmp_path, encoding=encoding)["t"].rules[0].algorithm.place("华东") == 2
 
 
 def test_saved_slots_replace_the_equal_runs(tmp_path):
@@ -119,7 +119,7 @@ def test_saved_slots_replace_the_equal_runs(tmp_path):
     files = {"ruledata/r_s_A.properties": "#WARNING\n1=0-102398,102399\n0=\n"}
     write_config(tmp_path, '<table name="a,b" dataNode="dn0,dn1" rule="r"/>', rules, files=files)
     reached = {
-        name: {table.rule.algorithm.place(str(key)) for key in range(50)}
+        name: {table.rules[0].algorithm.place(str(key)) for key in range(50)}
         for name, table in tables_in(tmp_path).items()
     }
     assert reached == {"a": {1}, "b": {0, 1}}
@@ -143,7 +143,8 @@ def test_a_layout_holds_no_password(tmp_path, url):
 
 
 def test_loading_imports_no_sql_parser():
-    code = f"""import sys, shardroute.mycat.config as config
-config.load_layout({str(SHOP)!r})
+    code = f"""import sys
+from shardroute.proxies.registry import LoadOptions, load_layout
+load_layout({str(SHOP)!r}, LoadOptions())
 sys.exit("sqlglot" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -12,6 +12,7 @@ from shardroute.model import wallclock
 from shardroute.model.algorithm import NOWHERE, SHORT_RUN, KeyType
 from shardroute.model.errors import UnreadableKeyError
 from shardroute.model.wallclock import DAY, HOUR, MINUTE, midnight
+from shardroute.placement.abilities import at_time
 from shardroute.placement.date_format import DateFormat
 from shardroute.placement.positions import members
 from shardroute.placement.ranges import Range, Ranges
@@ -27,7 +28,9 @@ EDGES += [sign * 2**bits for bits in (31, 32, 33, 42, 63) for sign in (1, -1)] +
 @cache
 def sample(timezone="UTC"):
     tables = load_layout(FUNCTIONS, timezone=timezone).schemas["functions"].tables
-    return {name: (table.rule.algorithm.at(NOW), table.size) for name, table in tables.items()}
+    return {
+        name: (at_time(table.rules[0].algorithm, NOW), table.size) for name, table in tables.items()
+    }
 
 
 DATED = [name for name, (algorithm, _) in sample().items() if algorithm.key_format]
