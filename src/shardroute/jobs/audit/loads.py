@@ -32,7 +32,7 @@ class NodeSetCount:
 class TableCount:
     def __init__(self, placed: PlacedTable) -> None:
         self.placed: Final = placed
-        self.has_key: Final = placed.table.key is not None
+        self.has_key: Final = bool(placed.table.keys)
         self.statements = 0
         self.scatters = 0
         self.node_sets: Final[dict[int, int]] = {}
@@ -69,7 +69,8 @@ class TableCount:
         raw.prune(room)
         # Keys are spelt out last, since most do not get this far.
         keys = HotKeys(self._spelt(raw.counts), self._spelt(raw.weights), raw.error)
-        return TableLoad(self.placed.table.key, self.statements, self.scatters, nodes, keys)
+        key = next(iter(self.placed.table.keys), None)
+        return TableLoad(key, self.statements, self.scatters, nodes, keys)
 
     def _spelt(self, counts: dict[object, int]) -> dict[object, int]:
         column = self.placed.column

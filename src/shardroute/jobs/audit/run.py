@@ -58,7 +58,7 @@ def audit(
 
 
 def _key_columns(layout: Layout) -> frozenset[str]:
-    columns = [(table.key, table.join_key, table.parent_key) for table in layout.tables()]
+    columns = [(*table.keys, table.join_key, table.parent_key) for table in layout.tables()]
     return frozenset(name for names in columns for name in names if name)
 
 
