@@ -1,0 +1,31 @@
+"""What CREATE TABLE, ALTER TABLE and CREATE INDEX say about columns and keys.
+
+Dumps hold far more table options than sqlglot reads, so this reads a statement's shape itself.
+A shape has no literals. Lengths, scales, defaults and expressions are known only where the
+statement's Scan is given too, and then the result holds for that one statement.
+"""
+
+from shardroute.sql.definitions.altering import altered, indexed
+from shardroute.sql.definitions.creating import read_definition
+from shardroute.sql.definitions.tables import (
+    ColumnDefinition,
+    ForeignKey,
+    Holds,
+    Index,
+    IndexKind,
+    TableDefinition,
+)
+from shardroute.sql.definitions.tokens import list_items
+
+__all__ = [
+    "ColumnDefinition",
+    "ForeignKey",
+    "Holds",
+    "Index",
+    "IndexKind",
+    "TableDefinition",
+    "altered",
+    "indexed",
+    "list_items",
+    "read_definition",
+]

@@ -1,0 +1,141 @@
+"""A table as it is declared. The names of columns and indexes are in lower case."""
+
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from typing import NamedTuple
+
+
+class Holds(Enum):
+    NUMBER = "number"
+    TEXT = "text"
+    DATE = "date"
+    DATETIME = "date and time"
+
+
+DECIMAL_TYPES = frozenset({"dec", "decimal", "fixed", "numeric"})
+FLOAT_TYPES = frozenset({"double", "float", "float4", "float8", "real"})
+_INTEGER_TYPES = (
+    "bigint bit bool boolean int int1 int2 int3 int4 int8 integer mediumint middleint serial "
+    "smallint tinyint year"
+)
+_HOLDS = dict.fromkeys([*_INTEGER_TYPES.split(), *DECIMAL_TYPES, *FLOAT_TYPES], Holds.NUMBER) | {
+    "date": Holds.DATE,
+    "datetime": Holds.DATETIME,
+    "timestamp": Holds.DATETIME,
+}
+
+
+class ColumnDefinition(NamedTuple):
+    name: str
+    type: str  # in lower case, without its size
+    charset: str = ""  # its own or its table's; "binary" for bytes; "" if none is named
+    collation: str = ""  # likewise
+    arguments: tuple[int, ...] | None = ()  # as in DECIMAL(10, 2); None if read without a Scan
+    is_unsigned: bool = False
+    is_nullable: bool = True
+    is_auto_increment: bool = False
+    is_invisible: bool = False
+    default: str | None = None  # as SQL; None if it declares none
+    has_volatile_default: bool = False  # as NOW() and UUID() are
+    changes_on_update: bool = False  # ON UPDATE CURRENT_TIMESTAMP
+    expression: str = ""  # of a generated column, as SQL
+
+    @property
+    def holds(self) -> Holds:
+        return _HOLDS.get(self.type, Holds.TEXT)
+
+    @property
+    def is_generated(self) -> bool:
+        return bool(self.expression)
+
+    @property
+    def has_charset(self) -> bool:
+        return self.type.endswith(("char", "text")) or self.type in ("enum", "set")
+
+    @property
+    def is_bytes(self) -> bool:
+        return self.charset == "binary"
+
+    @property
+    def is_float(self) -> bool:
+        return self.type in FLOAT_TYPES
+
+    @property
+    def length(self) -> int | None:
+        """The most characters of a CHAR or VARCHAR, or bytes of a BINARY or VARBINARY."""
+        if self.arguments is None or not self.type.endswith(("char", "binary")):
+            return None
+        return self.arguments[0] if self.arguments else 1
+
+    @property
+    def scale(self) -> int | None:
+        """How many digits of a fraction, or of a second, it keeps; None if that is not fixed."""
+        if self.type in DECIMAL_TYPES or self.is_float:
+            if self.arguments is not None and len(self.arguments) == 2:
+                return self.arguments[1]
+            return None if self.is_float or self.arguments is None else 0
+        if self.holds is Holds.DATETIME or self.type == "time":
+            return None if self.arguments is None else sum(self.arguments)
+        return None if self.holds is Holds.TEXT else 0
+
+
+class IndexKind(Enum):
+    PRIMARY = "primary"
+    UNIQUE = "unique"
+    PLAIN = "plain"
+    SPECIAL = "special"  # FULLTEXT, SPATIAL or VECTOR
+
+
+class Index(NamedTuple):
+    name: str
+    kind: IndexKind
+    columns: tuple[str, ...]  # "" for a part that is an expression
+    prefixes: tuple[int, ...]  # of each part: 0 for all of it, -1 if read without a Scan
+
+
+class ForeignKey(NamedTuple):
+    name: str  # one that the server is left to name ends as the server's does: `_ibfk_1`
+    columns: tuple[str, ...]
+    database: str  # as written; "" unless the other table's name is qualified
+    table: str  # as written
+    referenced: tuple[str, ...]  # empty if it names none, and so means the primary key
+    on_delete: str = "restrict"  # or "cascade", "set null" or "set default"
+    on_update: str = "restrict"
+
+
+@dataclass(frozen=True)
+class TableDefinition:
+    columns: tuple[ColumnDefinition, ...]
+    indexes: tuple[Index, ...] = ()  # in the order of their declaration
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    charset: str = ""  # for columns that name none
+    collation: str = ""
+    engine: str = ""  # in lower case
+    next_id: int | None = None  # its AUTO_INCREMENT option
+
+    def column(self, name: str) -> ColumnDefinition | None:
+        return self._by_name.get(name)
+
+    @cached_property
+    def _by_name(self) -> dict[str, ColumnDefinition]:
+        return {column.name: column for column in self.columns}
+
+    @cached_property
+    def primary_key(self) -> tuple[str, ...]:
+        return next((i.columns for i in self.indexes if i.kind is IndexKind.PRIMARY), ())
+
+    @cached_property
+    def unique_keys(self) -> tuple[tuple[str, ...], ...]:
+        """The columns of each, the primary key aside."""
+        unique = [index for index in self.indexes if index.kind is IndexKind.UNIQUE]
+        return tuple(tuple(filter(None, index.columns)) for index in unique)
+
+    @cached_property
+    def auto_increment_column(self) -> ColumnDefinition | None:
+        return next((column for column in self.columns if column.is_auto_increment), None)
+
+    @property
+    def inserted_columns(self) -> list[str]:
+        """The columns of an INSERT that lists none."""
+        return [column.name for column in self.columns if not column.is_invisible]
