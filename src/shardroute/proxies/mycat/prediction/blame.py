@@ -136,11 +136,11 @@ class Suspects:
 
     def _unseen(self, bound: BoundStatement, routed: TableRoute) -> Cause:
         """A condition that says what the others imply, in words that Mycat routes by."""
-        placer, name = self.placer, routed.placed.table.key
-        if placer is None or name is None:
+        placer = self.placer
+        if placer is None:
             return Cause(_NARROWS)
         column, spans, keys = placer.column, routed.keys.spans, routed.keys.listed()
-        is_date = isinstance(column, DateColumn)
+        name, is_date = column.name, isinstance(column, DateColumn)
         if len(spans) == 2 and not keys and spans[0] > -INFINITY and spans[1] < INFINITY:
             low, high = column.show(spans[0]), column.show(spans[1])
             if _between(placer, bound, low, high) == routed.reach:

@@ -72,8 +72,8 @@ def _have_different_rules(tables: list[PlacedTable | None]) -> bool:
     for placed in tables:
         if placed is None and not rules:
             return False  # an unlisted table before the first sharded one ends the check
-        if placed is not None and placed.table.kind is TableKind.SHARDED and placed.table.rule:
-            rule = placed.table.rule
+        if placed is not None and placed.table.kind is TableKind.SHARDED and placed.table.rules:
+            rule = placed.table.rules[0]
             # A function that keeps slots is copied for each table.
             owner = placed.table if extra_column_of(rule.algorithm) else None
             rules.add((rule.function, owner, placed.all_nodes))
@@ -81,7 +81,7 @@ def _have_different_rules(tables: list[PlacedTable | None]) -> bool:
 
 
 def check_key_update(update: exp.Expr, table: Table, stripped: str, premises: Premises) -> None:
-    key = table.join_key or table.key or ""
+    key = table.placing_columns[0]
     path = f"{table.name}->{key}".upper()
     where = update.args.get("where")
     for item in update.expressions:

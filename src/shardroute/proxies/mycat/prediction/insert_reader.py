@@ -68,7 +68,7 @@ class InsertReader(Reader):
         if self._is_child and count > 1:
             raise RejectedError(SEVERAL_CHILD_ROWS, ONE_CHILD_ROW)
         if self.updates_key and count == 1 and not self._is_child:
-            path = f"{self._placed.table.name} -> {self._placed.table.key}".upper()
+            path = f"{self._placed.table.name} -> {self._placed.table.keys[0]}".upper()
             fix = "leave the key out of ON DUPLICATE KEY UPDATE"
             raise RejectedError(f"Sharding column can't be updated: {path}", fix)
 

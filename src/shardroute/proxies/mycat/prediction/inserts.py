@@ -51,7 +51,7 @@ def insert_reader(view: SchemaView, shape: str, text: str) -> Reader:
         return Settled(Answer(view.default_node), ROW_READS)
     if _has_sequence(placed.table, text):
         _check_auto_increment(text)
-    if placed.table.rule is None:
+    if not placed.table.rules:
         return Settled(Answer(placed.all_nodes), ROW_READS)
     return _sharded(view, placed, tree, text)
 
@@ -74,7 +74,7 @@ def _check_auto_increment(text: str) -> None:
 
 def _sharded(view: SchemaView, placed: PlacedTable, tree: exp.Expr, text: str) -> Reader:
     table, body = placed.table, tree.args["expression"]
-    key = table.join_key or table.key or ""
+    key = table.placing_columns[0]
     columns = [name.name.lower() for name in tree.this.expressions]
     head = text.partition("\\")[0]
     if re.search(rf"[(,] *{NAME} *\. *`?{re.escape(key)}\b", head, re.IGNORECASE):

@@ -5,7 +5,7 @@
 from typing import Final
 
 from shardroute.model.algorithm import Algorithm, KeyType
-from shardroute.model.errors import UnreadableKeyError
+from shardroute.model.errors import UndecidedKeyError, UnreadableKeyError
 from shardroute.placement.keys.columns import KeyColumn, as_key
 from shardroute.proxies.mycat.functions.between import RoutesBetween
 from shardroute.proxies.mycat.prediction.answers import shortened
@@ -35,6 +35,8 @@ class KeyRouter:
                 position = algorithm.place_value(value)
             else:
                 position = algorithm.place(as_key(self._text(value)))
+        except UndecidedKeyError as error:
+            raise UnsureError(str(error)) from None
         except UnreadableKeyError as error:
             raise RejectedError(shortened(str(error)), _PLAIN_KEY) from None
         if isinstance(value, Sketch):
@@ -56,6 +58,8 @@ class KeyRouter:
             return 0
         try:
             positions = algorithm.proxy_between(self._text(low), self._text(high), column.size)
+        except UndecidedKeyError as error:
+            raise UnsureError(str(error)) from None
         except UnreadableKeyError as error:
             raise RejectedError(shortened(str(error)), _RANGE_FIX) from None
         reach = 0

@@ -2,7 +2,6 @@
 
 from sqlglot import exp
 
-from shardroute.model.layout import TableKind
 from shardroute.placement.tables import PlacedTable
 from shardroute.proxies.mycat.prediction import places
 from shardroute.proxies.mycat.prediction.answers import (
@@ -125,7 +124,7 @@ class QueryBuilder:
             if not self._view.default_node:
                 raise RejectedError("NullPointerException", "list the table in the schema")
             return Settled(Answer(self._view.default_node), fault)
-        if placed.table.rule is None:
+        if not placed.table.rules:
             return Settled(Answer(placed.all_nodes), fault)
         check_key_update(self._tree, placed.table, self._view.stripped, self._premises)
         return None
@@ -204,7 +203,7 @@ class QueryBuilder:
             if name in known and name in numbers:
                 entry, table = comparison.entry, sources[numbers[name]].placed.table
                 column = comparison.column.name.lower()
-                entry.is_key = column == (table.join_key or table.key)
+                entry.is_key = column in table.placing_columns
                 entry.is_primary = column == table.primary_key
                 entry.table = numbers[name] if entry.is_key or counts_all else -1
                 on_keys += [comparison] if entry.is_key else []
@@ -276,7 +275,7 @@ class QueryBuilder:
             suspects.widening = self._stray_key(sources)
 
     def _stray_key(self, sources: list[SeenTable]) -> Cause | None:
-        keys = {s.placed.table.key for s in sources if s.placed.table.kind is not TableKind.GLOBAL}
+        keys = {key for one in sources if not one.placed.is_global for key in one.placed.table.keys}
         for one in self._walk.comparisons:
             if one.is_guess and not one.entry.is_key and one.column.name.lower() in keys:
                 owner = "no table" if one.owner == NO_TABLE else f"`{one.owner}`, seen last"

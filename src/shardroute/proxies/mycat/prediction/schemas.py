@@ -45,7 +45,7 @@ class SchemaView:
     def placer(self, placed: PlacedTable) -> KeyRouter | None:
         """Mycat reads a child's join key only directly under the root's sharding key."""
         table, column = placed.table, placed.column
-        if column is None or table.key is None or (table.parent and table.parent.parent):
+        if column is None or not table.keys or (table.parent and table.parent.parent):
             return None
         release = self.catalog.layout.release
         doubt = ""
