@@ -1,4 +1,8 @@
-"""A private MariaDB server, on a socket in a temporary folder and on no port."""
+"""The server that tests ask: a private MariaDB on no port, or a scratch server of your choice.
+
+To choose one, put the path of its socket in SHARDROUTE_TEST_SOCKET. It must let `root` in with no
+password. The databases that appear on it during the run are dropped at the end.
+"""
 
 import getpass
 import os
@@ -7,6 +11,7 @@ import subprocess
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import pymysql
@@ -24,9 +29,19 @@ def program(name):
 
 
 class Server:
-    def __init__(self, folder):
-        self.folder = folder
-        self.socket = str(folder / "socket")
+    def __init__(self, socket):
+        self.folder = Path(socket).parent
+        self.socket = str(socket)
+
+    @cached_property
+    def is_mariadb(self):
+        with self.connect() as connection:
+            return "MariaDB" in connection.get_server_info()
+
+    def databases(self):
+        with self.connect() as connection, connection.cursor() as cursor:
+            cursor.execute("SHOW DATABASES")
+            return {name for (name,) in cursor}
 
     def connect(self, database=None, **options):
         options = {"charset": "utf8mb4", "autocommit": True} | options
@@ -40,11 +55,28 @@ class Server:
         return done.stdout
 
 
-@contextmanager
 def started():
+    socket = os.environ.get("SHARDROUTE_TEST_SOCKET")
+    return _borrowed(Server(socket)) if socket else _private()
+
+
+@contextmanager
+def _borrowed(server):
+    before = server.databases()
+    try:
+        yield server
+    finally:
+        with server.connect() as connection:
+            connection.query("SET foreign_key_checks = 0")
+            for name in server.databases() - before:
+                connection.query(f"DROP DATABASE `{name}`")
+
+
+@contextmanager
+def _private():
     daemon, install = program("mariadbd"), program("mariadb-install-db")
     with tempfile.TemporaryDirectory(prefix="mariadb") as name:
-        server = Server(Path(name))
+        server = Server(Path(name, "socket"))
         options = [
             "--no-defaults",
             f"--datadir={name}/data",
@@ -57,19 +89,19 @@ def started():
         serving = [f"--socket={server.socket}", "--skip-networking", f"--log-error={name}/log"]
         process = subprocess.Popen([daemon, *options, *serving], stderr=subprocess.DEVNULL)
         try:
-            _wait_for(server, process)
+            _wait_for(server, process, Path(name, "log"))
             yield server
         finally:
             process.kill()
             process.wait()
 
 
-def _wait_for(server, process):
+def _wait_for(server, process, log):
     deadline = time.monotonic() + START_SECONDS
     while True:
         try:
             return server.connect().close()
         except pymysql.OperationalError:
             if process.poll() is not None or time.monotonic() > deadline:
-                pytest.fail(f"MariaDB did not start:\n{(server.folder / 'log').read_text()}")
+                pytest.fail(f"MariaDB did not start:\n{log.read_text()}")
             time.sleep(0.1)

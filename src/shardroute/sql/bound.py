@@ -12,7 +12,7 @@ from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.findings import Finding
 from shardroute.model.hints import Hint
 from shardroute.sql import lexer
-from shardroute.sql.clocks import Clock, TimeSource
+from shardroute.sql.clocks import Clock, TimeSource, Zones
 from shardroute.sql.scanner import Scan
 from shardroute.sql.values import UNKNOWN, Moment, Unknown, from_python, read_literal
 
@@ -31,6 +31,9 @@ class BoundStatement(TimeSource):
         if self._now is None:
             self._now = self.clock.now()
         return self._now
+
+    def zones(self) -> Zones:
+        return self.clock.zones()
 
     def note(self, finding: Finding) -> None:
         if self.notes is None:

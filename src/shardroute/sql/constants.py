@@ -41,7 +41,7 @@ class Fixed(Constant):
 
 class Now(Constant):
     def value(self, bound: BoundStatement) -> object:
-        return bound.now()
+        return bound.session_now()
 
 
 class Call(Constant):

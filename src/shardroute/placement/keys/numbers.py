@@ -88,10 +88,16 @@ class NumberColumn(KeyColumn):
         return super().other_than(values, carried)
 
     def stored(self, value: object) -> int | str | None:
-        if isinstance(value, (int, str)):
+        if isinstance(value, int):
             return value
+        if isinstance(value, str):
+            if self.spec.declared is None or _USUAL_WHOLE.fullmatch(value):
+                return value
+            # The column keeps the number alone, so later statements look for the row under that.
+            number = exact_number(leading_number(value)) if is_numeric(value) else None
+            return None if number is None else str(int(number.to_integral_value(ROUND_HALF_UP)))
         if isinstance(value, bytes):
-            return None if self._may_be_text else int.from_bytes(value)
+            return None if self._may_be_text or len(value) > 8 else int.from_bytes(value)
         number = exact_number(value)
         if number is None:
             return as_text(value)
