@@ -5,19 +5,20 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from shardroute.batches import route_rows
 from shardroute.location import Location, locate_key
 from shardroute.model.errors import ConfigError, RouteError
 from shardroute.model.layout import Layout, Schema
 from shardroute.model.proxy import LoadOptions
+from shardroute.model.routes import Target
 from shardroute.placement.zone import find_timezone
 from shardroute.planning.catalog import Catalog, Definitions
+from shardroute.planning.changes import ZONE_VARIABLE, SessionChange, SetZones, UseSchema
 from shardroute.planning.planner import Planners
-from shardroute.planning.run.fixed_plan import Define, UseSchema
-from shardroute.planning.run.plan import SessionChange
 from shardroute.proxies.registry import load_layout
 from shardroute.readers.definitions import read_definitions
 from shardroute.route import Route
-from shardroute.sql.clocks import Clock
+from shardroute.sql.clocks import UNKNOWN_ZONE, Clock
 
 FilePath = str | os.PathLike[str]
 Functions = Mapping[str, Callable[[dict[str, str]], Any]] | None
@@ -126,6 +127,13 @@ class Router:
         planners, planner = self._planners, self._planner
         return Route(planners, planner, planners.resolve(planner, self._clock, sql, params))
 
+    def route_batch(self, sql: str, rows: Iterable[Params]) -> tuple[Target, ...]:
+        """For `executemany`: the targets, each with a list of its own rows as `params`.
+
+        Raises RouteError if any row has no certain place.
+        """
+        return route_rows(self._planners, self._planner, self._clock, sql, rows)
+
     def locate(self, table: str, key: object) -> Location:
         """Where a row belongs, by its key or by a mapping of its columns. Raises RouteError."""
         return locate_key(self._planner.catalog, self._clock, table, key)
@@ -159,6 +167,7 @@ class Session:
         self._planners = planners
         self._planner = planners.of(schema)
         self._clock = clock
+        self._saved_zones: dict[str, str] = {}  # by user variable
 
     @property
     def now(self) -> dt.datetime | None:
@@ -167,7 +176,7 @@ class Session:
 
     @now.setter
     def now(self, now: dt.datetime | None) -> None:
-        self._clock = Clock(now, self._clock.zone)
+        self._clock = Clock(now, self._clock.zone, self._clock.session_zone)
 
     @property
     def schema(self) -> str:
@@ -205,6 +214,10 @@ class Session:
             self._apply(change)
         return route
 
+    def route_batch(self, sql: str, rows: Iterable[Params]) -> tuple[Target, ...]:
+        """As `Router.route_batch`."""
+        return route_rows(self._planners, self._planner, self._clock, sql, rows)
+
     def route_many(
         self, statements: Iterable[str | tuple[str, Params]]
     ) -> Iterator[Route | RouteError]:
@@ -224,9 +237,22 @@ class Session:
     def _apply(self, change: SessionChange) -> None:
         if isinstance(change, UseSchema):
             self.use(change.name)
-        elif isinstance(change, Define):
+        elif isinstance(change, SetZones):
+            self._set_zones(change)
+        else:
             merged = {**self._planners.definitions, **change.tables}
             self.resume(self.schema, {name: table for name, table in merged.items() if table})
+
+    def _set_zones(self, change: SetZones) -> None:
+        zones = {**self._saved_zones, ZONE_VARIABLE: self._clock.session_zone}
+        for name, value in change.steps:
+            zones[name] = value[1:-1] if value.startswith("'") else zones.get(value, UNKNOWN_ZONE)
+        self._saved_zones = zones
+        self.set_zone(zones[ZONE_VARIABLE])
+
+    def set_zone(self, zone: str) -> None:
+        """As `SET time_zone` does. "" is the server's own."""
+        self._clock = Clock(self._clock.fixed, self._clock.zone, zone)
 
 
 def _chosen_schema(layout: Layout, name: str | None) -> Schema:

@@ -1,5 +1,6 @@
 """`shardroute locate`."""
 
+import re
 import sys
 from collections.abc import Iterator
 
@@ -11,16 +12,21 @@ from shardroute.cli.route_views import finding_line, finding_object
 from shardroute.cli.terminal import safe
 from shardroute.location import Location, locatable
 from shardroute.model.errors import ConfigError, RouteError
+from shardroute.model.layout import Table
 from shardroute.readers.text import STDIN, read_line_batches
 from shardroute.router import Session
+from shardroute.sql.definitions import Holds
 
 _EXAMPLES = """\b
 Examples:
   shardroute locate --demo users 5 6 7
+  shardroute locate --config shop.yaml t_order user_id=5,order_id=7
   shardroute locate --demo events 2019-03-31 --explain
   cut -f1 ids.tsv | shardroute locate --config conf users --format json
 """
 _MAX_KEY_WIDTH = 40
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,64}")
+_COLUMN = re.compile(r"(?:^|,) *`?([^\W\d][\w$]*)`? *= *")
 
 
 # Unknown options are keys, so that -5 needs no `--` before it.
@@ -32,6 +38,7 @@ _MAX_KEY_WIDTH = 40
 def command(setup: Setup, table: str, keys: tuple[str, ...], explain: bool) -> None:
     """Show the node, host, database and table that each KEY of TABLE belongs in.
 
+    A KEY is the value of the table's shard key, or COLUMN=VALUE, with commas between several.
     With no KEY, keys are read from standard input, one a line. A key with no node is reported, the
     rest carry on, and the exit status is 1.
     """
@@ -40,14 +47,17 @@ def command(setup: Setup, table: str, keys: tuple[str, ...], explain: bool) -> N
             raise click.NoSuchOption(word)
     if not keys and sys.stdin.isatty():
         raise click.UsageError("give a key, or keys on standard input")
-    session = setup.router().session()
+    layout, schema = setup.layout(), table.replace("`", "").rpartition(".")[0]
+    session = setup.router(layout, setup.schema or schema).session()
     try:
-        locatable(session.catalog, table)
+        placed = locatable(session.catalog, table).table
     except RouteError as error:
         raise ConfigError(f"{error.code}: {error.message}") from None
+    if setup.format != "json" and placed.keys:
+        terminal.note(_heading(placed))
     has_failed, width = False, 0
     for batch in _batches(keys, setup.encoding):
-        results = [(key, _locate(session, table, key)) for key in batch]
+        results = [(key, _locate(session, table, _read_key(key, session, placed))) for key in batch]
         has_failed |= any(isinstance(result, RouteError) for _, result in results)
         if setup.format == "json":
             terminal.write_json([_object(key, result, explain) for key, result in results])
@@ -64,7 +74,37 @@ def _batches(keys: tuple[str, ...], encoding: str) -> Iterator[list[str]]:
             yield [key for line in lines if (key := line.strip(" \t"))]
 
 
-def _locate(session: Session, table: str, key: str) -> Location | RouteError:
+def _heading(table: Table) -> str:
+    columns = " and ".join(f"`{key}`" for key in table.keys)
+    is_own_id = table.primary_key is None or table.keys == (table.primary_key,)
+    return f"{table.name} is placed by {columns}" + (
+        "" if is_own_id else f", not by `{table.primary_key}`"
+    )
+
+
+def _read_key(text: str, session: Session, table: Table) -> object:
+    """One value, or a row's values by column. A key that looks like `a=b` is typed as `key=a=b`."""
+    _, *parts = _COLUMN.split(text) if _COLUMN.match(text) else [text]
+    is_padding = len(parts) == 2 and not parts[1].strip("=") and parts[0].lower() not in table.keys
+    if not parts or is_padding:  # such as that of Base64
+        return _typed(text, session, table, "".join(table.keys[:1]))
+    pairs = zip(parts[::2], parts[1::2], strict=True)
+    return {name: _typed(value, session, table, name) for name, value in pairs}
+
+
+def _typed(text: str, session: Session, table: Table, column: str) -> object:
+    """Where a function tells 42 from '42', digits are a number unless quoted or declared as text."""
+    if not session.catalog.layout.proxy.types_keys:
+        return text
+    if len(text) > 1 and text[0] == text[-1] == "'":
+        return text[1:-1]
+    definition = session.catalog.definition(table)
+    declared = definition.column(column.lower()) if definition else None
+    is_text = declared is not None and declared.holds is Holds.TEXT
+    return int(text) if _WHOLE.fullmatch(text) and not is_text else text
+
+
+def _locate(session: Session, table: str, key: object) -> Location | RouteError:
     try:
         return session.locate(table, key)
     except RouteError as error:
@@ -76,6 +116,7 @@ def _object(key: str, place: Location | RouteError, explain: bool) -> object:
         return {"key": key, "error": {"code": place.code, "message": place.message}}
     return {
         "key": key,
+        "columns": place.columns,
         "node": place.node,
         "host": place.host,
         "database": place.database,

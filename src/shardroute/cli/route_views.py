@@ -6,12 +6,13 @@ from typing import Final
 
 from shardroute.cli import terminal
 from shardroute.cli.terminal import one_line, safe
+from shardroute.model.caches import BoundedCache
 from shardroute.model.errors import RouteError
-from shardroute.model.findings import Finding, FindingCode, Severity
+from shardroute.model.findings import Difference, Finding, FindingCode, Severity, difference_of
 from shardroute.model.predictions import Outcome
 from shardroute.model.routes import ColumnRoute, Kind, Target
 from shardroute.readers.scripts import Statement
-from shardroute.route import Route
+from shardroute.route import Route, resolution_of
 from shardroute.router import Params, Session
 from shardroute.sql.bound import has_named_parameters
 from shardroute.sql.scanner import scan
@@ -25,10 +26,15 @@ _KIND_COLOURS: Final = {
     Kind.SCATTER: "yellow",
     Kind.DEFERRED: "cyan",
 }
+_LOSSES: Final = {
+    Difference.MISSES_ROWS: "LOST ROWS",
+    Difference.MISPLACES_ROWS: "MISPLACED ROWS",
+    Difference.WRONG_RESULT: "WRONG ROWS",
+}
 _ALARMS: Final = {
-    FindingCode.MYCAT_MISSES_ROWS: "LOST ROWS",
-    FindingCode.HINT_MISSES_ROWS: "LOST ROWS",
-    FindingCode.MYCAT_MISPLACES_ROWS: "MISPLACED ROWS",
+    code: _LOSSES[each]
+    for code in FindingCode
+    if (each := difference_of(code)) is not None and each in _LOSSES
 }
 
 
@@ -38,13 +44,16 @@ class RoutePrinter:
     ) -> None:
         self.has_failed = False
         self._session: Final = session
+        self._proxy: Final[str] = session.catalog.layout.proxy.name
+        self._title: Final[str] = session.catalog.layout.proxy.title
+        self._is_predicted: Final = session.catalog.layout.proxy.predictor() is not None
         self._positional: Final = positional
         self._named: Final = named
         self._as_json: Final = as_json
         self._explains: Final = explains
         self._has_colour: Final = terminal.has_colour()
         self._is_first = True
-        self._places: Final[dict[tuple[str, ...], list[str]]] = {}
+        self._places: Final[BoundedCache[tuple[str, ...], list[str]]] = BoundedCache(1024)
 
     def print(self, statements: list[Statement], file: str) -> None:
         objects: list[bytes] = []
@@ -81,7 +90,12 @@ class RoutePrinter:
             if route.line is not None:
                 error.update(line=statement.line + route.line - 1, column=route.column)
             return {"sql": statement.sql, "line": statement.line, "error": error}
-        mycat = route.mycat
+        prediction = route.prediction
+        predicted: dict[str, object] = {
+            "outcome": prediction.outcome,
+            "nodes": prediction.nodes,
+            "reason": prediction.reason,
+        }
         fields: dict[str, object] = {
             "sql": statement.sql,
             "line": statement.line,
@@ -91,8 +105,10 @@ class RoutePrinter:
             "conditions": [_condition_object(pair) for pair in route.conditions],
             "reason": route.reason,
             "findings": [finding_object(finding) for finding in route.findings],
-            "mycat": {"outcome": mycat.outcome, "nodes": mycat.nodes, "reason": mycat.reason},
+            self._proxy: predicted,
         }
+        if self._proxy == "shardingsphere":
+            predicted["shards"] = prediction.shards
         if self._explains:
             fields["explain"] = route.explain()
         return fields
@@ -118,7 +134,7 @@ class RoutePrinter:
         if self._explains:
             lines += ["", *["  " + safe(line) for line in route.explain().split("\n")]]
             return
-        self._add_mycat(route, lines)
+        self._add_prediction(route, lines)
         for finding in route.findings:
             lines.append(finding_line(finding, self._has_colour))
 
@@ -131,33 +147,41 @@ class RoutePrinter:
                 [safe(target.node), safe(target.host), safe(target.database)] for target in targets
             ]
             places = ["    " + line for line in terminal.aligned(rows)]
-            if len(self._places) < 1024 and len(targets) == len(route.nodes):
-                self._places[route.nodes] = places
+            if len(targets) == len(route.nodes):
+                self._places.put(route.nodes, places)
+        # The rows of an insert are worth seeing in full; a thousand sub-tables are not.
+        is_long = (
+            len(targets) > _MAX_TARGETS
+            and not self._explains
+            and not resolution_of(route).is_split()
+        )
+        shown = _MAX_TARGETS - 2 if is_long else len(targets)
         if is_changed:
             width = max([terminal.display_width(place) for place in places])
-            for place, target in zip(places, targets, strict=True):
-                lines.append(f"{terminal.pad(place, width)}  {one_line(target.sql, _SQL_WIDTH)}")
-        elif len(places) > _MAX_TARGETS and not self._explains:
-            lines += places[: _MAX_TARGETS - 2]
-            lines.append(
-                f"    and {len(places) - _MAX_TARGETS + 2} more, up to {safe(route.nodes[-1])}"
-            )
+            for at in range(shown):
+                lines.append(
+                    f"{terminal.pad(places[at], width)}  {one_line(targets[at].sql, _SQL_WIDTH)}"
+                )
         else:
-            lines += places
+            lines += places[:shown]
+        if is_long:
+            lines.append(f"    and {len(targets) - shown} more, up to {safe(route.nodes[-1])}")
 
-    def _add_mycat(self, route: Route, lines: list[str]) -> None:
-        mycat = route.mycat
-        if mycat.outcome is Outcome.UNKNOWN:
-            lines.append(f"{self._label('Mycat', 'magenta')}unknown: {safe(mycat.reason)}")
-        elif mycat.outcome is Outcome.REJECTS:
-            lines.append(f"{self._label('Mycat', 'magenta')}rejects it")
-        elif mycat.nodes != route.nodes and route.kind is not Kind.LOCAL:
+    def _add_prediction(self, route: Route, lines: list[str]) -> None:
+        prediction = route.prediction
+        if not self._is_predicted:
+            return
+        if prediction.outcome is Outcome.UNKNOWN:
+            lines.append(f"{self._label(self._title, 'magenta')}unknown: {safe(prediction.reason)}")
+        elif prediction.outcome is Outcome.REJECTS:
+            lines.append(f"{self._label(self._title, 'magenta')}rejects it")
+        elif prediction.nodes != route.nodes and route.kind is not Kind.LOCAL:
             lines.append(
-                self._label("Mycat", "magenta") + safe(", ".join(mycat.nodes) or "no node")
+                self._label(self._title, "magenta") + safe(", ".join(prediction.nodes) or "no node")
             )
 
     def _label(self, label: str, colour: str) -> str:
-        text = "  " + label.ljust(11)
+        text = "  " + label.ljust(10) + " "
         return terminal.paint(text, colour) if self._has_colour else text
 
 
@@ -167,7 +191,7 @@ def finding_object(finding: Finding) -> object:
 
 def finding_line(finding: Finding, has_colour: bool) -> str:
     severity = finding.severity
-    label = _ALARMS.get(finding.code) or severity
+    label = _ALARMS.get(finding.code, severity) if severity is Severity.ERROR else severity
     line = f"  {label.ljust(10)} {finding.code}: {safe(finding.message)}"
     if not has_colour:
         return line

@@ -29,6 +29,8 @@ _SEVERITY_COLOURS: Final = {
 
 
 def prepare_streams() -> None:
+    if sys.stdin is None:  # closed, so that reading it must be an error, and not a crash
+        sys.stdin = open(os.open(os.devnull, os.O_WRONLY), encoding="utf-8")  # noqa: SIM115
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -118,6 +120,11 @@ def json_line(value: object, indent: bool = False) -> bytes:
         return orjson.dumps(value, None, _INDENTED if indent else _ONE_LINE)
     except TypeError:  # orjson takes neither undecoded bytes nor numbers past 64 bits
         return json.dumps(value, indent=2 if indent else None, default=str).encode() + b"\n"
+
+
+def note(message: str) -> None:
+    """For the reader, and so kept out of what a script would parse."""
+    click.echo(safe(message), err=True)
 
 
 def complain(message: str) -> None:

@@ -35,6 +35,13 @@ class Problem(NamedTuple):
         return f"{self.source}: {self.message}"
 
 
+class Replica(NamedTuple):
+    """A server that copies a node's, or stands by for it."""
+
+    address: str
+    serves_reads: bool
+
+
 class DataNode(NamedTuple):
     """One database on one host."""
 
@@ -43,6 +50,8 @@ class DataNode(NamedTuple):
     database: str
     order: int  # its index in Layout.nodes
     address: str  # the server behind `host`, as host:port and never with credentials
+    replicas: tuple[Replica, ...] = ()
+    engine: str = "mysql"  # the kind of server, in lower case
 
 
 class Shard(NamedTuple):
@@ -201,6 +210,7 @@ class Layout:
     timezone: str | None  # an IANA name or a fixed offset such as "GMT+08:00"
     timezone_origin: str
     problems: tuple[Problem, ...] = ()  # all that the loader saw, whether tables suffer or not
+    is_release_assumed: bool = False  # neither the user nor the config names one
     exact_text: bool = False  # whether the user says that each text key has one spelling
     facts: ProxyFacts | None = None
 

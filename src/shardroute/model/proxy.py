@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from shardroute.model.algorithm import Algorithm
 from shardroute.model.findings import Difference, Finding, FindingCode
 from shardroute.model.hints import Hint
 from shardroute.model.predictions import Prediction
+from shardroute.model.recipes import Recipe
 
 if TYPE_CHECKING:
     from shardroute.model.layout import Layout, Problem, Rule, Schema, Table
@@ -36,6 +38,11 @@ class Proxy:
     node_hint = ""  # a hint that names the node {}
     key_requirement = ""  # what the config calls a table that must be narrowed
     trims_keys = False  # whether text reaches a function trimmed, and out of one pair of quotes
+    types_keys = False  # whether a function may tell the number 42 from the text '42'
+    sequence_words = (
+        ""  # how a string starts, in lower case, that it replaces by a sequence's value
+    )
+    numbers_null_keys = True  # whether NULL and 0 in a `sequence_column` get the next number
     refuses_unplaced_keys = True  # whether `key = value` is an error if the value has no shard
 
     def recognises(self, path: str) -> bool:
@@ -79,6 +86,14 @@ class Proxy:
     def table_problems(self, table: "Table") -> "Iterable[Problem]":
         """What `check` should say of a table that loaded, beyond what holds under any proxy."""
         return ()
+
+    def recipe_of(self, algorithm: Algorithm) -> Recipe | None:
+        """What one of its functions computes, for writing it in another proxy's terms."""
+        return None
+
+    def draft_beside(self, path: str) -> str | None:
+        """The next config, if the proxy's own migration tool keeps one beside this one."""
+        return None
 
     def predictor(self) -> Predictor | None:
         """What gives the proxy's own route for a statement, and never raises."""

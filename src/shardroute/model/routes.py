@@ -3,7 +3,7 @@
 # mypyc: compile
 
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 
 class Kind(StrEnum):
@@ -17,15 +17,72 @@ class Kind(StrEnum):
     LOCAL = "local"
 
 
-class Target(NamedTuple):
-    """One statement for one node or sub-table."""
+class Target:
+    """One statement for one shard. Every route makes these, so it is no named tuple."""
 
-    node: str
-    host: str
-    database: str
-    tables: tuple[str, ...]
-    sql: str
-    params: Any = None  # those that go with `sql`, if any were bound
+    __slots__ = ("_database", "_host", "_node", "_params", "_sql", "_tables")
+
+    def __init__(
+        self,
+        node: str,
+        host: str,
+        database: str,
+        tables: tuple[str, ...],
+        sql: str,
+        params: Any = None,
+    ) -> None:
+        self._node: Final = node
+        self._host: Final = host
+        self._database: Final = database
+        self._tables: Final = tables
+        self._sql: Final = sql
+        self._params: Final = params
+
+    @property
+    def node(self) -> str:
+        return self._node
+
+    @property
+    def host(self) -> str:
+        return self._host
+
+    @property
+    def database(self) -> str:
+        return self._database
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        return self._tables
+
+    @property
+    def sql(self) -> str:
+        return self._sql
+
+    @property
+    def params(self) -> Any:
+        """Those that go with `sql`, if any were bound."""
+        return self._params
+
+    def running(self, sql: str, params: Any) -> "Target":
+        """The same place, with another statement."""
+        return Target(self.node, self.host, self.database, self._tables, sql, params)
+
+    def _fields(self) -> tuple[Any, ...]:
+        return self.node, self.host, self.database, self._tables, self._sql, self._params
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Target) and self._fields() == other._fields()
+
+    def __hash__(self) -> int:
+        return hash((self.node, self._sql))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Target, self._fields()
+
+    def __repr__(self) -> str:
+        names = ("node", "host", "database", "tables", "sql", "params")
+        pairs = [f"{name}={value!r}" for name, value in zip(names, self._fields(), strict=True)]
+        return f"Target({', '.join(pairs)})"
 
 
 class ColumnRoute(NamedTuple):

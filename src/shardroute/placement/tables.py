@@ -8,6 +8,7 @@ from shardroute.model.caches import BoundedCache
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.hints import Hint
 from shardroute.model.layout import DataNode, Table, TableKind
+from shardroute.model.routes import Target
 from shardroute.placement.keys.columns import KeyColumn
 from shardroute.placement.positions import members
 from shardroute.placement.rules import PlacedRule, ShardKey
@@ -21,15 +22,29 @@ def is_several(mask: int) -> bool:
     return mask & (mask - 1) != 0
 
 
+class _Site:
+    """A node's fields, which compiled code reads faster here than in a named tuple."""
+
+    def __init__(self, node: DataNode) -> None:
+        self.name: Final[str] = node.name
+        self.host: Final[str] = node.host
+        self.database: Final[str] = node.database
+
+
 class NodeIndex:
     """Turns sets of nodes, as bits numbered by `DataNode.order`, into nodes and names."""
 
     def __init__(self, nodes: tuple[DataNode, ...]) -> None:
         self.all: Final = nodes
+        self._sites: Final = [_Site(node) for node in nodes]
         self._names: Final[BoundedCache[int, tuple[str, ...]]] = BoundedCache(_MAX_REMEMBERED_SETS)
 
     def nodes(self, mask: int) -> list[DataNode]:
         return [self.all[order] for order in members(mask)]
+
+    def target(self, order: int, tables: tuple[str, ...], sql: str, params: object) -> Target:
+        site = self._sites[order]
+        return Target(site.name, site.host, site.database, tables, sql, params)
 
     def names(self, mask: int) -> tuple[str, ...]:
         names = self._names.get(mask)
@@ -55,10 +70,12 @@ class PlacedTable:
         self.column: Final[KeyColumn | None] = self.keys[0].column if self.keys else None
         self.is_global: Final = table.kind is TableKind.GLOBAL
         self.is_copied: Final[bool] = table.is_copied
-        self.has_sub_tables: Final = bool(table.sub_tables)
+        self.sub_tables: Final[list[str]] = [shard.sub_table for shard in table.shards]
+        self.has_sub_tables: Final = any(self.sub_tables)
+        self._logical_name: Final[tuple[str, ...]] = (table.name,)
         self.everywhere: Final[int] = (1 << table.size) - 1
         orders = [shard.node.order for shard in table.shards]
-        self._orders: Final[list[int]] = orders
+        self.orders: Final[list[int]] = orders
         self._by_node: Final[dict[int, int]] = {}
         for position, order in enumerate(orders):
             self._by_node[order] = self._by_node.get(order, 0) | 1 << position
@@ -107,15 +124,20 @@ class PlacedTable:
 
     def nodes_of(self, reach: int) -> int:
         if self._is_in_order:
-            return reach << self._orders[0]
+            return reach << self.orders[0]
         if reach == self.everywhere:
             return self.all_nodes
         nodes = 0
         while reach:
-            order = self._orders[reach.bit_length() - 1]
+            order = self.orders[reach.bit_length() - 1]
             nodes |= 1 << order
             reach &= ~self._by_node[order]
         return nodes
+
+    def named(self, position: int) -> tuple[str, ...]:
+        """A shard's physical name, as a target lists it."""
+        sub_table = self.sub_tables[position]
+        return (sub_table,) if sub_table else self._logical_name
 
     def shards_on(self, order: int) -> int:
         """The table's shards on one node."""
@@ -124,7 +146,7 @@ class PlacedTable:
     def in_node_order(self, reach: int) -> list[int]:
         """Positions, in the order in which the config defines their nodes."""
         positions = members(reach)
-        return positions if self._is_sorted else sorted(positions, key=self._orders.__getitem__)
+        return positions if self._is_sorted else sorted(positions, key=self.orders.__getitem__)
 
 
 def awaited(values: list[object]) -> str:

@@ -1,6 +1,7 @@
 """Table names, as one connection resolves them."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.layout import Layout, Schema, Shard, Table, TableKind
@@ -9,9 +10,21 @@ from shardroute.placement.keys.columns import KeySpec
 from shardroute.placement.keys.kinds import key_column
 from shardroute.placement.rules import PlacedRule
 from shardroute.placement.tables import NodeIndex, PlacedTable
+from shardroute.planning.expressions import inputs_of
 from shardroute.sql.definitions import TableDefinition
 
-Definitions = Mapping[tuple[str, str], TableDefinition]
+_SYSTEM_SCHEMAS = frozenset({"information_schema", "performance_schema", "mysql", "sys"})
+
+
+class ViewDefinition(NamedTuple):
+    shape: str  # of its CREATE VIEW
+    reading: str  # of that shape, blank but for the query
+    columns: tuple[str, ...]  # if it lists any
+    schema: str  # of the tables that it does not qualify
+
+
+Definition = TableDefinition | ViewDefinition
+Definitions = Mapping[tuple[str, str], Definition]  # by schema and name, in lower case
 
 
 class Catalog:
@@ -48,7 +61,10 @@ class Catalog:
             raise RouteError(ErrorCode.UNKNOWN_TABLE, message)
         return schema
 
-    def table(self, name: str, schema_name: str = "") -> Table:
+    def table(
+        self, name: str, schema_name: str = "", creating: TableDefinition | None = None
+    ) -> Table:
+        """`creating` is the definition that the statement in hand gives it."""
         schema = self.schema_named(schema_name)
         table = schema.tables.get(name.lower())
         if table is None and self.physical:
@@ -59,7 +75,7 @@ class Catalog:
                     ErrorCode.CONFIG, f"`{table.name}` cannot be routed: {table.fault}"
                 )
             return table
-        definition = self.definitions.get((schema.name.lower(), name.lower()))
+        definition = creating or self._defined(schema.name, name)
         if unlisted := self.layout.proxy.unlisted_table(schema, name, definition):
             return unlisted
         if schema.default_node is None:
@@ -69,7 +85,36 @@ class Catalog:
         return Table(name, schema.name, TableKind.SINGLE, (Shard(schema.default_node),))
 
     def definition(self, table: Table) -> TableDefinition | None:
-        return self.definitions.get(definition_key(table)) if self.definitions else None
+        return self._defined(table.schema, table.name) if self.definitions else None
+
+    def _defined(self, schema: str, name: str) -> TableDefinition | None:
+        found = self.definitions.get((schema.lower(), name.lower()))
+        return found if isinstance(found, TableDefinition) else None
+
+    def view(self, name: str, schema_name: str = "") -> ViewDefinition | None:
+        if not self.definitions or self.is_system_schema(schema_name):
+            return None
+        found = self.definitions.get(self.key_of(name, schema_name))
+        return found if isinstance(found, ViewDefinition) else None
+
+    def key_of(self, name: str, schema_name: str) -> tuple[str, str]:
+        return self.schema_named(schema_name).name.lower(), name.lower()
+
+    def lists(self, name: str, schema_name: str = "") -> bool:
+        return name.lower() in self.schema_named(schema_name).tables
+
+    def is_system_schema(self, name: str) -> bool:
+        """Whether it is one that every server has, and that holds no rows of the user's."""
+        name = (name or self.current).lower()
+        return name in _SYSTEM_SCHEMAS and name not in self.layout.schemas
+
+    def key_computed_from(self, table: Table, column: str) -> str | None:
+        """A generated key that changes with the column."""
+        definition = self.definition(table)
+        keys = table.placing_columns
+        return next(
+            (key for key in keys if definition and column in inputs_of(key, definition)), None
+        )
 
     def placed(self, table: Table) -> PlacedTable:
         placed = self._placed.get(table)

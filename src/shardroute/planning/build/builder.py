@@ -9,6 +9,7 @@ from shardroute.model.routes import Kind
 from shardroute.planning.build import inserts
 from shardroute.planning.build.commands import CommandPlanner
 from shardroute.planning.build.queries import QueryPlanner
+from shardroute.planning.build.settings import zone_reader
 from shardroute.planning.catalog import Catalog
 from shardroute.planning.run.cells import CellPlan
 from shardroute.planning.run.fixed_plan import FixedPlan, Refusal
@@ -64,6 +65,8 @@ def _plan(catalog: Catalog, scan: Scan, plan_cell: Callable[[Scan], CellPlan]) -
     text = full_reading(scan.shape)
     check_is_one_statement(scan.shape, text)
     opening, start = classify(text), 0
+    if opening.verb is Verb.SET_FOR and zone_reader(text[: opening.end], 0):
+        raise RouteError(ErrorCode.UNSUPPORTED, "a zone for one statement is not followed: use SET")
     if opening.verb is Verb.EXPLAIN or opening.verb is Verb.SET_FOR:
         opening, start = classify(text, opening.end), opening.end
     if opening.verb in (Verb.QUERY, Verb.UPDATE, Verb.DELETE):
@@ -74,7 +77,7 @@ def _plan(catalog: Catalog, scan: Scan, plan_cell: Callable[[Scan], CellPlan]) -
         )
     if opening.verb in (Verb.SET, Verb.DO) and _SELECT.search(text):
         return _plan_query(catalog, scan.shape, opening.end, lead="SELECT ")
-    plan = CommandPlanner(catalog, text).plan(opening)
+    plan = CommandPlanner(catalog, scan.shape, text).plan(opening)
     if plan.tables and (found := _FILLED_TABLE.match(text)):
         planner = _read_query(catalog, scan.shape, found.end(), "")
         plan.tables = planner.plan().after(plan.tables)

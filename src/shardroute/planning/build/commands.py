@@ -5,18 +5,26 @@ these statements, and the rest of each is not checked.
 """
 
 import re
+from collections.abc import Callable
 
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.layout import Table
 from shardroute.model.reasons import Reason, Why, because
 from shardroute.model.routes import Kind
-from shardroute.planning.catalog import Catalog, definition_key
-from shardroute.planning.run.fixed_plan import Define, FixedPlan, UseSchema
+from shardroute.placement.tables import PlacedTable
+from shardroute.planning.build.colocation import lie_alike
+from shardroute.planning.build.settings import zone_reader
+from shardroute.planning.catalog import Catalog, Definition, ViewDefinition, definition_key
+from shardroute.planning.changes import Define, SessionChange, UseSchema
+from shardroute.planning.run.accesses import Role, TableAccess
+from shardroute.planning.run.fixed_plan import FixedPlan
 from shardroute.planning.run.pruning import every_row
-from shardroute.planning.run.query_plan import QueryPlan, Role, TableAccess
+from shardroute.planning.run.query_plan import QueryPlan
 from shardroute.planning.run.rewriting import SCHEMA_PREFIX, NameEdit
-from shardroute.sql.definitions import TableDefinition, altered, read_definition
-from shardroute.sql.shapes import NAME, ShapeSyntaxError, unquoted
+from shardroute.sql.bound import BoundStatement
+from shardroute.sql.definitions import altered, indexed, read_definition
+from shardroute.sql.scanner import Scan
+from shardroute.sql.shapes import NAME, ShapeSyntaxError, blanked, unquoted
 from shardroute.sql.statements import Opening, Verb, words
 
 _TABLE = re.compile(rf" *(?:({NAME}) *\. *)?({NAME})")
@@ -25,14 +33,20 @@ _LAST_NAME = words(rf"({NAME})$")
 _LIKE = words(r"\(?~LIKE\b")
 _RENAMED = re.compile(r"\bRENAME +(?!COLUMN\b|INDEX\b|KEY\b)", re.IGNORECASE)
 _IN_SCHEMA = words(rf"(?:FROM|IN)\b~({NAME})")
-_LOCAL = (Verb.SET, Verb.DO, Verb.TRANSACTION, Verb.SESSION, Verb.UNLOCK, Verb.DATABASE)
+_TO = words(r"TO\b")
+_VIEW_HEAD = words(rf"(?:\(((?:{NAME}|[\s,])*+)\)~)?AS\b")
+_CHECK_OPTION = re.compile(r"\bWITH +(?:CASCADED +|LOCAL +)?CHECK +OPTION$", re.IGNORECASE)
+_LOCAL = (Verb.DO, Verb.TRANSACTION, Verb.SESSION, Verb.UNLOCK, Verb.DATABASE)
 
 
 class CommandPlanner:
-    def __init__(self, catalog: Catalog, text: str) -> None:
+    def __init__(self, catalog: Catalog, shape: str, text: str) -> None:
+        """`text` is the shape's full reading."""
         self._catalog = catalog
+        self._shape = shape
         self._text = text
         self._at = 0
+        self._last_span = (0, 0)
         self._tables: list[Table] = []
         self._edits: list[NameEdit] = []
 
@@ -40,18 +54,23 @@ class CommandPlanner:
         self._at = opening.end
         match opening.verb:
             case Verb.USE if name := _LAST_NAME.match(self._text, self._at):
-                plan = self._fixed(Kind.LOCAL)
-                plan.change = UseSchema(unquoted(name[1]))
-                return plan
+                change = UseSchema(unquoted(name[1]))
+                return _changing(self._fixed(Kind.LOCAL), lambda _: change)
+            case Verb.SET:
+                return _changing(self._fixed(Kind.LOCAL), zone_reader(self._text, self._at))
             case Verb.CREATE_TABLE:
                 return self._create_table()
-            case Verb.ALTER_TABLE:
-                return self._alter_table()
-            case Verb.DROP_TABLE | Verb.RENAME_TABLE:
-                return self._drop_tables()
-            case Verb.TRUNCATE | Verb.CREATE_VIEW | Verb.INDEX | Verb.CREATE_TRIGGER:
+            case Verb.ALTER_TABLE | Verb.INDEX:
+                return self._alter_table(opening.verb)
+            case Verb.CREATE_VIEW:
+                return self._create_view()
+            case Verb.DROP_TABLE | Verb.DROP_VIEW:
+                return self._drop(opening.verb)
+            case Verb.RENAME_TABLE:
+                return self._rename()
+            case Verb.TRUNCATE | Verb.CREATE_TRIGGER:
                 return self._one_table()
-            case Verb.LOCK | Verb.MAINTAIN | Verb.DROP_VIEW:
+            case Verb.LOCK | Verb.MAINTAIN:
                 return self._table_list()
             case Verb.DESCRIBE:
                 return self._metadata()
@@ -65,27 +84,81 @@ class CommandPlanner:
         raise ShapeSyntaxError("" if self._text else "there is no statement here", start)
 
     def _create_table(self) -> FixedPlan:
-        table = self._table()
-        definition = read_definition(self._text[self._at :])
+        keeps_old = "EXISTS" in self._text[: self._at].upper()
+        name, schema = self._name()
+        start, span, copied = self._at, self._last_span, None
         if self._skip(_LIKE):
-            definition = self._catalog.definition(self._table(is_routed=False))
-        return self._defining({table: definition})
-
-    def _alter_table(self) -> FixedPlan:
-        table = self._table()
-        known, changes = self._catalog.definition(table), self._text[self._at :]
+            copied = self._catalog.definition(self._catalog.table(*self._name()))
+            self._last_span = span
+        creating = (
+            None
+            if self._catalog.lists(name, schema)
+            else copied or read_definition(self._text, start)
+        )
+        table = self._route(self._catalog.table(name, schema, creating))
+        if keeps_old and self._catalog.definition(table):
+            return self._broadcast()
         return self._defining(
-            {table: altered(known, changes) if known and not _RENAMED.search(changes) else None}
+            table, lambda scan: copied or read_definition(self._text, start, scan)
         )
 
-    def _drop_tables(self) -> FixedPlan:
-        self._table_list()
-        return self._defining(dict.fromkeys(self._tables))
+    def _alter_table(self, verb: Verb) -> FixedPlan:
+        table = self._table()
+        known, text, start = self._catalog.definition(table), self._text, self._at
+        if known is None:
+            return self._broadcast()
+        if verb is Verb.INDEX:
+            return self._defining(table, lambda scan: indexed(known, text, scan))
+        is_renamed = _RENAMED.search(text, start)
+        return self._defining(
+            table, lambda scan: None if is_renamed else altered(known, text, start, scan)
+        )
 
-    def _defining(self, tables: dict[Table, TableDefinition | None]) -> FixedPlan:
-        plan = self._broadcast()
-        plan.change = Define({definition_key(table): new for table, new in tables.items()})
-        return plan
+    def _defining(self, table: Table, read: Callable[[Scan], Definition | None]) -> FixedPlan:
+        key = definition_key(table)
+        return _changing(self._broadcast(), lambda bound: Define({key: read(bound.scan)}))
+
+    def _create_view(self) -> FixedPlan:
+        name, schema = self._name()
+        head = _VIEW_HEAD.match(self._text, self._at)
+        if head is None:
+            raise ShapeSyntaxError("expected AS and a query", self._at)
+        columns = tuple(unquoted(each).lower() for each in re.findall(NAME, head[1] or ""))
+        reading = _CHECK_OPTION.sub("", blanked(self._text, 0, head.end()))
+        view = ViewDefinition(self._shape, reading, columns, self._catalog.current)
+        self._route_view(name, schema)
+        change = Define({self._catalog.key_of(name, schema): view})
+        return _changing(self._broadcast(), lambda _: change)
+
+    def _route_view(self, name: str, schema: str) -> None:
+        """One that the config has no node for is still worth remembering."""
+        if self._catalog.lists(name, schema) or self._catalog.schema_named(schema).default_node:
+            self._route(self._catalog.table(name, schema))
+
+    def _drop(self, verb: Verb) -> FixedPlan:
+        dropped: dict[tuple[str, str], Definition | None] = {}
+        while True:
+            name, schema = self._name()
+            is_view = self._catalog.view(name, schema) is not None
+            if is_view or verb is Verb.DROP_VIEW:
+                self._route_view(name, schema)
+                if is_view and verb is Verb.DROP_VIEW:
+                    dropped[self._catalog.key_of(name, schema)] = None
+            else:
+                dropped[definition_key(self._route(self._catalog.table(name, schema)))] = None
+            if not self._skip(_NEXT_TABLE):
+                return _changing(self._broadcast(), lambda _: Define(dropped))
+
+    def _rename(self) -> FixedPlan:
+        moved: dict[tuple[str, str], Definition | None] = {}
+        while True:
+            old = definition_key(self._table())
+            definition, moved[old] = moved.get(old, self._catalog.definitions.get(old)), None
+            new = _TABLE.match(self._text, self._at) if self._skip(_TO) else None
+            if new and not new[1]:
+                moved[self._catalog.key_of(unquoted(new[2]), "")] = definition
+            if not self._skip(_NEXT_TABLE):
+                return _changing(self._broadcast(), lambda _: Define(moved))
 
     def _one_table(self) -> FixedPlan:
         self._table()
@@ -100,6 +173,10 @@ class CommandPlanner:
     def _metadata(self) -> FixedPlan:
         name = _TABLE.match(self._text, self._at)
         schema = _IN_SCHEMA.match(self._text, name.end()) if name else None
+        if name and self._catalog.is_system_schema(
+            unquoted(schema[1] if schema else name[1] or "")
+        ):
+            return self._fixed(Kind.LOCAL)
         self._table(schema_name=unquoted(schema[1]) if schema else "")
         if schema:
             self._edits.append(NameEdit(schema.start(), schema.end(), SCHEMA_PREFIX))
@@ -129,19 +206,27 @@ class CommandPlanner:
         self._at = found.end() if found else self._at
         return found is not None
 
-    def _table(self, schema_name: str = "", is_routed: bool = True) -> Table:
+    def _name(self) -> tuple[str, str]:
+        """The next table's name, and its schema's or ""."""
         found = _TABLE.match(self._text, self._at)
         if found is None:
             raise ShapeSyntaxError("expected a table's name", self._at)
         self._at = found.end()
-        table = self._catalog.table(unquoted(found[2]), unquoted(found[1] or "") or schema_name)
         if found[1]:
             self._edits.append(NameEdit(found.start(1), found.start(2), SCHEMA_PREFIX))
-        if is_routed:
-            if table.sub_tables:
-                self._edits.append(NameEdit(*found.span(2), len(self._tables)))
-            self._tables.append(table)
+        self._last_span = found.span(2)
+        return unquoted(found[2]), unquoted(found[1] or "")
+
+    def _route(self, table: Table) -> Table:
+        """Send the statement to the table that was named last."""
+        if table.sub_tables:
+            self._edits.append(NameEdit(*self._last_span, len(self._tables)))
+        self._tables.append(table)
         return table
+
+    def _table(self, schema_name: str = "") -> Table:
+        name, schema = self._name()
+        return self._route(self._catalog.table(name, schema or schema_name))
 
     def _broadcast(self) -> FixedPlan:
         return self._fixed(Kind.BROADCAST, because(Why.EVERY_COPY_AFFECTED))
@@ -149,10 +234,19 @@ class CommandPlanner:
     def _fixed(self, kind: Kind, reason: Reason | None = None) -> FixedPlan:
         tables = [self._catalog.placed(table) for table in self._tables]
         accesses = [
-            TableAccess(placed, every_row(placed), Role.DEFINED, group)
-            for group, placed in enumerate(tables)
+            TableAccess(placed, every_row(placed), Role.DEFINED, _lane(placed, tables))
+            for placed in tables
         ]
-        index = self._catalog.index
+        index, edits = self._catalog.index, sorted(self._edits, key=lambda edit: edit.start)
         return FixedPlan(
-            index, kind, reason, QueryPlan(index, accesses, self._edits) if accesses else None
+            index, kind, reason, QueryPlan(index, accesses, edits) if accesses else None
         )
+
+
+def _lane(placed: PlacedTable, tables: list[PlacedTable]) -> int:
+    return next(at for at, other in enumerate(tables) if lie_alike(other.table, placed.table))
+
+
+def _changing(plan: FixedPlan, read: Callable[[BoundStatement], SessionChange] | None) -> FixedPlan:
+    plan.change = read
+    return plan

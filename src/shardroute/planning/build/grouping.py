@@ -36,15 +36,17 @@ def read_grouping(node: exp.Select, block: Block, resolve: Resolver) -> None:
             shared = {key for key in keys if key}
             block.filterable = shared if block.filterable is None else block.filterable & shared
     where = node.args.get("where")
-    counts_rows = any(
+    block.counts_rows = any(
         _counts_rows(part) for part in [*parts, *(_own_parts(where) if where else [])]
     )
-    if counts_rows or node.args.get("limit") or node.args.get("offset"):
+    if block.counts_rows or node.args.get("limit") or node.args.get("offset"):
         block.filterable = set()
 
 
 def having_column(node: exp.Column, block: Block, resolve: Resolver) -> Column | None:
     """The input column that a name in HAVING stands for, if filtering on it early is safe."""
+    if block.counts_rows or (block.has_unknown_names and not node.table):
+        return None
     column = resolve(node)
     name = node.name.lower()
     if not node.table and (name in block.names or name in block.later_outputs):
@@ -60,6 +62,8 @@ def _group_key(node: exp.Expr, block: Block, resolve: Resolver) -> Column | None
     if isinstance(node, exp.Literal) and node.this.isdigit() and int(node.this) > 0:
         return block.output(None, int(node.this) - 1)
     if not isinstance(node, exp.Column):
+        return None
+    if block.has_unknown_names and not node.table:
         return None
     column, name = resolve(node), node.name.lower()
     if node.table or (name not in block.names and name not in block.later_outputs):

@@ -11,12 +11,14 @@ from shardroute.placement.tables import PlacedTable
 from shardroute.planning.build.formulas import TRUE
 from shardroute.planning.build.queries import QueryPlanner, sides_of
 from shardroute.planning.build.relations import Query, TableSource, Tie
+from shardroute.planning.build.rows import RowReader
 from shardroute.planning.build.scopes import Scope
 from shardroute.planning.catalog import Catalog
+from shardroute.planning.run.accesses import Role
 from shardroute.planning.run.cells import CellPlan
 from shardroute.planning.run.insert_plan import InsertPlan
+from shardroute.planning.run.key_updates import key_update_error
 from shardroute.planning.run.plan import Plan
-from shardroute.planning.run.query_plan import Role, key_update_error
 from shardroute.planning.run.rewriting import SCHEMA_PREFIX, NameEdit
 from shardroute.sql.folding import fold
 from shardroute.sql.parser import Parsed
@@ -40,12 +42,14 @@ def plan_insert(
         raise ShapeSyntaxError("expected VALUES, SET or SELECT", len(scan.shape))
     planner = QueryPlanner(catalog)
     scope = planner.reader.with_ctes(tree, planner.begin(parsed))
-    target = planner.reader.table(node)
+    target = _filled_table(catalog, planner, node)
     columns = _columns(catalog, tree, target.table)
-    key_cells = _key_cells(target.table, columns)
-    _check_updates(tree, target)
+    _check_keys_given(catalog, target.table, columns)
+    _check_updates(catalog, tree, target)
     if not isinstance(body, exp.Values):
-        return _plan_selected(planner, target, planner.reader.query(body, scope), key_cells, scope)
+        return _plan_selected(
+            planner, target, planner.reader.query(body, scope), columns, scope, tree
+        )
     if len(body.expressions) != 1:
         raise RouteError(ErrorCode.UNSUPPORTED, "rows inside /*! … */ may or may not be inserted")
     if not scan.rows and (
@@ -54,12 +58,13 @@ def plan_insert(
         raise ShapeSyntaxError("expected rows in parentheses after VALUES", 0)
     edits = _with_qualifiers(planner.edits(), scan.shape, target.table, parsed.span(node.this)[1])
     plan = InsertPlan(catalog.index, catalog.placed(target.table), edits, plan_cell)
-    plan.width = len(columns) if isinstance(tree.this, exp.Schema) or key_cells else -1
+    plan.width = (
+        len(columns) if isinstance(tree.this, exp.Schema) or target.table.placing_columns else -1
+    )
     plan.waits_for = _waits_for(plan.placed)
-    plan.key_cells = key_cells
-    if not scan.rows:
-        values = body.expressions[0].expressions
-        plan.key_constants = [fold(values[cell]) for cell in key_cells]
+    assigned = None if scan.rows else body.expressions[0].expressions
+    row = RowReader(catalog, target.table, columns, assigned, plan_cell)
+    plan.keys = [row.source_of(key) for key in target.table.placing_columns]
     if parsed.select_count:
         reads = QueryPlanner(catalog)
         for query in _subqueries(reads, tree, reads.begin(parsed), None):
@@ -97,20 +102,21 @@ def plan_cell(catalog: Catalog, parsed: Parsed) -> CellPlan:
 
 
 def _plan_selected(
-    planner: QueryPlanner, target: TableSource, query: Query, key_cells: list[int], scope: Scope
+    planner: QueryPlanner,
+    target: TableSource,
+    query: Query,
+    columns: list[str],
+    scope: Scope,
+    tree: exp.Expr,
 ) -> Plan:
     """INSERT … SELECT is a join: the new row's keys equal outputs of the query."""
-    cells = {
-        name: at
-        for name, at in zip(target.table.placing_columns, key_cells, strict=True)
-        if at >= 0
-    }
+    keys = target.table.placing_columns
+    cells = {name: columns.index(name) for name in keys if name in columns}
     ties = [Tie(target.column(name), None, cell) for name, cell in cells.items()]
     found = query.collect(TRUE, [], planner.joins)
     target.collect(query.facts(ties), planner.joins)
-    planner.joins.add(found, [target], False)
+    planner.joins.add(found, [target], True)
     target.role = Role.INSERTED
-    tree = target.node.root()
     select = tree.args["expression"].unnest()
     for name, cell in cells.items():
         is_listed = isinstance(select, exp.Select) and cell < len(query.names)
@@ -143,12 +149,26 @@ def _columns(catalog: Catalog, tree: exp.Expr, table: Table) -> list[str]:
     )
 
 
-def _key_cells(table: Table, columns: list[str]) -> list[int]:
+def _filled_table(catalog: Catalog, planner: QueryPlanner, node: exp.Table) -> TableSource:
+    view = catalog.view(node.name, node.db)
+    if view is None:
+        return planner.reader.table(node)
+    planner.reader.view(view, node)
+    tables = planner.reader.tables
+    if len(tables) != 1 or tables[0].table.placing_columns:
+        message = f"`{node.name}` is a view, which may rename a key: insert into the table itself"
+        raise RouteError(ErrorCode.UNSUPPORTED, message)
+    return tables[0]
+
+
+def _check_keys_given(catalog: Catalog, table: Table, columns: list[str]) -> None:
+    definition = catalog.definition(table)
     for key in table.placing_columns:
-        if key not in columns and key != table.sequence_column:
+        declared = definition.column(key) if definition else None
+        is_filled = declared is not None and (declared.is_auto_increment or declared.is_generated)
+        if key not in columns and key != table.sequence_column and not is_filled:
             message = f"an insert into `{table.name}` must give its key `{key}`"
             raise RouteError(ErrorCode.KEY_MISSING, message)
-    return [columns.index(key) if key in columns else -1 for key in table.placing_columns]
 
 
 def _waits_for(placed: PlacedTable) -> str:
@@ -157,7 +177,7 @@ def _waits_for(placed: PlacedTable) -> str:
     return next((key.column.waits_for for key in placed.keys if key.column.waits_for), "")
 
 
-def _check_updates(tree: exp.Expr, target: TableSource) -> None:
+def _check_updates(catalog: Catalog, tree: exp.Expr, target: TableSource) -> None:
     conflict = tree.args.get("conflict")
     for assignment in conflict.expressions if conflict else []:
         column, value = sides_of(assignment)
@@ -166,6 +186,9 @@ def _check_updates(tree: exp.Expr, target: TableSource) -> None:
             target.qualifiers.append(column)
         if name in target.table.placing_columns and not _is_own_key(value, name, tree):
             raise key_update_error(f"`{target.table.name}`.`{name}`")
+        key = catalog.key_computed_from(target.table, name)
+        if key and not _is_own_key(value, name, tree):
+            raise key_update_error(f"`{name}`, and with it `{target.table.name}`.`{key}`")
 
 
 def _is_own_key(value: exp.Expr | None, key: str, tree: exp.Expr) -> bool:

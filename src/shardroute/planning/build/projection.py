@@ -28,9 +28,9 @@ from shardroute.planning.build.formulas import (
 )
 from shardroute.planning.build.relations import TableSource
 from shardroute.planning.catalog import Catalog
+from shardroute.planning.run.accesses import Role
 from shardroute.planning.run.conditions import ANY_KEY, Both, Condition, Either, Stored
 from shardroute.planning.run.pruning import Pruner
-from shardroute.planning.run.query_plan import Role
 
 Member = TypeVar("Member")
 

@@ -26,7 +26,7 @@ from shardroute.planning.build.formulas import (
     hidden,
     rejects_null,
 )
-from shardroute.planning.run.query_plan import Role
+from shardroute.planning.run.accesses import Role
 from shardroute.sql.constants import Constant
 
 
@@ -37,6 +37,8 @@ class Joins:
     tables_collected: int = 0
     # With True, the left side's rows are kept, or judged, whether or not the right has a match.
     sides: list[tuple[list["TableSource"], list["TableSource"], bool]] = field(default_factory=list)
+
+    unions: list[list[list["TableSource"]]] = field(default_factory=list)  # the tables of each arm
 
     def add(self, left: list["TableSource"], right: list["TableSource"], keeps_left: bool) -> None:
         if left and right:
@@ -88,6 +90,10 @@ class RowSource(Relation):
         return [self] if name in self.known else []
 
 
+class SystemTable(RowSource):
+    """One of the server's own, which any node answers for itself."""
+
+
 class TableSource(RowSource):
     def __init__(self, number: int, node: exp.Table, table: Table) -> None:
         super().__init__(range(number, number + 1), (node.alias or node.name).lower())
@@ -97,6 +103,7 @@ class TableSource(RowSource):
         self.join_order = (
             0  # a table is collected after those whose rows decide which of its own matter
         )
+        self.view = ""  # the view whose text names it, if it is not the statement's
         self.role = Role.READ
         self.is_required = False  # without its rows the statement has none
         self.inserted_keys: dict[
@@ -188,6 +195,7 @@ class Query:
     def __init__(self) -> None:
         self.names: list[str] = []  # of the outputs that come before any `*`
         self.has_star = False
+        self.has_unknown_names = False  # such as an alias in quotes, which the shape does not hold
 
     def known_names(self) -> set[str]:
         return set(self.names)
@@ -202,9 +210,9 @@ class Query:
 class Block(Query):
     """One SELECT, UPDATE or DELETE."""
 
-    def __init__(self) -> None:
+    def __init__(self, relation: Relation | None = None) -> None:
         super().__init__()
-        self.relation: Relation | None = None
+        self.relation = relation
         self.where: Formula = TRUE
         self.outputs: list[Column | None] = []  # beside `names`
         self.later_outputs: dict[str, Column | None] = {}  # after a `*`
@@ -212,6 +220,7 @@ class Block(Query):
         self.group_keys: set[Column] | None = None  # None if rows are not grouped
         # Rows that no input row gave: COUNT(*) of nothing, and the totals of WITH ROLLUP.
         self.invents_rows = False
+        self.counts_rows = False  # with ROWNUM() or a variable, so no row may be dropped early
         # If not None, filtering the input on any other column changes the rows that remain.
         self.filterable: set[Column] | None = None
         self.row_subqueries: list[Subquery] = []
@@ -269,6 +278,7 @@ class Compound(Query):
     def __init__(self, arms: list[Query], is_union: bool, has_limit: bool) -> None:
         super().__init__()
         self.names, self.has_star = arms[0].names, arms[0].has_star
+        self.has_unknown_names = arms[0].has_unknown_names
         self.arms = arms
         self.is_union = is_union
         self.has_limit = has_limit
@@ -294,11 +304,15 @@ class Compound(Query):
 
     def collect(self, context: Formula, ties: list[Tie], joins: Joins) -> list[TableSource]:
         found: list[TableSource] = []
+        arms: list[list[TableSource]] = []
         for arm in self.arms:
             more = arm.collect(context, [] if self.has_limit else self._ties_of(arm, ties), joins)
             if not self.is_union:
                 joins.add(found.copy(), more, False)
             found += more
+            arms.append(more)
+        if self.is_union and len(arms) > 1:
+            joins.unions.append(arms)
         return found
 
 
@@ -321,7 +335,8 @@ class Derived(RowSource):
         self.query = query
         self._names = names
         self.known = set(names) or query.known_names()
-        self.is_complete = bool(names) or not query.has_star
+        self.is_complete = bool(names) or not (query.has_star or query.has_unknown_names)
+        self.is_view = False
         self._ties: dict[str, Tie] = {}
 
     def column(self, name: str) -> Column:

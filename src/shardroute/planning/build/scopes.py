@@ -23,11 +23,13 @@ from shardroute.planning.build.relations import (
     Relation,
     RowSource,
     Subquery,
+    SystemTable,
     TableSource,
     Tie,
     owner,
 )
-from shardroute.planning.catalog import Catalog
+from shardroute.planning.build.views import view_tree
+from shardroute.planning.catalog import Catalog, ViewDefinition
 from shardroute.sql.parser import Parsed
 
 _QUERIES = (exp.Select, exp.SetOperation, exp.Subquery)
@@ -35,7 +37,7 @@ _NOT_CLAUSES = {"from_", "joins", "with_", "this", "using", "tables", "where", "
 
 
 class Cte(NamedTuple):
-    node: exp.Expr | None  # None within its own recursion
+    node: exp.Expr
     visible: dict[str, "Cte"]
 
 
@@ -88,6 +90,8 @@ class RelationReader:
         self.tables: list[TableSource] = []
         self.blocks: list[Block] = []
         self._count = 0
+        self._open_ctes: dict[int, bool] = {}  # those being read, and whether each has come round
+        self._views: list[tuple[str, ViewDefinition]] = []  # those being read
         self._has_subqueries = self._has_physical_names = False
 
     def start(self, parsed: Parsed) -> Scope:
@@ -106,6 +110,7 @@ class RelationReader:
             arms = [self.query(arm, outer) for arm in _arms(node)]
         else:
             arms = [Query()]
+            arms[0].has_unknown_names = True  # JSON_TABLE, or a table of VALUES
         extras = list(
             self.inner_queries(_clauses(node, {"expression"} if len(arms) > 1 else set()))
         )
@@ -152,8 +157,9 @@ class RelationReader:
             raise RouteError(
                 ErrorCode.UNKNOWN_TABLE, f"`{node.catalog}`.`{node.db}` is not a schema"
             )
-        table = self.catalog.table(node.name, node.db)
+        table = self.catalog.table(node.name, self._schema_of(node))
         source = TableSource(self._number(), node, table)
+        source.view = self._views[0][0] if self._views else ""
         if definition := self.catalog.definition(table):
             source.known = {column.name for column in definition.columns}
             source.is_complete = True
@@ -162,6 +168,9 @@ class RelationReader:
         self._has_physical_names |= bool(table.sub_tables)
         self.tables.append(source)
         return source
+
+    def _schema_of(self, node: exp.Table) -> str:
+        return node.db or (self._views[-1][1].schema if self._views else "")
 
     def _number(self) -> int:
         self._count += 1
@@ -174,11 +183,10 @@ class RelationReader:
         clause = node.args.get("with_")
         if not clause:
             return scope
-        ctes = scope.ctes
+        ctes = dict(scope.ctes)
         for cte in clause.expressions:
-            name = cte.alias.lower()
-            visible = ctes | {name: Cte(None, {})} if clause.args.get("recursive") else ctes
-            ctes = ctes | {name: Cte(cte, visible)}
+            # Under RECURSIVE each sees the whole list, itself and the later ones too.
+            ctes[cte.alias.lower()] = Cte(cte, ctes if clause.args.get("recursive") else dict(ctes))
         return scope._replace(ctes=ctes)
 
     def _clause(self, node: exp.Expr, scope: Scope, subqueries: list[Subquery]) -> Formula:
@@ -214,6 +222,9 @@ class RelationReader:
                 continue
             column = scope.resolve(inner) if isinstance(inner, exp.Column) else None
             name = (output.alias or (inner.name if isinstance(inner, exp.Column) else "")).lower()
+            # A string names its column, whether as an alias or by standing alone.
+            is_string = isinstance(inner, exp.Literal | exp.Concat) and not output.alias
+            block.has_unknown_names |= is_string or name.startswith("$[")
             if block.has_star:
                 block.later_outputs[name] = column
             else:
@@ -268,7 +279,14 @@ class RelationReader:
     def _source(self, node: exp.Expr, outer: Scope, left: Relation | None) -> Relation:
         if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
             cte = None if node.args.get("db") else outer.ctes.get(node.name.lower())
-            return self._cte(cte, node) if cte else self.table(node)
+            if cte:
+                return self._cte(cte, node)
+            if view := self.catalog.view(node.name, self._schema_of(node)):
+                return self.view(view, node)
+            if self.catalog.is_system_schema(self._schema_of(node)):
+                number = self._number()
+                return SystemTable(range(number, number + 1), node.alias_or_name.lower())
+            return self.table(node)
         inner = node.this
         is_group = isinstance(inner, exp.Table) or (
             isinstance(inner, exp.Subquery) and (inner.alias or inner.args.get("joins"))
@@ -283,17 +301,34 @@ class RelationReader:
         return Derived(range(number, self._count), node.alias.lower(), query, names)
 
     def _cte(self, cte: Cte, use: exp.Table) -> RowSource:
-        number, alias = self._number(), (use.alias or use.name).lower()
-        if cte.node is None:
+        number, alias = self._number(), use.alias_or_name.lower()
+        if id(cte.node) in self._open_ctes:
+            self._open_ctes = dict.fromkeys(self._open_ctes, True)
             return RowSource(range(number, number + 1), alias)
+        self._open_ctes[id(cte.node)] = False
         query = self.query(cte.node.this, Scope(None, None, cte.visible))
-        name = cte.node.alias.lower()
-        is_own = cte.visible.get(name, cte).node is None
-        if is_own and any(table.name.lower() == name for table in cte.node.find_all(exp.Table)):
+        arms = [query]
+        if _comes_later(cte.node, use) and self.catalog.lists(use.name):
+            arms.append(Block(self.table(use)))  # MySQL reads the table, and MariaDB the CTE
+        if self._open_ctes.pop(id(cte.node)) or len(arms) > 1:
             # A filter must not reach in: a row that fails it can lead to rows that pass.
-            query = Compound([query], True, has_limit=True)
+            query = Compound(arms, True, has_limit=True)
         names = [name.lower() for name in cte.node.alias_column_names]
         return Derived(range(number, self._count), alias, query, names)
+
+    def view(self, view: ViewDefinition, use: exp.Table) -> RowSource:
+        if any(view is other for _, other in self._views):
+            raise RouteError(ErrorCode.UNSUPPORTED, f"the view `{use.name}` is defined by itself")
+        number = self._number()
+        self._views.append((use.name, view))
+        self._has_subqueries = True
+        query = self.query(view_tree(use.name, view), Scope(None, None, {}))
+        self._views.pop()
+        source = Derived(
+            range(number, self._count), use.alias_or_name.lower(), query, [*view.columns]
+        )
+        source.is_view = True
+        return source
 
     def _note_qualifiers(self, node: exp.Expr, scope: Scope) -> None:
         for column in node.find_all(exp.Column):
@@ -335,3 +370,11 @@ def _is_dual(node: exp.Expr) -> bool:
         isinstance(node, exp.Table) and not node.args.get("db") and not node.this.args.get("quoted")
     )
     return is_plain and node.name.lower() == "dual"
+
+
+def _comes_later(cte: exp.Expr, use: exp.Table) -> bool:
+    """Whether a CTE is named in one that stands before it."""
+    holder = use.find_ancestor(exp.CTE)
+    while holder is not None and holder.parent is not cte.parent:
+        holder = holder.find_ancestor(exp.CTE)
+    return holder is not None and (holder.index or 0) < (cte.index or 0)

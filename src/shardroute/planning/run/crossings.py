@@ -1,59 +1,141 @@
-"""Whether the rows that a statement brings together can be on different nodes."""
+"""Whether a statement's targets run, and give between them the rows of one database."""
 
 # mypyc: compile
 
 from typing import Final
 
+from shardroute.placement.positions import members
 from shardroute.placement.tables import NodeIndex, is_several
+from shardroute.planning.run.accesses import TableAccess
+from shardroute.planning.run.lanes import needed_by_lane
 from shardroute.planning.run.pruning import TableRoute
 
 
-class JoinSides:
-    """Two sides of a join, or a query and its subquery. Each holds indexes of tables."""
+class Spread:
+    """How one statement's tables lie over its targets. A *side* is a list of their indexes."""
+
+    def __init__(self, accesses: list[TableAccess], routes: list[TableRoute], nodes: int) -> None:
+        self.accesses: Final = accesses
+        self.routes: Final = routes
+        self.nodes: Final = nodes
+        # For each node that has several targets, the lanes that differ between them.
+        self.varying: Final[dict[int, set[int]]] = {}
+        if any([access.placed.shares_nodes for access in accesses]):  # noqa: C419
+            for order in members(nodes):
+                needed = needed_by_lane(accesses, routes, order)
+                if lanes := {lane for lane, reach in needed.items() if is_several(reach)}:
+                    self.varying[order] = lanes
+
+    def has_several_targets(self) -> bool:
+        return is_several(self.nodes) or bool(self.varying)
+
+    def nodes_of(self, side: list[int]) -> int:
+        """Those of its tables that are not global."""
+        nodes = 0
+        for at in side:
+            if not self.routes[at].placed.is_global:
+                nodes |= self.routes[at].nodes()
+        return nodes
+
+    def lanes_of(self, side: list[int]) -> set[int]:
+        return {self.accesses[at].lane for at in side}
+
+    def varies(self, side: list[int]) -> bool:
+        """Whether some node's targets each see a different part of it."""
+        lanes = self.lanes_of([at for at in side if self.routes[at].reach])
+        return any([not lanes.isdisjoint(each) for each in self.varying.values()])  # noqa: C419
+
+    def has_rows(self, side: list[int]) -> bool:
+        return not side or any([self.routes[at].reach != 0 for at in side])  # noqa: C419
+
+    def names(self, side: list[int]) -> str:
+        names = [f"`{self.routes[at].placed.table.name}`" for at in side]
+        return ", ".join(dict.fromkeys(names)) or "a query of no table"
+
+
+class Crossing:
+    """A place in a statement at which tables meet."""
+
+    def fault(self, spread: Spread) -> str:
+        """What goes wrong there if each target answers from its own rows, or ""."""
+        raise NotImplementedError
+
+
+class JoinSides(Crossing):
+    """Two sides of a join, or a query and its subquery."""
 
     def __init__(
-        self, left: list[int], right: list[int], are_apart: bool, keeps_left: bool
+        self,
+        left: list[int],
+        right: list[int],
+        keeps_left: bool,
+        on_one_shard: bool,
+        on_one_node: bool,
     ) -> None:
         self.left: Final = left
         self.right: Final = right
-        self.are_apart: Final = are_apart  # no key or parent link puts their rows together
         self.keeps_left: Final = keeps_left  # its rows count whether or not the right has a match
+        self.on_one_shard: Final = on_one_shard  # what keys and parent links say of matching rows
+        self.on_one_node: Final = on_one_node
 
-    def crossing(self, routes: list[TableRoute], written_copies: list[int]) -> str:
-        """What goes wrong if each node answers from its own rows, or ""."""
-        left, right = _spread(self.left, routes), _spread(self.right, routes)
-        if self.are_apart and left and right and is_several(left | right):
-            names = f"{_names(self.left, routes)} and {_names(self.right, routes)}"
-            return f"rows of {names} that belong together can be on different nodes"
-        if self.keeps_left and right and not left and any(routes[at].reach for at in self.left):
-            names = (
-                f"{_names(self.left, routes)} against its own share of {_names(self.right, routes)}"
-            )
-            return f"each node matches the whole of {names}, so rows are repeated"
-        for at in written_copies:
-            if (at in self.left and right) or (at in self.right and left):
+    def fault(self, spread: Spread) -> str:
+        if not spread.has_several_targets():
+            return ""
+        left, right = spread.nodes_of(self.left), spread.nodes_of(self.right)
+        kept, matched = spread.names(self.left), spread.names(self.right)
+        if left and right and not self.on_one_shard:
+            if is_several(left | right) and not self.on_one_node:
                 return (
-                    f"each copy of {_names([at], routes)} is changed by its own node's rows alone"
+                    f"rows of {kept} and {matched} that belong together can be on different nodes"
                 )
+            if spread.varies(self.right) and (self.keeps_left or spread.varies(self.left)):
+                return (
+                    f"rows of {kept} and {matched} that belong together can be in different shards"
+                )
+        if self.keeps_left and right and not left and spread.has_rows(self.left):
+            shares = f"the whole of {kept} against its own share of {matched}"
+            return f"each node matches {shares}, so rows are repeated"
+        for at in (self.left if right else []) + (self.right if left else []):
+            if spread.accesses[at].is_written and spread.routes[at].placed.is_global:
+                return f"each copy of {spread.names([at])} is changed by its own node's rows alone"
         return ""
 
 
-def missing_copy(routes: list[TableRoute], nodes: int, index: NodeIndex) -> str:
+class UnionArms(Crossing):
+    def __init__(self, arms: list[list[int]]) -> None:
+        self.arms: Final = arms
+
+    def fault(self, spread: Spread) -> str:
+        tables = [at for arm in self.arms for at in arm]
+        if not spread.has_several_targets() or not spread.nodes_of(tables):
+            return ""
+        lanes = spread.lanes_of(tables)
+        for arm in self.arms:
+            nodes, others = spread.nodes_of(arm), lanes - spread.lanes_of(arm)
+            is_repeated = not nodes and spread.has_rows(arm)
+            for order, varying in spread.varying.items():
+                is_repeated = is_repeated or (
+                    nodes >> order & 1 == 1 and not others.isdisjoint(varying)
+                )
+            if is_repeated:
+                return f"several targets of the UNION each return the rows of {spread.names(arm)}"
+        return ""
+
+
+class SubTablesInView(Crossing):
+    def __init__(self, view: str, table: str) -> None:
+        self.message: Final = (
+            f"the view `{view}` names `{table}`, but the nodes have only its sub-tables"
+        )
+
+    def fault(self, spread: Spread) -> str:
+        return self.message
+
+
+def absent_table(routes: list[TableRoute], nodes: int, index: NodeIndex) -> str:
     for routed in routes:
-        missing = nodes & ~routed.placed.all_nodes
-        if routed.placed.is_global and routed.reach and missing:
-            return f"`{routed.placed.table.name}` has no copy on {index.listed(missing)}"
+        placed = routed.placed
+        if missing := nodes & ~placed.all_nodes:
+            lack = "has no copy on" if placed.is_global else "does not exist on"
+            return f"`{placed.table.name}` {lack} {index.listed(missing)}"
     return ""
-
-
-def _spread(side: list[int], routes: list[TableRoute]) -> int:
-    """The nodes of the tables that are not global."""
-    nodes = 0
-    for at in side:
-        if not routes[at].placed.is_global:
-            nodes |= routes[at].nodes()
-    return nodes
-
-
-def _names(side: list[int], routes: list[TableRoute]) -> str:
-    return ", ".join(dict.fromkeys([f"`{routes[at].placed.table.name}`" for at in side]))

@@ -2,32 +2,21 @@
 
 # mypyc: compile
 
+from collections.abc import Callable
 from typing import Final
 
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.reasons import Reason
 from shardroute.model.routes import Kind, Target
 from shardroute.placement.tables import NodeIndex
-from shardroute.planning.run.plan import Plan, Resolution, SessionChange
+from shardroute.planning.changes import SessionChange
+from shardroute.planning.run.plan import Plan, Resolution
 from shardroute.planning.run.pruning import TableRoute
 from shardroute.planning.run.query_plan import QueryPlan
 from shardroute.sql.bound import BoundStatement
-from shardroute.sql.definitions import TableDefinition
 from shardroute.sql.scanner import Scan
 
 _QUOTED_CHARACTERS: Final = 30
-
-
-class UseSchema(SessionChange):
-    def __init__(self, name: str) -> None:
-        self.name: Final = name
-
-
-class Define(SessionChange):
-    """New definitions by schema and table, in lower case. None forgets one."""
-
-    def __init__(self, tables: dict[tuple[str, str], TableDefinition | None]) -> None:
-        self.tables: Final = tables
 
 
 class FixedPlan(Plan):
@@ -40,7 +29,8 @@ class FixedPlan(Plan):
         self.kind: Final = kind
         self.reason: Final = reason
         self.tables = tables
-        self.change: SessionChange | None = None
+        # It reads the statement itself, since a definition or a zone is in its literals.
+        self.change: Callable[[BoundStatement], SessionChange | None] | None = None
 
     def run(self, bound: BoundStatement) -> Resolution:
         return FixedResolution(bound, self, None if self.tables is None else self.tables.run(bound))
@@ -59,7 +49,7 @@ class FixedResolution(Resolution):
         return self.plan.reason
 
     def change(self) -> SessionChange | None:
-        return self.plan.change
+        return None if self.plan.change is None else self.plan.change(self.bound)
 
     def targets(self) -> list[Target]:
         return [] if self._tables is None else self._tables.targets()

@@ -10,7 +10,7 @@ from shardroute.model.routes import Kind, Target
 from shardroute.placement.tables import NodeIndex, is_several
 from shardroute.planning.run.plan import Resolution
 from shardroute.planning.run.pruning import TableRoute
-from shardroute.planning.run.rewriting import rewritten
+from shardroute.planning.run.rewriting import NO_PATCHES, rewritten
 from shardroute.sql.bound import BoundStatement
 
 
@@ -46,7 +46,7 @@ class HintedResolution(Resolution):
     def targets(self) -> list[Target]:
         own = [] if self.own is None else self.own.targets()
         # The hint sends the whole statement, so an insert is not split.
-        whole = rewritten(self.bound.scan, [], [], 0, len(self.bound.scan.text))
+        whole = rewritten(self.bound.scan, NO_PATCHES)
         is_split = self.own is not None and self.own.is_split()
         tables = tuple(dict.fromkeys([name for target in own for name in target.tables]))
         targets: list[Target] = []

@@ -9,25 +9,38 @@ from mypy_extensions import i64
 
 from shardroute.model.errors import RouteError
 from shardroute.model.findings import Finding, FindingCode
-from shardroute.model.layout import DataNode
 from shardroute.model.reasons import Reason, Why, because
 from shardroute.model.routes import Kind, Target
 from shardroute.placement.keys.columns import KeyColumn
 from shardroute.placement.keys.keysets import EVERYTHING, NO_NUMBERS, KeySet, anything
 from shardroute.placement.tables import NodeIndex, PlacedTable, awaited, is_several
-from shardroute.planning.run.cells import CellPlan, cell_value, planned_cell
+from shardroute.planning.run.cells import CellPlan, planned_cell
+from shardroute.planning.run.crossings import absent_table
+from shardroute.planning.run.key_sources import KeySource
 from shardroute.planning.run.plan import Plan, Resolution
 from shardroute.planning.run.pruning import TableRoute
-from shardroute.planning.run.query_plan import QueryPlan
-from shardroute.planning.run.rewriting import NameEdit, rewritten
+from shardroute.planning.run.query_plan import QueryPlan, QueryResolution
+from shardroute.planning.run.rewriting import (
+    NO_PATCHES,
+    NameEdit,
+    Patch,
+    patched,
+    patches_for,
+    rewritten,
+)
 from shardroute.sql.bound import BoundStatement
-from shardroute.sql.constants import Constant
-from shardroute.sql.scanner import CELL_PREFIX, Scan, cell_start
-from shardroute.sql.values import UNKNOWN, Unknown
+from shardroute.sql.scanner import CELL_PREFIX, Scan
 
 _MAX_HARMLESS_CELLS: Final = 16
-_SEQUENCE: Final = Unknown("the next value of a sequence")
-_NO_READS: Final[list[Resolution]] = []
+
+
+class Subquery:
+    def __init__(self, route: QueryResolution, shift: int) -> None:
+        self.route: Final = route
+        self.shift: Final = shift  # from an offset in its own text to one in the insert's
+
+
+_NO_READS: Final[list[Subquery]] = []
 
 
 class InsertPlan(Plan):
@@ -43,8 +56,7 @@ class InsertPlan(Plan):
         self.edits: Final = edits
         self.plan_cell: Final = plan_cell
         self.width: i64 = -1  # how many columns a row must have, if that is known
-        self.key_cells: list[int] = []  # where a row has each of the table's keys, or -1
-        self.key_constants: list[Constant | None] = []  # in their stead, for INSERT … SET
+        self.keys: list[KeySource] = []  # one for each of the table's
         self.waits_for = ""  # what every row needs besides its own values
         self.reads: QueryPlan | None = None  # subqueries outside the rows
         self._places_rows: Final = bool(placed.table.rules) and not placed.table.follows_parent
@@ -57,7 +69,7 @@ class InsertPlan(Plan):
             raise scan.syntax_error(message, scan.rows[0])
         reads = _NO_READS
         if scan.computed_cells or self.reads is not None:
-            reads = self._bind_reads(bound)
+            reads = self._run_subqueries(bound)
         placed = self.placed
         within = placed.hinted_reach(bound.hint)
         if not self._places_rows:
@@ -67,10 +79,10 @@ class InsertPlan(Plan):
         waits_for = self.waits_for
         if placed.hinted_rules and within == placed.everywhere:
             waits_for = waits_for or "the value of a hint"
-        values: list[object] = [None] * len(self.key_cells)
+        values: list[object] = [None] * len(self.keys)
         for row in range(row_count(scan)):
             for key in range(len(values)):
-                values[key] = self.key_value(bound, row, key)
+                values[key] = self.keys[key].value(bound, row)
             waits_for = waits_for or awaited(values)
             try:
                 if waits_for:
@@ -84,24 +96,17 @@ class InsertPlan(Plan):
 
     def key_value(self, bound: BoundStatement, row: i64, key: i64 = 0) -> object:
         """The SQL value that a row has for the table's `key`-th key."""
-        scan = bound.scan
-        cell: i64 = self.key_cells[key]
-        if cell < 0:
-            return _SEQUENCE
-        if not scan.rows:
-            constant = self.key_constants[key]
-            return UNKNOWN if constant is None else constant.value(bound)
-        return cell_value(bound, cell_start(scan.codes, scan.rows[2 * row], cell), self.plan_cell)
+        return self.keys[key].value(bound, row)
 
-    def _bind_reads(self, bound: BoundStatement) -> list[Resolution]:
-        reads: list[Resolution] = [] if self.reads is None else [self.reads.run(bound)]
+    def _run_subqueries(self, bound: BoundStatement) -> list[Subquery]:
+        reads = [] if self.reads is None else [Subquery(self.reads.run(bound), 0)]
         text, spans = bound.scan.text, bound.scan.computed_cells
         for at in range(0, len(spans), 2):
             written = text[spans[at] : spans[at + 1]]
             if written not in self._harmless_cells:
                 cell, part = planned_cell(bound, spans[at], spans[at + 1], self.plan_cell)
                 if cell.reads is not None:
-                    reads.append(cell.reads.run(part))
+                    reads.append(Subquery(cell.reads.run(part), spans[at] - len(CELL_PREFIX)))
                 elif not part.scan.slots and len(self._harmless_cells) < _MAX_HARMLESS_CELLS:
                     self._harmless_cells.add(written)
         return reads
@@ -115,10 +120,11 @@ class InsertResolution(Resolution):
         positions: list[int],
         reach: int,
         waits_for: str,
-        reads: list[Resolution],
+        reads: list[Subquery],
     ) -> None:
         nodes = plan.placed.nodes_of(reach)
-        for read in reads:
+        for subquery in reads:
+            read = subquery.route
             if not read.nodes & nodes or read.kind() is not Kind.ANY:
                 nodes |= read.nodes & -read.nodes if read.kind() is Kind.ANY else read.nodes
         super().__init__(bound, plan.index, nodes)
@@ -158,27 +164,31 @@ class InsertResolution(Resolution):
         keysets = [self._inserted_keys(key.column) for key in placed.keys] or [EVERYTHING]
         routes = [TableRoute(placed, keysets[0], keysets[1:], self.reach)]
         for read in self.reads:
-            routes += read.table_routes()
+            routes += read.route.table_routes()
         return routes
 
     def own_findings(self) -> list[Finding]:
-        written = self.plan.placed.nodes_of(self.reach)
         for read in self.reads:
-            is_copy = read.kind() is Kind.ANY
-            if (
-                written & ~read.nodes
-                if is_copy
-                else read.nodes and is_several(written | read.nodes)
-            ):
-                source, target = self.index.listed(read.nodes), self.index.listed(written)
-                message = f"a subquery reads {source}, but rows are written to {target}"
-                return [Finding(FindingCode.CROSS_NODE_JOIN, message)]
+            if fault := self._fault(read.route):
+                return [Finding(FindingCode.CROSS_NODE_JOIN, fault)]
         return []
+
+    def _fault(self, read: QueryResolution) -> str:
+        written = self.plan.placed.nodes_of(self.reach)
+        if read.kind() is not Kind.ANY and read.nodes and is_several(written | read.nodes):
+            source, target = self.index.listed(read.nodes), self.index.listed(written)
+            return f"a subquery reads {source}, but rows are written to {target}"
+        if read.kind() is not Kind.ANY and read.has_several_targets():
+            return "a subquery reads several sub-tables, but can name only one"
+        return absent_table(read.table_routes(), written, self.index)
+
+    def shards(self) -> object:
+        return None if self.reads or self.waits_for or self.is_split() else self.reach
 
     def is_split(self) -> bool:
         return is_several(self.reach) and bool(self.positions) and not self.waits_for
 
-    def _rows_by_position(self) -> list[list[str]]:
+    def _rows_by_position(self, patches: list[Patch]) -> list[list[str]]:
         """For each position, the text of its rows. Neighbours are sliced in one piece."""
         scan = self.bound.scan
         text, spans = scan.text, scan.rows
@@ -191,27 +201,45 @@ class InsertResolution(Resolution):
             row += 1
             while row < count and positions[row] == position:
                 row += 1
-            rows[position].append(text[spans[2 * first] : spans[2 * row - 1]])
+            start, end = spans[2 * first], spans[2 * row - 1]
+            rows[position].append(
+                patched(text, patches, start, end) if patches else text[start:end]
+            )
         return rows
 
     def targets(self) -> list[Target]:
-        placed, scan = self.plan.placed, self.bound.scan
-        table, edits = placed.table, self.plan.edits
-        rows = self._rows_by_position() if self.is_split() else None
+        plan, scan = self.plan, self.bound.scan
+        placed, text = plan.placed, scan.text
+        inner = self._subquery_patches() if self.reads else NO_PATCHES
+        rows = self._rows_by_position(inner) if self.is_split() else None
         targets: list[Target] = []
         for position in placed.in_node_order(self.reach):
-            name = table.name_at(position)
-            names = [name if placed.has_sub_tables else ""]
+            patches = NO_PATCHES
+            if plan.edits:
+                patches = patches_for(scan, plan.edits, [placed.sub_tables[position]])
+            if inner:
+                patches = sorted(patches + inner, key=lambda patch: patch.start)
             if rows is None:
-                sql = rewritten(scan, edits, names, 0, len(scan.text))
-                params = self.bound.params
+                sql, params = rewritten(scan, patches), self.bound.params
             else:
-                head = rewritten(scan, edits, names, 0, scan.rows[0])
-                tail = rewritten(scan, edits, names, scan.rows[-1], len(scan.text))
+                head = patched(text, patches, scan.hint_end, scan.rows[0])
+                tail = patched(text, patches, scan.rows[-1], len(text))
                 sql = f"{head}{self._separator().join(rows[position])}{tail}"
                 params = self._params_at(position)
-            targets.append(_target(table.node_at(position), (name,), sql, params))
+            targets.append(
+                self.index.target(placed.orders[position], placed.named(position), sql, params)
+            )
         return self._with_read_targets(targets) if self.reads else targets
+
+    def _subquery_patches(self) -> list[Patch]:
+        """Unless the route is flagged, subqueries read one node, or copies that are alike."""
+        order = self.plan.placed.orders[max(0, self.reach.bit_length() - 1)]
+        patches = [
+            Patch(patch.start + read.shift, patch.end + read.shift, patch.words)
+            for read in self.reads
+            for patch in read.route.patches_on(order)
+        ]
+        return sorted(patches, key=lambda patch: patch.start)
 
     def _separator(self) -> str:
         scan = self.bound.scan
@@ -232,10 +260,10 @@ class InsertResolution(Resolution):
         names = self.index.names(self.nodes)
         written = {target.node for target in targets}
         for read in self.reads:
-            for target in read.targets():
+            for target in read.route.targets():
                 if target.node in names and target.node not in written:
                     sql = target.sql.replace(CELL_PREFIX, "SELECT ", 1)
-                    targets.append(target._replace(sql=sql))
+                    targets.append(target.running(sql, target.params))
         return sorted(
             dict.fromkeys(targets) if self.bound.params is None else targets,
             key=lambda target: names.index(target.node),
@@ -250,7 +278,3 @@ def _in_row(error: RouteError, scan: Scan, row: int) -> RouteError:
     if len(scan.rows) <= 2:
         return error
     return RouteError(error.code, f"row {row + 1}: {error.message}", summary=error.summary)
-
-
-def _target(node: DataNode, tables: tuple[str, ...], sql: str, params: object) -> Target:
-    return Target(node.name, node.host, node.database, tables, sql, params)

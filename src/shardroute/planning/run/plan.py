@@ -10,12 +10,9 @@ from shardroute.model.routes import ColumnRoute, Kind, Target
 from shardroute.placement.keys.columns import KeyColumn
 from shardroute.placement.keys.keysets import INFINITY
 from shardroute.placement.tables import NodeIndex
+from shardroute.planning.changes import SessionChange
 from shardroute.planning.run.pruning import TableRoute
 from shardroute.sql.bound import BoundStatement
-
-
-class SessionChange:
-    """What a statement leaves behind in its session."""
 
 
 class Resolution:
@@ -36,6 +33,10 @@ class Resolution:
         return []
 
     def change(self) -> SessionChange | None:
+        return None
+
+    def shards(self) -> object:
+        """Equal for two runs of one statement that have the same targets; None if not known."""
         return None
 
     def is_split(self) -> bool:

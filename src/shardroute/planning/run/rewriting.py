@@ -4,6 +4,9 @@
 
 from typing import Final
 
+from mypy_extensions import i64
+
+from shardroute.sql import lexer
 from shardroute.sql.scanner import Scan
 from shardroute.sql.shapes import quoted
 
@@ -19,30 +22,53 @@ class NameEdit:
         self.table: Final = table
 
 
-def rewritten(scan: Scan, edits: list[NameEdit], names: list[str], start: int, end: int) -> str:
-    """A stretch of the user's text without its hint, and with physical `names`.
+class Patch:
+    """New words for a span of a statement's text."""
 
-    The edits are in order. A table whose name is "" keeps its own.
-    """
-    text = scan.text
-    start = max(start, scan.hint_end)
+    def __init__(self, start: i64, end: i64, words: str) -> None:
+        self.start: Final = start
+        self.end: Final = end
+        self.words: Final = words
+
+
+NO_PATCHES: Final[list[Patch]] = []
+
+
+def patches_for(scan: Scan, edits: list[NameEdit], names: list[str]) -> list[Patch]:
+    """The edits, which are in order, with physical `names`. A table with "" keeps its own."""
     if not edits:
-        return text[start:end]
-    pieces: list[str] = []
-    offsets = scan.offsets_in_text([offset for edit in edits for offset in (edit.start, edit.end)])
+        return NO_PATCHES
+    patches: list[Patch] = []
+    starts = scan.offsets_in_text([edit.start for edit in edits])
     for index, edit in enumerate(edits):
-        first, last = offsets[2 * index], offsets[2 * index + 1]
-        if first < start or last > end:
-            continue
-        pieces.append(text[start:first])
-        if edit.table != SCHEMA_PREFIX:
-            pieces.append(_spelt(names[edit.table], text[first:last]))
-        start = last
+        start: i64 = starts[index]
+        name = "" if edit.table == SCHEMA_PREFIX else names[edit.table]
+        if name:
+            is_bare = name.isidentifier() and lexer.char_at(scan.text, start) != lexer.BACKTICK
+            patches.append(
+                Patch(start, start + edit.end - edit.start, name if is_bare else quoted(name))
+            )
+        elif edit.table == SCHEMA_PREFIX:  # a comment may stand in it
+            patches.append(Patch(start, scan.offsets_in_text([edit.end])[0], ""))
+    return patches
+
+
+def patched(text: str, patches: list[Patch], start: i64, end: i64) -> str:
+    """A stretch of the user's text, with those of the patches that lie in it."""
+    pieces: list[str] = []
+    for patch in patches:
+        if patch.start >= start and patch.end <= end:
+            pieces.append(text[start : patch.start])
+            pieces.append(patch.words)
+            start = patch.end
+    if not pieces:
+        return text[start:end]
     pieces.append(text[start:end])
     return "".join(pieces)
 
 
-def _spelt(name: str, written: str) -> str:
-    if not name:
-        return written
-    return name if name.isidentifier() and not written.startswith("`") else quoted(name)
+def rewritten(scan: Scan, patches: list[Patch]) -> str:
+    """The whole statement, without its hint."""
+    if not patches and scan.hint_end == 0:
+        return scan.text
+    return patched(scan.text, patches, scan.hint_end, len(scan.text))

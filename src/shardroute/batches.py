@@ -1,0 +1,84 @@
+"""One statement and many rows of parameters, dealt to their targets."""
+
+# mypyc: compile
+
+from collections.abc import Iterable
+from typing import Final
+
+from shardroute.model.errors import ErrorCode, RouteError
+from shardroute.model.findings import FindingCode
+from shardroute.model.routes import Kind, Target
+from shardroute.planning.planner import Planner, Planners
+from shardroute.planning.run.plan import Resolution
+from shardroute.sql.bound import BoundStatement, checked_params
+from shardroute.sql.clocks import Clock
+from shardroute.sql.scanner import scan
+
+# With these, running each target's statement would not do what the statement means.
+_UNSAFE: Final = (
+    FindingCode.CROSS_NODE_JOIN,
+    FindingCode.LIMIT_PER_NODE,
+    FindingCode.HINT_MISSES_ROWS,
+)
+
+
+class Batch:
+    def __init__(self) -> None:
+        self.targets: Final[dict[tuple[str, str], Target]] = {}
+        self._rows_by_shards: Final[dict[object, list[list[object]]]] = {}
+
+    def add(self, resolution: Resolution, row: object) -> None:
+        """Targets are made only for the first row that has its shards."""
+        shards = resolution.shards()
+        lists = self._rows_by_shards.get(shards)
+        if lists is None:
+            _check_is_safe(resolution)
+            targets = resolution.targets()
+            if resolution.kind() is Kind.ANY:
+                targets = targets[:1]
+            lists = [self._rows_of(target) for target in targets]
+            if resolution.is_split():
+                for rows, target in zip(lists, targets, strict=True):
+                    rows.append(target.params)
+                return
+            if shards is not None:
+                self._rows_by_shards[shards] = lists
+        for rows in lists:
+            rows.append(row)
+
+    def _rows_of(self, target: Target) -> list[object]:
+        key = target.node, target.sql
+        if key not in self.targets:
+            self.targets[key] = target.running(target.sql, [])
+        rows: list[object] = self.targets[key].params
+        return rows
+
+
+def route_rows(
+    planners: Planners, planner: Planner, clock: Clock, sql: str, rows: Iterable[object]
+) -> tuple[Target, ...]:
+    scanned, batch = scan(sql), Batch()
+    plan = None if scanned.hints else planner.plan(scanned)
+    for number, row in enumerate(rows):
+        try:
+            if plan is None:
+                batch.add(planners.resolve(planner, clock, sql, row), row)
+            else:
+                batch.add(
+                    plan.run(BoundStatement(scanned, checked_params(scanned, row), clock)), row
+                )
+        except RouteError as error:
+            message = f"row {number + 1}: {error.message}"
+            raise RouteError(error.code, message, error.line, error.column, error.summary) from None
+    orders = {node.name: node.order for node in planners.layout.nodes}
+    return tuple(sorted(batch.targets.values(), key=lambda each: (orders[each.node], each.tables)))
+
+
+def _check_is_safe(resolution: Resolution) -> None:
+    if resolution.kind() is Kind.DEFERRED:
+        raise RouteError(ErrorCode.UNSUPPORTED, f"it has no place yet, as it {resolution.reason()}")
+    if resolution.kind() is Kind.LOCAL:
+        raise RouteError(ErrorCode.UNSUPPORTED, "the statement names no table")
+    for finding in resolution.own_findings():
+        if finding.code in _UNSAFE:
+            raise RouteError(ErrorCode.UNSUPPORTED, finding.message)
