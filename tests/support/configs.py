@@ -19,8 +19,17 @@ def rule(name="r", algorithm="f", column="k"):
 
 
 def host(name="h", url=None):
-    writer = f'<writeHost host="w" url="{url or name + ".invalid:3306"}" password="{PASSWORD}"/>'
-    return f'<dataHost name="{name}"><heartbeat>select 1</heartbeat>{writer}</dataHost>'
+    url = url or f"{name}.invalid:3306"
+    writer = f'<writeHost host="w" url="{url}" user="app" password="{PASSWORD}"/>'
+    driver = "jdbc" if url.startswith("jdbc:") else "native"
+    pool = f'maxCon="9" minCon="1" balance="0" dbType="mysql" dbDriver="{driver}"'
+    return f'<dataHost name="{name}" {pool}><heartbeat>select 1</heartbeat>{writer}</dataHost>'
+
+
+def document(root, body):
+    """`body` starts on line 2."""
+    doctype = f'<!DOCTYPE mycat:{root} SYSTEM "{root}.dtd">'
+    return f'{doctype}<mycat:{root} xmlns:mycat="http://io.mycat/">\n{body}\n</mycat:{root}>'
 
 
 NODES = '<dataNode name="dn$0-63" dataHost="h" database="db$0-63"/>\n' + host()
@@ -30,9 +39,8 @@ MOD_2 = rule() + "\n" + function("PartitionByMod", count=2)
 def write_config(folder, tables, rules=MOD_2, nodes=NODES, files=None, schema='name="s"'):
     """`tables` starts on line 3 of schema.xml, and `rules` on line 2 of rule.xml."""
     texts = {
-        "schema.xml": '<mycat:schema xmlns:mycat="http://io.mycat/">\n'
-        f"<schema {schema}>\n{tables}\n</schema>\n{nodes}\n</mycat:schema>",
-        "rule.xml": f'<mycat:rule xmlns:mycat="http://io.mycat/">\n{rules}\n</mycat:rule>',
+        "schema.xml": document("schema", f"<schema {schema}>\n{tables}\n</schema>\n{nodes}"),
+        "rule.xml": document("rule", rules),
     }
     for name, content in (texts | (files or {})).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

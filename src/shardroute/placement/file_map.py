@@ -1,4 +1,4 @@
-"""PartitionByFileMap: a position for each listed key, read as an int or as exact text."""
+"""A position for each listed key, read as an int or as exact text."""
 
 # mypyc: compile
 

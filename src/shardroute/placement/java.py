@@ -111,14 +111,12 @@ def _as_units(code: int) -> str:
     return chr(0xD800 + high) + chr(0xDC00 + low)
 
 
-def hash_units(units: str, start: i64, end: i64) -> i64:
-    result: i64 = 0
-    while start < end:
-        result = (result * 31 + ord(units[start])) & 0xFFFF_FFFF
-        start += 1
-    return to_int(result)
-
-
 def hash_code(text: str) -> i64:
     units = code_units(text)
-    return hash_units(units, 0, len(units))
+    index: i64 = 0
+    length: i64 = len(units)
+    result: i64 = 0
+    while index < length:
+        result = (result * 31 + ord(units[index])) & 0xFFFF_FFFF
+        index += 1
+    return to_int(result)

@@ -1,4 +1,4 @@
-"""PartitionByPattern: a number's remainder is looked up in ranges; other text has a default."""
+"""A number's remainder is looked up in ranges; other text has a default."""
 
 # mypyc: compile
 

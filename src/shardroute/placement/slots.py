@@ -1,13 +1,23 @@
-"""What the functions that deal 1,024 slots out in runs have in common."""
+"""What the functions that deal slots out in runs have in common."""
 
 # mypyc: compile
 
-from typing import Final
+from mypy_extensions import mypyc_attr
 
 from shardroute.model.algorithm import Algorithm, KeyType
 from shardroute.placement.positions import run
 
-SLOTS: Final = 1024
+
+@mypyc_attr(serializable=True)
+class Slice:
+    """The part of a key that is hashed."""
+
+    def __init__(self, start: int, end: int) -> None:
+        self.start = start  # counts from the key's end if negative
+        self.end = end  # and so does this, also if zero
+
+    def of(self, units: str) -> str:
+        return units[self.start : self.end] if self.end else units[self.start :]
 
 
 class Slotted(Algorithm):
@@ -21,7 +31,7 @@ class Slotted(Algorithm):
         self.used = used
 
     def possible(self, size: int) -> int:
-        return self.used & run(0, SLOTS - 1, size)
+        return self.used & run(0, size - 1, size)
 
     def explain_slot(self, slot: int) -> str:
         position = self.owners[slot]

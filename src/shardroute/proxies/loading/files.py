@@ -26,8 +26,8 @@ def read_bytes(file: str) -> bytes:
 
 
 class Folder:
-    def __init__(self, path: str | os.PathLike[str], encoding: str) -> None:
-        self.path = _find(os.fspath(path))
+    def __init__(self, path: str, encoding: str) -> None:
+        self.path = path
         self.encoding = encoding
         try:
             "".encode(encoding)
@@ -49,14 +49,8 @@ class Folder:
             raise ConfigError(f"is not {self.encoding} text; give --encoding", file) from error
 
 
-def _find(path: str) -> str:
-    if os.path.basename(path) in ("schema.xml", "rule.xml") and os.path.isfile(path):
-        path = os.path.dirname(path) or "."
-    for folder in (path, os.path.join(path, "conf")):
-        if os.path.isfile(os.path.join(folder, "schema.xml")):
-            return folder
-    if not os.path.exists(path):
-        raise ConfigError("there is no such folder", path)
-    raise ConfigError(
-        "holds neither schema.xml nor conf/schema.xml; name Mycat's conf folder", path
-    )
+def conf_folder(path: str, main_file: str) -> str | None:
+    """The folder that holds `main_file`: `path`, its `conf`, or that of an XML file in it."""
+    is_file = path.endswith(".xml") and os.path.isfile(path)
+    folders = [os.path.dirname(path) or "."] if is_file else [path, os.path.join(path, "conf")]
+    return next((each for each in folders if os.path.isfile(os.path.join(each, main_file))), None)

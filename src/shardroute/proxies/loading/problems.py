@@ -1,11 +1,15 @@
 """Gathering a config's faults, so that one of them hides no other."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Generic, TypeVar
 
 from shardroute.model.findings import Severity
 from shardroute.model.layout import ConfigLine, Problem
 from shardroute.model.spelling import nearest
+
+Defined = TypeVar("Defined")
+Text = TypeVar("Text")
 
 
 class LoadError(Exception):
@@ -21,6 +25,10 @@ class LoadError(Exception):
     ) -> None:
         super().__init__(message)
         self.problem = Problem(code, severity, source, message, fix)
+
+    @classmethod
+    def of(cls, problem: Problem) -> "LoadError":
+        return cls(problem.code, problem.source, problem.message, problem.fix, problem.severity)
 
 
 class Problems:
@@ -49,6 +57,10 @@ class Problems:
         message = f"{what} is defined twice, first on line {first.line}"
         return self.error("duplicate-name", source, message, "Remove or rename one of them.")
 
+    def missing_file(self, file: str, neighbour: str) -> Problem:
+        source, fix = ConfigLine(file, 0), f"Add it beside {neighbour}."
+        return self.error("missing-file", source, "there is no such file", fix)
+
     @contextmanager
     def gather(self) -> Iterator[list[Problem]]:
         """The problems that are added meanwhile."""
@@ -60,6 +72,44 @@ class Problems:
     def charge(self, schema: str, table: str, problems: Iterable[Problem]) -> None:
         for problem in problems:
             self._tables[problem][schema, table] = None
+
+
+class Definitions(Generic[Defined]):
+    """Named things, such as functions. Their problems are also those of whatever uses them."""
+
+    def __init__(self, kind: str, problems: Problems) -> None:
+        self._kind = kind
+        self._problems = problems
+        self._sources: dict[str, ConfigLine] = {}
+        self._outcomes: dict[str, tuple[Defined | Problem, list[Problem]]] = {}
+
+    def add(
+        self, name: str, source: ConfigLine, read: Callable[[Text], Defined], text: Text
+    ) -> None:
+        outcome: Defined | Problem
+        with self._problems.gather() as found:
+            try:
+                outcome = read(text)
+            except LoadError as fault:
+                outcome = self._problems.add(fault.problem)
+        if name in self._sources:
+            outcome = self._problems.duplicate(f"{self._kind} {name}", source, self._sources[name])
+        self._sources.setdefault(name, source)
+        self._outcomes[name] = outcome, found
+
+    def require(self, name: str, user: ConfigLine) -> None:
+        if name not in self._outcomes:
+            raise undefined(self._kind, name, user, self._outcomes)
+
+    def use(self, name: str, user: ConfigLine) -> Defined:
+        """Raises LoadError if it is undefined or broken."""
+        self.require(name, user)
+        outcome, found = self._outcomes[name]
+        for problem in found:
+            self._problems.add(problem)
+        if isinstance(outcome, Problem):
+            raise LoadError.of(outcome)
+        return outcome
 
 
 def undefined(kind: str, name: str, source: ConfigLine, known: Iterable[str]) -> LoadError:

@@ -1,11 +1,10 @@
 """Mycat 1.6, as the rest of the package sees it."""
 
-import os
-
 from shardroute.model.algorithm import NOWHERE
 from shardroute.model.hints import Hint
 from shardroute.model.layout import Layout, Rule, Table
 from shardroute.model.proxy import LoadOptions, Predictor, Proxy
+from shardroute.proxies.loading.files import conf_folder
 from shardroute.proxies.mycat.hints import find_hint
 from shardroute.sql.scanner import Scan
 
@@ -18,9 +17,7 @@ class Mycat(Proxy):
     trims_keys = True
 
     def recognises(self, path: str) -> bool:
-        is_own_file = os.path.basename(path) in ("schema.xml", "rule.xml")
-        folders = (os.path.dirname(path),) if is_own_file else (path, os.path.join(path, "conf"))
-        return any(os.path.isfile(os.path.join(folder, "schema.xml")) for folder in folders)
+        return conf_folder(path, "schema.xml") is not None
 
     def load(self, path: str, options: LoadOptions) -> Layout:
         from shardroute.proxies.mycat.config.loader import read_layout

@@ -2,10 +2,10 @@
 
 from shardroute.model.findings import Severity
 from shardroute.placement.date_format import DateFormat
+from shardroute.proxies.loading.functions import Function
 from shardroute.proxies.loading.problems import LoadError
+from shardroute.proxies.loading.properties import Properties
 from shardroute.proxies.mycat import releases
-from shardroute.proxies.mycat.config.function import Function
-from shardroute.proxies.mycat.config.properties import Properties
 from shardroute.proxies.mycat.functions.date import DatePeriods, DayOfMonth
 from shardroute.proxies.mycat.functions.hot_date import HotDate
 from shardroute.proxies.mycat.functions.month import Months, month_number
@@ -17,7 +17,7 @@ _NAME_THE_ZONE = "Set -Duser.timezone in wrapper.conf, or give --timezone."
 
 
 def by_date(properties: Properties) -> Function:
-    date_format, zone = properties.date_format(), properties.settings.zone
+    date_format, zone = properties.date_format(), properties.installation.zone
     if properties.values.get("sNaturalDay") == "1" and properties.since(
         releases.NATURAL_DAY, "follows sNaturalDay"
     ):
@@ -25,19 +25,12 @@ def by_date(properties: Properties) -> Function:
         if not 0 < days < _SHORTEST_MONTH:
             return Function(DayOfMonth(date_format, zone), days, 30)
     periods = _periods(properties, date_format, properties.number("sPartionDay", least=1))
-    if not zone.is_fixed:
-        properties.problems.note(
-            "depends-on-zone",
-            properties.source,
-            f"function {properties.name} counts days of 24 hours, "
-            f"so any daylight saving in {properties.settings.timezone} shifts its periods",
-            "Never change the zone of a Mycat that holds data; `diff` shows what would move.",
-        )
+    properties.note_days_of_24_hours()
     return Function(periods, periods.count, periods.count - 1)
 
 
 def _periods(properties: Properties, date_format: DateFormat, days: int) -> DatePeriods:
-    zone = properties.settings.zone
+    zone = properties.installation.zone
     begin = properties.date("sBeginDate", date_format)
     end = None
     # Mycat takes a begin date that is not after 1970 for a missing one, and then ignores the end.
@@ -60,7 +53,7 @@ def _months(properties: Properties, date_format: DateFormat) -> tuple[int, int]:
 
 
 def by_month(properties: Properties) -> Function:
-    date_format, zone = properties.date_format("yyyy-MM-dd"), properties.settings.zone
+    date_format, zone = properties.date_format("yyyy-MM-dd"), properties.installation.zone
     if not properties.has("sBeginDate") and not properties.has("sEndDate"):
         return Function(Months(date_format, zone, None, 12, False), 12, 11)
     begin, count = _months(properties, date_format)
@@ -73,7 +66,9 @@ def by_month(properties: Properties) -> Function:
 def by_month_and_history(properties: Properties) -> Function:
     date_format = properties.date_format()
     begin, count = _months(properties, date_format)
-    return Function(MonthHistory(date_format, properties.settings.zone, begin, count), 0, count - 1)
+    return Function(
+        MonthHistory(date_format, properties.installation.zone, begin, count), 0, count - 1
+    )
 
 
 def by_hot_date(properties: Properties) -> Function:
@@ -81,7 +76,7 @@ def by_hot_date(properties: Properties) -> Function:
         properties.number("sLastDay", least=0),
         properties.number("sPartionDay", least=1),
     )
-    return Function(HotDate(properties.date_format(), properties.settings.zone, hot_days, days))
+    return Function(HotDate(properties.date_format(), properties.installation.zone, hot_days, days))
 
 
 def by_range_date_hash(properties: Properties) -> Function:
@@ -90,11 +85,11 @@ def by_range_date_hash(properties: Properties) -> Function:
     days = properties.number("sPartionDay", least=1)
     group = properties.number("groupPartionSize", least=1)
     message = f"function {properties.name} hashes the instant, so it depends on Mycat's time zone"
-    if properties.settings.timezone is None:
+    if properties.installation.timezone is None:
         message += "; give --timezone"
         raise LoadError(
             "depends-on-zone", properties.source, message, _NAME_THE_ZONE, Severity.WARNING
         )
     fix = "Never change the zone of a Mycat that holds data."
     properties.problems.note("depends-on-zone", properties.source, message, fix)
-    return Function(RangeDateHash(date_format, properties.settings.zone, begin, days, group))
+    return Function(RangeDateHash(date_format, properties.installation.zone, begin, days, group))

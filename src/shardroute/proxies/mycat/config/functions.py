@@ -4,79 +4,47 @@ from collections.abc import Callable
 
 from shardroute.model.findings import Severity
 from shardroute.model.spelling import nearest
-from shardroute.placement.counted import Counted
-from shardroute.placement.private import Private
-from shardroute.placement.slots import SLOTS
+from shardroute.proxies.loading.functions import Function, counted
 from shardroute.proxies.loading.problems import LoadError
+from shardroute.proxies.loading.properties import Properties
 from shardroute.proxies.mycat import releases
 from shardroute.proxies.mycat.config import date_functions, map_functions
-from shardroute.proxies.mycat.config.function import Function
-from shardroute.proxies.mycat.config.names import split
-from shardroute.proxies.mycat.config.properties import Properties
 from shardroute.proxies.mycat.functions.hash_mod import HashMod
 from shardroute.proxies.mycat.functions.jump_hash import JumpHash
 from shardroute.proxies.mycat.functions.latest_month import LatestMonth
-from shardroute.proxies.mycat.functions.long_slot import LongSlot
+from shardroute.proxies.mycat.functions.long_slot import SLOTS, LongSlot
 from shardroute.proxies.mycat.functions.mod import Mod
 from shardroute.proxies.mycat.functions.string_slot import StringSlot
 from shardroute.proxies.mycat.functions.substring import SubString
 
 _PACKAGES = ("io.mycat.route.function", "org.opencloudb.route.function")
-
-
-def _counted(algorithm: Counted) -> Function:
-    return Function(algorithm, algorithm.count, algorithm.count - 1)
+_ALL_SLOTS = range(SLOTS, SLOTS + 1)
 
 
 def _by_mod(properties: Properties) -> Function:
     count = properties.number("count", least=1)
-    return _counted(Mod(count, properties.settings.release >= releases.MOD_HASHES_TEXT))
+    return counted(Mod(count, properties.installation.release >= releases.MOD_HASHES_TEXT))
 
 
 def _by_hash_mod(properties: Properties) -> Function:
-    return _counted(HashMod(properties.number("count", least=1)))
+    return counted(HashMod(properties.number("count", least=1)))
 
 
 def _by_jump_hash(properties: Properties) -> Function:
-    return _counted(JumpHash(properties.number("totalBuckets", least=1)))
-
-
-def _slot_lengths(properties: Properties) -> list[int]:
-    counts, lengths = (
-        [properties.as_number(name, item, least=0) for item in split(properties.text(name))]
-        for name in ("partitionCount", "partitionLength")
-    )
-    if len(counts) != len(lengths):
-        raise properties.bad(
-            "partitionLength", "and its partitionCount are lists of unequal length"
-        )
-    total = sum(count * length for count, length in zip(counts, lengths, strict=True))
-    if total != SLOTS or sum(counts) > SLOTS:
-        raise LoadError(
-            "slot-total",
-            properties.source_of("partitionLength"),
-            f"the {sum(counts):,} partitions of function {properties.name} "
-            f"add up to {total:,} slots, not {SLOTS:,}",
-            f"Make the sum of partitionCount × partitionLength {SLOTS:,}.",
-        )
-    return [length for count, length in zip(counts, lengths, strict=True) for _ in range(count)]
+    return counted(JumpHash(properties.number("totalBuckets", least=1)))
 
 
 def _by_long(properties: Properties) -> Function:
-    lengths = _slot_lengths(properties)
+    lengths = properties.slot_lengths(_ALL_SLOTS, least=0)
     folds = properties.since(releases.LONG_FOLDS_UPPER_BITS, "reads a key's upper 32 bits")
     return Function(LongSlot(lengths, folds), 0, len(lengths) - 1)
 
 
 def _by_string(properties: Properties) -> Function:
-    lengths = _slot_lengths(properties)
+    lengths = properties.slot_lengths(_ALL_SLOTS, least=0)
     name = "hashSlice" if properties.has("hashSlice") else "hashLength"
-    bounds = [
-        properties.as_number(name, bound.strip() or "0")
-        for bound in properties.text(name, "8").split(":", 1)
-    ]
-    start, end = bounds if len(bounds) == 2 else (min(bounds[0], 0), max(bounds[0], 0))
-    return Function(StringSlot(lengths, start, end), len(lengths), len(lengths) - 1)
+    algorithm = StringSlot(lengths, properties.slice(name, "8"))
+    return Function(algorithm, len(lengths), len(lengths) - 1)
 
 
 def _by_substring(properties: Properties) -> Function:
@@ -137,12 +105,10 @@ _CLASSES: dict[str, tuple[Callable[[Properties], Function], str]] = {
 }
 
 
-def read_function(full_name: str, properties: Properties) -> Function:
+def build_function(properties: Properties) -> Function:
     """Raises LoadError if the function cannot place keys."""
+    full_name = properties.class_name
     package, _, name = full_name.rpartition(".")
-    supplied = properties.settings.functions
-    if full_name in supplied or name in supplied:
-        return _private(full_name if full_name in supplied else name, properties)
     if package not in _PACKAGES or name not in _CLASSES:
         near = nearest(name, _CLASSES, likeness=0.9)
         raise LoadError(
@@ -154,16 +120,6 @@ def read_function(full_name: str, properties: Properties) -> Function:
             Severity.ERROR if near else Severity.WARNING,
         )
     build, known = _CLASSES[name]
-    properties.warn_of_others(known.split())
+    for source, complaint, fix in properties.others(known.split()):
+        properties.problems.warn("unknown-property", source, f"{complaint}; Mycat ignores it", fix)
     return build(properties)
-
-
-def _private(name: str, properties: Properties) -> Function:
-    from shardroute.placement.custom import CheckedPlacement, describe
-
-    try:
-        placement = CheckedPlacement(name, properties.settings.functions[name], properties.values)
-    except Exception as error:
-        message = f"your function for {name} cannot be set up: {describe(error)}"
-        raise LoadError("bad-function", properties.source, message, "Correct it.") from error
-    return Function(Private(name, placement))

@@ -10,11 +10,12 @@ from shardroute.model.layout import ConfigLine
 from shardroute.placement.file_map import NumberMap, TextMap
 from shardroute.placement.pattern import Pattern
 from shardroute.placement.ranges import Range, Ranges
+from shardroute.proxies.loading import map_files
+from shardroute.proxies.loading.functions import Function
+from shardroute.proxies.loading.map_files import read_int
 from shardroute.proxies.loading.problems import LoadError
-from shardroute.proxies.mycat.config import map_files
-from shardroute.proxies.mycat.config.function import Function
-from shardroute.proxies.mycat.config.map_files import read_int
-from shardroute.proxies.mycat.config.properties import Properties
+from shardroute.proxies.loading.properties import Properties
+from shardroute.proxies.loading.range_files import read_ranges, warn_of_remainders
 from shardroute.proxies.mycat.functions import crc32_slot
 from shardroute.proxies.mycat.functions.long_range import LongRange
 from shardroute.proxies.mycat.functions.murmur import Murmur
@@ -28,12 +29,12 @@ def _counted(algorithm: Algorithm, positions: Iterable[int], default: int = NOWH
 
 
 def by_long_range(properties: Properties) -> Function:
-    ranges, default = map_files.read_ranges(properties), properties.default_node()
+    ranges, default = read_ranges(properties), properties.default_node()
     return _counted(LongRange(Ranges(ranges, default)), (each.first for each in ranges), default)
 
 
 def by_range_mod(properties: Properties) -> Function:
-    ranges, default = map_files.read_ranges(properties, groups=True), properties.default_node()
+    ranges, default = read_ranges(properties, groups=True), properties.default_node()
     total = sum(each.width for each in ranges)
     return Function(RangeMod(Ranges(ranges, default)), total, max(total - 1, default))
 
@@ -41,36 +42,23 @@ def by_range_mod(properties: Properties) -> Function:
 def by_pattern(properties: Properties) -> Function:
     modulus = properties.number("patternValue", 1024, least=1)
     default = properties.number("defaultNode", 0)
-    ranges = map_files.read_remainders(properties, modulus, scaled=False)
+    ranges = read_ranges(properties, scaled=False)
+    warn_of_remainders(properties, ranges, modulus)
     pattern = Pattern(Ranges(ranges), modulus, default)
     return _counted(pattern, (each.first for each in ranges), default)
 
 
 def by_prefix_pattern(properties: Properties) -> Function:
     modulus = properties.number("patternValue", 1024, least=1)
-    ranges = map_files.read_remainders(properties, modulus, scaled=True)
+    ranges = read_ranges(properties)
+    warn_of_remainders(properties, ranges, modulus)
     pattern = PrefixPattern(Ranges(ranges), modulus, properties.number("prefixLength", 0))
     return _counted(pattern, (each.first for each in ranges))
 
 
 def by_file_map(properties: Properties) -> Function:
-    numeric, default = properties.number("type", 0) == 0, properties.default_node()
-    positions: dict[str, int] = {}
-    for left, right, source in map_files.map_lines(properties):
-        number, position = read_int(left), read_int(right)
-        if position is None:
-            map_files.skipped(properties, source, "its position is not a whole number")
-        elif numeric and number is None:
-            map_files.skipped(properties, source, "its key is not an int (text needs type 1)")
-        else:
-            key = str(number) if numeric else left
-            if positions.get(key, position) != position:
-                message = "an earlier line gives this key another position; the last one wins"
-                properties.problems.warn("duplicate-key", source, message, "Remove one of them.")
-            positions[key] = position
-    # Mycat keeps the default in the same map, under this name.
-    listed_default = positions.pop("DEFAULT_NODE", NOWHERE)
-    default = listed_default if default == NOWHERE else default
+    numeric = properties.number("type", 0) == 0
+    positions, default = map_files.read_listed_keys(properties, numeric)
     algorithm = (
         NumberMap({int(key): position for key, position in positions.items()}, default)
         if numeric
@@ -102,7 +90,7 @@ def by_crc32_slot(properties: Properties) -> Function:
         return crc32_slot.Crc32Slot(Ranges([Range(*run) for run in crc32_slot.equal_runs(count)]))
 
     def for_table(data_name: str, count: int) -> Algorithm:
-        file = properties.folder.file("ruledata", f"{data_name}.properties")
+        file = properties.installation.folder.file("ruledata", f"{data_name}.properties")
         return _saved_slots(properties, file, count) if os.path.isfile(file) else evenly(count)
 
     return Function(for_table)

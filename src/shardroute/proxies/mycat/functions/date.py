@@ -6,12 +6,10 @@ from typing import Final
 
 from shardroute.model.findings import Finding, FindingCode
 from shardroute.model.wallclock import DAY, calendar_date, days_in_month, iso
-from shardroute.placement.abilities import Remarking
-from shardroute.placement.date_format import DateFormat
 from shardroute.placement.dated import Dated
 from shardroute.placement.java import divide
-from shardroute.placement.positions import remainders, run
-from shardroute.placement.zone import Zone
+from shardroute.placement.periods import Periods
+from shardroute.placement.positions import run
 from shardroute.proxies.mycat.functions.between import RoutesBetween
 
 _DAYS_FOR_EVERY_DATE: Final = 62  # so many days in a row hold every day of the month
@@ -32,36 +30,9 @@ def _walk(function: Dated, low: str, high: str, size: int, stride: int, most: in
         time = min(time + stride, end)
 
 
-class DatePeriods(Dated, Remarking, RoutesBetween):
-    def __init__(
-        self, date_format: DateFormat, zone: Zone, begin: int, end: int | None, days: int
-    ) -> None:
-        super().__init__(date_format, zone)
-        self.begin = begin
-        self.origin = zone.instant(begin)
-        self.period = days * DAY
-        self.end = end
-        self.count = 0 if end is None else (zone.instant(end) - self.origin) // self.period + 1
-
+class DatePeriods(Periods, RoutesBetween):
     def step(self, time: int) -> int:
-        return divide(self.zone.instant(time) - self.origin, self.period)
-
-    def position_of(self, step: int) -> int:
-        return step % self.count if self.count and step > 0 else step
-
-    def reach_of_steps(self, first: int, last: int, size: int) -> int:
-        if self.count and last >= 0:
-            return remainders(max(first, 0), last, self.count, size)
-        return run(first, last, size)
-
-    def placed_steps(self, size: int) -> tuple[int | None, int | None]:
-        return 0, None if 0 < self.count <= size else size - 1
-
-    def wraps_at(self) -> int | None:
-        return self.start_of(self.count) if self.count else None
-
-    def lap(self, size: int, now: int) -> tuple[int, int] | None:
-        return self.lap_from(self.begin, size, now)
+        return divide(self.elapsed(time), self.period)
 
     def proxy_between(self, low: str, high: str, size: int) -> list[int]:
         # A stride shorter than the period skips none, and two laps meet every position.
@@ -70,29 +41,17 @@ class DatePeriods(Dated, Remarking, RoutesBetween):
 
     def remark(self, value: int) -> Finding | None:
         time = self.format.truncate(value)
-        if self.end is not None and time > self.end:
-            step = self.step(time)
-            fate = "wraps round to" if step >= self.count else "still falls in the last period,"
-            return Finding(
-                FindingCode.DATE_WRAPPED,
-                f"{iso(time)} is after sEndDate {iso(self.end)} "
-                f"and {fate} position {self.position_of(step)}",
-            )
         if time < self.begin and self.step(time) == 0:
             return Finding(
                 FindingCode.DATE_BEFORE_BEGIN,
                 f"{iso(time)} is before sBeginDate {iso(self.begin)}, "
                 "but by less than one period, so it lands on the first node",
             )
-        return None
+        return super().remark(value)
 
     def explain(self, key: str) -> str:
-        time = self.read(key)
-        step = self.step(time)
-        story = f"{iso(time)} is {self.days_between(self.begin, time)}, period {step}"
-        if self.end is not None and time > self.end:
-            return f"{story}; past sEndDate, so {step} mod {self.count} = {step % self.count}"
-        return f"{story}, as division rounds toward zero" if time < self.begin else story
+        story = super().explain(key)
+        return f"{story}, as division rounds toward zero" if self.read(key) < self.begin else story
 
 
 class DayOfMonth(Dated, RoutesBetween):

@@ -2,14 +2,18 @@
 
 # mypyc: compile
 
+from typing import Final
+
 from mypy_extensions import i64
 
 from shardroute.model.algorithm import KeyType
 from shardroute.placement import java
 from shardroute.placement.abilities import Cyclic
 from shardroute.placement.positions import run, sequence
-from shardroute.placement.slots import SLOTS, Slotted
+from shardroute.placement.slots import Slotted
 from shardroute.proxies.mycat.functions.between import RoutesBetween
+
+SLOTS: Final = 1024
 
 
 class LongSlot(Slotted, Cyclic, RoutesBetween):

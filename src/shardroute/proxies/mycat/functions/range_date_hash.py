@@ -6,10 +6,10 @@ from shardroute.model.wallclock import DAY, iso
 from shardroute.placement.date_format import DateFormat
 from shardroute.placement.dated import Dated
 from shardroute.placement.java import divide
+from shardroute.placement.jump import jump
 from shardroute.placement.positions import run, sequence
 from shardroute.placement.zone import Zone
 from shardroute.proxies.mycat.functions.between import RoutesBetween
-from shardroute.proxies.mycat.functions.jump_hash import jump
 
 
 class RangeDateHash(Dated, RoutesBetween):

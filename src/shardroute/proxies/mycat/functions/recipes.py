@@ -24,7 +24,9 @@ def recipe_of(function: Algorithm) -> recipes.Recipe | None:
         case LongSlot():
             return recipes.NumberSlots(tuple(function.owners), function.folds)
         case StringSlot():
-            return recipes.SliceSlots(tuple(function.owners), function.start, function.end)
+            return recipes.SliceSlots(
+                tuple(function.owners), function.slice.start, function.slice.end
+            )
         case PrefixPattern():
             return recipes.PrefixSum(function.length, function.modulus, bands_of(function.ranges))
         case SubString():

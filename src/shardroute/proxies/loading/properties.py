@@ -1,25 +1,26 @@
-"""The `property` children of one `function` element, read as the types that Mycat gives them."""
+"""The `property` children of one `function` element, read as Java would read them."""
+
+from collections.abc import Iterator
 
 from shardroute.model.algorithm import NOWHERE
 from shardroute.model.layout import ConfigLine
 from shardroute.model.spelling import nearest
 from shardroute.placement import java
 from shardroute.placement.date_format import DateFormat
-from shardroute.proxies.loading.files import Folder
+from shardroute.placement.slots import Slice
+from shardroute.proxies.loading.installation import ASSUMED, Installation, Release, release_name
+from shardroute.proxies.loading.names import split
 from shardroute.proxies.loading.problems import LoadError, Problems
-from shardroute.proxies.mycat import releases
-from shardroute.proxies.mycat.config.settings import Installation
-from shardroute.proxies.mycat.config.xml import Element
+from shardroute.proxies.loading.xml import Element
 
 
 class Properties:
-    def __init__(
-        self, function: Element, folder: Folder, settings: Installation, problems: Problems
-    ) -> None:
+    def __init__(self, function: Element, installation: Installation, problems: Problems) -> None:
         self.name = function.get("name")
+        self.class_name = function.get("class")
         self.source = function.source
-        self.folder = folder
-        self.settings = settings
+        self.installation = installation
+        self.title = installation.proxy.title
         self.problems = problems
         self._elements = {each.get("name"): each for each in function.children("property")}
         self.values = {name: each.text().strip() for name, each in self._elements.items()}
@@ -31,24 +32,36 @@ class Properties:
         message = f"{name} {self.values.get(name, '')!r} of function {self.name} {complaint}"
         return LoadError("bad-property", self.source_of(name), message, fix)
 
-    def warn_of_others(self, known: list[str]) -> None:
+    def others(self, known: list[str]) -> Iterator[tuple[ConfigLine, str, str]]:
+        """The place, a complaint and a fix for each property that is not `known`."""
         for name in self.values:
             if name not in known:
                 near = nearest(name, known)
-                message = f"function {self.name} has no property {name}; Mycat ignores it"
                 fix = f"Did you mean {near}?" if near else "Remove it."
-                self.problems.warn("unknown-property", self.source_of(name), message, fix)
+                yield self.source_of(name), f"function {self.name} has no property {name}", fix
 
-    def since(self, release: releases.Release, change: str) -> bool:
-        """Whether a change in placement applies. Warns if that rests on a guess at the release."""
-        if self.settings.release_origin == "the default":
+    def since(self, release: Release, change: str) -> bool:
+        """Whether a change in placement applies. Notes it if that rests on a guess."""
+        if self.installation.release_origin == ASSUMED:
+            option = self.installation.release_option
             self.problems.note(
                 "depends-on-release",
                 self.source,
-                f"function {self.name} {change} only from Mycat {releases.release_name(release)}",
-                "Give --mycat-version, or keep version.txt beside the conf folder.",
+                f"function {self.name} {change} only from {self.title} {release_name(release)}",
+                f"Give {option}, or keep version.txt beside the conf folder.",
             )
-        return self.settings.release >= release
+        return self.installation.release >= release
+
+    def note_days_of_24_hours(self) -> None:
+        if not self.installation.zone.is_fixed:
+            self.problems.note(
+                "depends-on-zone",
+                self.source,
+                f"function {self.name} counts days of 24 hours, "
+                f"so any daylight saving in {self.installation.timezone} shifts its periods",
+                f"Never change the zone of a {self.title} that holds data; "
+                "`diff` shows what would move.",
+            )
 
     def has(self, name: str) -> bool:
         return bool(self.values.get(name))
@@ -73,6 +86,33 @@ class Properties:
         if number < least:
             raise self.bad(name, f"must be at least {least}")
         return number
+
+    def slot_lengths(self, totals: range, least: int) -> list[int]:
+        """How many slots each partition has. Together they must have one of `totals`."""
+        counts, lengths = (
+            [self.as_number(name, item, least) for item in split(self.text(name))]
+            for name in ("partitionCount", "partitionLength")
+        )
+        if len(counts) != len(lengths):
+            raise self.bad("partitionLength", "and its partitionCount are lists of unequal length")
+        runs = list(zip(counts, lengths, strict=True))
+        total = sum(count * length for count, length in runs)
+        if total not in totals or sum(counts) > totals[-1]:
+            wanted = f"{totals[0]:,}" + (f" to {totals[-1]:,}" if len(totals) > 1 else "")
+            raise LoadError(
+                "slot-total",
+                self.source_of("partitionLength"),
+                f"the {sum(counts):,} partitions of function {self.name} "
+                f"add up to {total:,} slots, not {wanted}",
+                f"Make the sum of partitionCount × partitionLength {wanted}.",
+            )
+        return [length for count, length in runs for _ in range(count)]
+
+    def slice(self, name: str, default: str) -> Slice:
+        """Written as start:end, or as n for the first n characters and -n for the last."""
+        texts = self.text(name, default).split(":", 1)
+        bounds = [self.as_number(name, bound.strip() or "0") for bound in texts]
+        return Slice(*bounds) if len(bounds) == 2 else Slice(min(*bounds, 0), max(*bounds, 0))
 
     def default_node(self) -> int:
         position = self.number("defaultNode", -1)

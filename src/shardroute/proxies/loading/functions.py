@@ -1,0 +1,111 @@
+"""The `function` elements of a config, and the rules that tables make of them."""
+
+from collections.abc import Callable, Hashable, Iterator
+from typing import NamedTuple
+
+from shardroute.model.algorithm import Algorithm
+from shardroute.model.layout import ConfigLine, Problem, Rule
+from shardroute.placement.counted import Counted
+from shardroute.placement.private import Private
+from shardroute.proxies.loading.installation import Installation
+from shardroute.proxies.loading.problems import Definitions, LoadError, Problems
+from shardroute.proxies.loading.properties import Properties
+from shardroute.proxies.loading.xml import Element
+
+
+class Function(NamedTuple):
+    # A function that depends on its table is made from the name of its data file and a node count.
+    algorithm: Algorithm | Callable[[str, int], Algorithm]
+    partitions: int = 0  # how many positions the proxy insists on at start-up
+    highest: int = -1  # the highest position that it can give, if that is fixed
+    formula: Hashable = None  # as in a Rule
+
+
+class Use(NamedTuple):
+    """A table, or a schema's default, that is to be placed by a function."""
+
+    schema: str
+    table: str
+    size: int
+    source: ConfigLine
+
+
+def counted(algorithm: Counted) -> Function:
+    return Function(algorithm, algorithm.count, algorithm.count - 1)
+
+
+class Functions:
+    def __init__(
+        self,
+        elements: Iterator[Element],
+        build: Callable[[Properties], Function],
+        installation: Installation,
+        problems: Problems,
+    ) -> None:
+        """`build` knows the proxy's own classes, and raises LoadError for a broken function."""
+        self._title = installation.proxy.title
+        self._problems = problems
+        self.defined = Definitions[tuple[Function, Properties]]("function", problems)
+
+        def read(element: Element) -> tuple[Function, Properties]:
+            properties = Properties(element, installation, problems)
+            return _supplied(properties) or build(properties), properties
+
+        for element in elements:
+            self.defined.add(element.get("name"), element.source, read, element)
+
+    def rule(self, name: str, column: str, use: Use) -> Rule:
+        """The function `name` as a rule of the same name. Raises LoadError."""
+        return self.named_rule(name, None, name, column, use)
+
+    def named_rule(
+        self, name: str, source: ConfigLine | None, function_name: str, column: str, use: Use
+    ) -> Rule:
+        function, properties = self.defined.use(function_name, use.source)
+        algorithm = function.algorithm
+        if not isinstance(algorithm, Algorithm):
+            algorithm = algorithm(f"{name}_{use.schema}_{use.table.upper()}", use.size)
+        if misfit := self._misfit(function, function_name, use):
+            self._problems.add(misfit)
+        return Rule(
+            name,
+            (column,),
+            function_name,
+            properties.class_name.rpartition(".")[2],
+            algorithm,
+            source or properties.source,
+            properties.source,
+            formula=function.formula,
+        )
+
+    def _misfit(self, function: Function, name: str, use: Use) -> Problem | None:
+        fix = "List more nodes, or change the function."
+        if function.partitions > use.size:
+            message = (
+                f"function {name} has {function.partitions} partitions "
+                f"but the table has room for {use.size}, so {self._title} will not start"
+            )
+            return LoadError("too-few-nodes", use.source, message, fix).problem
+        if function.highest >= use.size:
+            message = (
+                f"function {name} can give position {function.highest} "
+                f"but the table's last is {use.size - 1}, so some keys have no node"
+            )
+            return LoadError("position-past-nodes", use.source, message, fix).problem
+        return None
+
+
+def _supplied(properties: Properties) -> Function | None:
+    """The user's own Python for the function's class, which may be named without its package."""
+    factories, full_name = properties.installation.functions, properties.class_name
+    name = full_name if full_name in factories else full_name.rpartition(".")[2]
+    if name not in factories:
+        return None
+    from shardroute.placement.custom import CheckedPlacement, describe
+
+    try:
+        placement = CheckedPlacement(name, factories[name], properties.values)
+    except Exception as error:
+        message = f"your function for {name} cannot be set up: {describe(error)}"
+        raise LoadError("bad-function", properties.source, message, "Correct it.") from error
+    return Function(Private(name, placement))

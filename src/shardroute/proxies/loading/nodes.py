@@ -1,0 +1,160 @@
+"""The elements that define hosts and nodes, and the lists by which tables name nodes."""
+
+import re
+from collections.abc import Iterable
+from itertools import product, zip_longest
+
+from shardroute.model import limits
+from shardroute.model.findings import Severity
+from shardroute.model.layout import ConfigLine, DataNode, Problem, Shard
+from shardroute.placement.java import hash_code
+from shardroute.proxies.loading.names import expand
+from shardroute.proxies.loading.problems import LoadError, Problems, undefined
+from shardroute.proxies.loading.xml import Element
+
+_DISTRIBUTE = re.compile(r"(?s)distribute\((.*)\)")
+# A JDBC URL can carry credentials before the host, or among the parameters after it.
+_ADDRESS = re.compile(
+    r"(?:[\w:]*://)?(?:[^=]*@/*)?([\w.-]+|\[[0-9a-fA-F:]+\])(:[0-9]+)?(?:[/?;,]|$)"
+)
+
+
+def address_of(server: Element) -> str:
+    """The host and port in an element's `url`, or "" if they cannot be told from the rest."""
+    match = _ADDRESS.match(server.get("url").replace(" ", ""))
+    return match[1] + (match[2] or "") if match else ""
+
+
+def check_servers(servers: Iterable[Element], naming: str, problems: Problems) -> None:
+    """Each needs a user, and a name of its own in the attribute `naming`."""
+    seen: dict[str, ConfigLine] = {}
+    for server in servers:
+        for attribute in (naming, "url", "user"):
+            if not server.get(attribute):
+                problems.add(server.lack_of(attribute).problem)
+        name = server.get(naming)
+        if name in seen:
+            problems.duplicate(f"{server.name} {name}", server.source, seen[name])
+        seen.setdefault(name, server.source)
+
+
+def check_plain_url(server: Element, problems: Problems, fix: str) -> None:
+    if server.get("url") and not re.fullmatch(r"[^:]*:\s*\d{1,9}", server.get("url")):
+        message = f"the url of <{server.name}> is not of the form host:port"
+        problems.error("bad-url", server.source, message, fix)
+
+
+class Nodes:
+    """A proxy's subclass gives its spelling, where that differs."""
+
+    tag = "dataNode"  # also the attribute that lists nodes
+    host_tag = "dataHost"  # also the attribute by which a node names its host
+    distributes = True  # whether a list may be written as distribute(…)
+    is_strict = False  # whether it refuses a list with one name, and two nodes that are the same
+
+    def __init__(self, root: Element, hosts: Element | None, problems: Problems) -> None:
+        """`hosts` is the root of the file that defines them, if it is there."""
+        self.problems = problems
+        self._knows_hosts = hosts is not None
+        self._hosts: dict[str, tuple[str, ConfigLine]] = {}
+        self._nodes: dict[str, DataNode] = {}
+        self._sources: dict[str, ConfigLine] = {}
+        self._faults: dict[str, Problem] = {}
+        self._lists: dict[str, tuple[Shard, ...]] = {}
+        self._databases: dict[tuple[str, str], DataNode] = {}
+        for element in hosts.descendants(self.host_tag) if hosts else ():
+            self._add_host(element)
+        for element in root.descendants(self.tag):
+            try:
+                self._add_nodes(element)
+            except LoadError as fault:
+                problems.add(fault.problem)
+
+    def writer_of(self, host: Element) -> Element | None:
+        """The server that takes a host's writes. It also reports the host's problems."""
+        raise NotImplementedError
+
+    def all(self) -> tuple[DataNode, ...]:
+        return tuple(self._nodes.values())
+
+    def shards(self, element: Element) -> tuple[Shard, ...]:
+        """One for each node that an element lists. Raises LoadError.
+
+        Tables with the same list share one tuple, since there may be thousands.
+        """
+        text = element.require(self.tag)
+        if text not in self._lists:
+            dealt = _DISTRIBUTE.fullmatch(text) if self.distributes else None
+            names = expand(dealt[1] if dealt else text, element.source)
+            if not names:
+                raise element.lack_of(self.tag)
+            for name in names:
+                if name not in self._nodes:
+                    raise undefined("node", name, element.source, self._nodes)
+                if name in self._faults:
+                    raise LoadError.of(self._faults[name])
+            nodes = [self._nodes[name] for name in names]
+            nodes = _distribute(nodes, len(self._hosts)) if dealt else nodes
+            self._lists[text] = tuple(map(Shard, nodes))
+        return self._lists[text]
+
+    def _add_host(self, element: Element) -> None:
+        name, writer = element.get("name"), self.writer_of(element)
+        if name in self._hosts:
+            self.problems.duplicate(f"{self.host_tag} {name}", element.source, self._hosts[name][1])
+        self._hosts.setdefault(name, (address_of(writer) if writer else "", element.source))
+
+    def _add_nodes(self, element: Element) -> None:
+        source = element.source
+        names, hosts, databases = (
+            expand(element.require(each), source) for each in ("name", self.host_tag, "database")
+        )
+        if len(names) == 1 and not self.is_strict:
+            hosts, databases = [element.get(self.host_tag)], [element.get("database")]
+        if len(names) != len(hosts) * len(databases):
+            message = f"{len(names)} names for {len(hosts)} hosts × {len(databases)} databases"
+            fix = "Give one name for each host and database."
+            raise LoadError("bad-list", source, message, fix)
+        if len(self._nodes) + len(names) > limits.LIST_NAMES:
+            message = f"there are more nodes than the limit of {limits.LIST_NAMES:,}"
+            raise LoadError("bad-list", source, message, "Correct the range.")
+        for host in hosts:
+            if host not in self._hosts and self._knows_hosts:
+                self.problems.add(undefined("host", host, source, self._hosts).problem)
+        for name, (host, database) in zip(names, product(hosts, databases), strict=True):
+            self._add_node(name, host, database, source)
+
+    def _add_node(self, name: str, host: str, database: str, source: ConfigLine) -> None:
+        if name in self._nodes:
+            what = f"{self.tag} {name}"
+            self._faults[name] = self.problems.duplicate(what, source, self._sources[name])
+            return
+        address = self._hosts[host][0] if host in self._hosts else ""
+        node = self._nodes[name] = DataNode(name, host, database, len(self._nodes), address)
+        self._sources[name] = source
+        first = self._databases.setdefault((address or host, database), node)
+        if first is not node:
+            message = (
+                f"{first.name} and {name} are both the database {database} on {address or host}, "
+                "so a table on both returns its rows twice"
+            )
+            severity = Severity.ERROR if self.is_strict and first.host == host else Severity.WARNING
+            fix = "Give each node a database of its own."
+            self.problems.add(Problem("shared-database", severity, source, message, fix))
+
+
+def _distribute(nodes: list[DataNode], host_count: int) -> list[DataNode]:
+    """Deal nodes out host by host, with hosts in the order of a `java.util.HashMap`."""
+    by_host: dict[str, list[DataNode]] = {}
+    for node in nodes:
+        by_host.setdefault(node.host, []).append(node)
+    buckets = 1 << max(host_count - 1, 0).bit_length()
+    while len(by_host) > buckets * 3 // 4:
+        buckets *= 2
+
+    def bucket(host: str) -> int:
+        code = int(hash_code(host)) & 0xFFFF_FFFF
+        return (code ^ (code >> 16)) % buckets
+
+    rounds = zip_longest(*(by_host[host] for host in sorted(by_host, key=bucket)))
+    return [node for dealt in rounds for node in dealt if node]

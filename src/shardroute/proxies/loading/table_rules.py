@@ -1,0 +1,73 @@
+"""A rule.xml: its functions, and the table rules that give each a column."""
+
+import os
+from collections.abc import Callable
+from typing import NamedTuple
+
+from shardroute.model.layout import ConfigLine, Problem, Rule
+from shardroute.proxies.loading.functions import Function, Functions, Use
+from shardroute.proxies.loading.grammar import TEXT, Grammar, Tag
+from shardroute.proxies.loading.installation import Installation
+from shardroute.proxies.loading.names import column_name
+from shardroute.proxies.loading.problems import Definitions, LoadError, Problems
+from shardroute.proxies.loading.properties import Properties
+from shardroute.proxies.loading.xml import Element, read_xml
+
+RULE_TAGS = {
+    "tableRule": Tag("rule+", "name"),
+    "rule": Tag("columns algorithm"),
+    "columns": Tag(TEXT),
+    "algorithm": Tag(TEXT),
+    "function": Tag("property*", "name class"),
+    "property": Tag(TEXT, "name:token"),
+}
+
+
+class _TableRule(NamedTuple):
+    column: str
+    function: str
+    source: ConfigLine
+
+
+class TableRules:
+    def __init__(
+        self,
+        grammar: Grammar,
+        build: Callable[[Properties], Function],
+        installation: Installation,
+        problems: Problems,
+    ) -> None:
+        self._title = installation.proxy.title
+        self._problems = problems
+        self._rules = Definitions[_TableRule]("rule", problems)
+        self._absence: Problem | None = None
+        file = installation.folder.file("rule.xml")
+        if not os.path.exists(file):
+            self._absence = problems.missing_file(file, "schema.xml")
+            return
+        root = read_xml(file, grammar.root)
+        grammar.check(root, problems)
+        self._functions = Functions(root.descendants("function"), build, installation, problems)
+        for element in root.descendants("tableRule"):
+            self._rules.add(element.get("name"), element.source, self._read, element)
+
+    def _read(self, element: Element) -> _TableRule:
+        columns = [column_name(each.text()) for each in element.descendants("columns")]
+        algorithms = list(element.descendants("algorithm"))
+        if len(columns) != 1 or len(algorithms) != 1 or not columns[0] or "," in columns[0]:
+            message = f"rule {element.get('name')} must have one column and one algorithm"
+            fix = f"{self._title} shards by a single column."
+            raise LoadError("bad-rule", element.source, message, fix)
+        name, source = algorithms[0].text().strip(), algorithms[0].source
+        self._functions.defined.require(name, source)
+        if name != algorithms[0].text():
+            message = f"{self._title} takes the space around {name} as part of the function's name"
+            self._problems.error("undefined-function", source, message, "Remove the space.")
+        return _TableRule(columns[0], name, element.source)
+
+    def rule(self, name: str, use: Use) -> Rule:
+        """Raises LoadError."""
+        if self._absence:
+            raise LoadError.of(self._absence)
+        rule = self._rules.use(name, use.source)
+        return self._functions.named_rule(name, rule.source, rule.function, rule.column, use)
