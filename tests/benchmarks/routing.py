@@ -1,50 +1,67 @@
-"""`Router.route` on each workload, as a multiple of sqlglot's parse of the same statements."""
+"""`Router.route` on each workload, beside the proxy's own router at the same work."""
 
 import random
 
 from benchmarks.timing import report, seconds, sqlglot_rate
 from benchmarks.workloads import workloads
-from samples import SHOP
+from samples import DATA, SHOP
 from shardroute import Router
 
-# Three times the multiple that Mycat's own router reaches; the last is bound by sqlglot.
-TARGETS = {
-    "select-by-id": 25.5,
-    "select-by-date": 22.8,
-    "insert-one": 33.3,
-    "insert-batch-by-id": 47.4,
-    "insert-batch-by-date": 35.1,
-    "application-mix": 21.9,
-    "every-shape-new": 0.3,
+# Each proxy's parser, router and rewriter, warm, as a multiple of sqlglot's parse rate.
+PROXY_RATES = {
+    "select-by-id": 10.7,
+    "select-by-date": 10.2,
+    "insert-one": 13.8,
+    "insert-batch-by-id": 16.4,
+    "insert-batch-by-date": 12.7,
+    "application-mix": 6.3,
+    "every-shape-new": 7.1,
+    "ss-select-by-keys": 2.05,
+    "ss-insert-one": 2.1,
+    "ss-insert-batch": 3.35,
+    "ss-application-mix": 1.1,
 }
 
 
 def shop():
-    return Router.from_mycat(SHOP, schema="shop", timezone="Asia/Shanghai")
+    return Router.from_mycat(SHOP, "shop", "Asia/Shanghai", mycat_version="1.6.7.6")
 
 
-def read_nodes(statements):
-    route = shop().route
+def router_for(workload):
+    if workload.startswith("ss-"):
+        return Router.from_shardingsphere(DATA / "shardingsphere/shop/shop.yaml", timezone="UTC")
+    return shop()
+
+
+def read_targets(router, statements):
+    route = router.route
     for sql in statements:
-        _ = route(sql).nodes
-
-
-def read_targets(statements):
-    route = shop().route
-    for sql in statements:
-        result = route(sql)
-        _ = result.nodes
-        for target in result.targets:
+        for target in route(sql).targets:
             _ = target.sql
 
 
-def run(seed):
-    report("workload", "statements/s", "sqlglot's", "ratio", "target")
+def read_findings(router, statements):
+    route = router.route
+    for sql in statements:
+        result = route(sql)
+        for target in result.targets:
+            _ = target.sql
+        _ = result.findings
+
+
+def run(seed, only=""):
+    report("workload", "statements/s", "÷ sqlglot", "÷ proxy", "with findings")
     for name, statements in workloads(seed).items():
-        work = read_targets if "batch" in name else read_nodes
-        rate = len(statements) / seconds(lambda: work(statements))
+        if only not in name:
+            continue
+        layout = router_for(name).layout
         parsed = sqlglot_rate(statements[: 150 if "batch" in name else 5000])
-        report(name, f"{rate:,.0f}", f"{parsed:,.0f}", f"{rate / parsed:.2f}", TARGETS[name])
+        targets, findings = (
+            len(statements) / seconds(lambda: work(Router(layout, "shop"), statements))
+            for work in (read_targets, read_findings)
+        )
+        ratios = [f"{rate / parsed / PROXY_RATES[name]:.2f}" for rate in (targets, findings)]
+        report(name, f"{targets:,.0f}", f"{targets / parsed:.1f}", *ratios)
     router = shop()
     keys = random.Random(seed).sample(range(10**9), 100_000)
     calls = {
@@ -58,3 +75,8 @@ def run(seed):
     }
     for name, call in calls.items():
         report(name, f"{len(keys) / seconds(lambda: list(map(call, keys))):,.0f}")
+    rows = [(key, "name") for key in keys]
+    insert = "INSERT INTO users (id, name) VALUES (%s, %s)"
+    report(
+        "route_batch, rows", f"{len(rows) / seconds(lambda: router.route_batch(insert, rows)):,.0f}"
+    )

@@ -93,7 +93,7 @@ def _read_key(text: str, session: Session, table: Table) -> object:
 
 
 def _typed(text: str, session: Session, table: Table, column: str) -> object:
-    """Where a function tells 42 from '42', digits are a number unless quoted or declared as text."""
+    """Where a function tells 42 from '42', digits are a number unless quoted or declared text."""
     if not session.catalog.layout.proxy.types_keys:
         return text
     if len(text) > 1 and text[0] == text[-1] == "'":

@@ -38,6 +38,7 @@ class Proxy:
     node_hint = ""  # a hint that names the node {}
     key_requirement = ""  # what the config calls a table that must be narrowed
     trims_keys = False  # whether text reaches a function trimmed, and out of one pair of quotes
+    telling_words: tuple[str, ...] = ()  # it finds these even inside a name, in lower case
     types_keys = False  # whether a function may tell the number 42 from the text '42'
     sequence_words = (
         ""  # how a string starts, in lower case, that it replaces by a sequence's value

@@ -11,10 +11,12 @@ from shardroute.model.predictions import Prediction, unknown
 from shardroute.model.proxy import Predictor
 from shardroute.placement.tables import NodeIndex
 from shardroute.planning.catalog import Catalog, Definitions
+from shardroute.planning.run.borrowed import BorrowedResolution, may_name_stand_in, words_of
 from shardroute.planning.run.cells import CellPlan
 from shardroute.planning.run.fixed_plan import Refusal
 from shardroute.planning.run.hinted import HintedResolution
 from shardroute.planning.run.plan import Plan, Resolution
+from shardroute.planning.run.stand_ins import numbered
 from shardroute.sql.bound import BoundStatement, checked_params
 from shardroute.sql.clocks import Clock
 from shardroute.sql.scanner import Scan, scan
@@ -22,6 +24,10 @@ from shardroute.sql.scanner import Scan, scan
 # Real traffic has a few hundred shapes. Each counts as its text, and this much for its plan.
 _PLAN_SIZE: Final = 500
 _ROOM: Final = 4 * 1024 * 1024
+# A shape borrows a plan the first few times, and then gets its own, which runs faster.
+_TIMES_BORROWED: Final = 4
+_SHAPES_BEFORE_SHARING: Final = 16  # so that a short run does not pay for the vocabulary
+_LONGEST_BORROWER: Final = 16 * 1024
 _MAX_DATABASES: Final = 1024
 
 
@@ -32,6 +38,53 @@ class Planner:
         self.catalog: Final = catalog
         self._plans: Final[BoundedCache[str, Plan]] = BoundedCache(_ROOM)
         self._cells: Final[BoundedCache[str, CellPlan | Refusal]] = BoundedCache(_ROOM)
+        self._sightings: Final[BoundedCache[str, int]] = BoundedCache(_ROOM)
+        self._shareable: Final[BoundedCache[str, bool]] = BoundedCache(_ROOM)
+        self._vocabulary: dict[str, int] = {}
+        self._telling_words: Final[list[str]] = [*catalog.layout.proxy.telling_words]
+        self._new_shapes = 0
+
+    def run(self, bound: BoundStatement) -> Resolution:
+        plan = self._plans.get(bound.scan.shape)
+        if plan is not None:
+            return plan.run(bound)
+        borrowed = self._borrowed(bound)
+        return self.plan(bound.scan).run(bound) if borrowed is None else borrowed
+
+    def _borrowed(self, bound: BoundStatement) -> Resolution | None:
+        """From the shape that differs only in having its ordinary columns numbered."""
+        own = bound.scan
+        self._new_shapes += 1
+        times = self._sightings.get(own.shape) or 0
+        is_early = self._new_shapes <= _SHAPES_BEFORE_SHARING
+        if is_early or times >= _TIMES_BORROWED or len(own.text) > _LONGEST_BORROWER:
+            return None
+        self._sightings.put(own.shape, times + 1, len(own.shape) + _PLAN_SIZE)
+        names = numbered(own, self._vocabulary or self._learn_vocabulary(), self._telling_words)
+        if names is None:
+            return None
+        copy = scan(names.text)
+        try:
+            if not self._can_share(copy.shape):
+                return None
+            route = self.plan(copy).run(BoundStatement(copy, bound.params, bound.clock))
+        except RouteError:
+            return None  # its own plan will say so in its own words
+        return BorrowedResolution(bound, route, names, self.plan)
+
+    def _learn_vocabulary(self) -> dict[str, int]:
+        from shardroute.planning.build.sharing import vocabulary_of
+
+        self._vocabulary = vocabulary_of(self.catalog)
+        return self._vocabulary
+
+    def _can_share(self, shape: str) -> bool:
+        verdict = self._shareable.get(shape)
+        if verdict is None:
+            from shardroute.planning.build.sharing import can_share
+
+            verdict = self._shareable.put(shape, can_share(shape), len(shape) + _PLAN_SIZE)
+        return verdict
 
     def plan(self, scan: Scan) -> Plan:
         plan = self._plans.get(scan.shape)
@@ -78,7 +131,9 @@ class Planners:
         bound = BoundStatement(
             scanned, None if params is None else checked_params(scanned, params), clock
         )
-        hint = self.layout.proxy.read_hint(scanned) if scanned.hints else None
+        if not scanned.hints:
+            return planner.run(bound)
+        hint = self.layout.proxy.read_hint(scanned)
         if hint is None:
             return planner.plan(scanned).run(bound)
         bound.hint, scanned.hint_end = hint, hint.end
@@ -112,4 +167,9 @@ class Planners:
             predictor = self._predictor = self.layout.proxy.predictor()
         if predictor is None:
             return unknown(f"{self.layout.proxy.title}'s own route is not predicted")
-        return predictor(self, planner, resolution)
+        if not isinstance(resolution, BorrowedResolution):
+            return predictor(self, planner, resolution)
+        prediction = predictor(self, planner, resolution.copy)
+        if may_name_stand_in(prediction.reason + words_of([*prediction.findings])):
+            return predictor(self, planner, resolution.own())
+        return prediction

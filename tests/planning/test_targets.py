@@ -1,0 +1,59 @@
+"""A route's targets run and add up, or it is flagged."""
+
+import pytest
+
+from samples import SHOP
+from shardroute import Router
+
+ROUTER = Router.from_mycat(SHOP, "shop", "UTC", mycat_version="1.6.7.6")
+
+
+def is_flagged(route):
+    return "cross-node-join" in [finding.code for finding in route.findings]
+
+
+@pytest.mark.parametrize(
+    ("sql", "positions"),
+    [
+        ("SELECT id FROM clicks UNION ALL SELECT id FROM clicks", [0, 1, 2, 3]),
+        (" UNION ALL ".join(["SELECT 1 FROM clicks"] * 9), [0, 1, 2, 3]),
+        (
+            "WITH c AS (SELECT * FROM clicks) "
+            "SELECT * FROM c WHERE id = 1 UNION ALL SELECT * FROM c WHERE id = 2",
+            [1, 2],
+        ),
+        ("SELECT * FROM clicks a JOIN clicks b USING (id) WHERE id IN (1, 3)", [1, 3]),
+        ("INSERT INTO clicks (id, n) VALUES (1, (SELECT 2 FROM shop.clicks c WHERE id = 5))", [1]),
+    ],
+)
+def test_mentions_of_one_table_take_one_sub_table(sql, positions):
+    route = ROUTER.route(sql)
+    wanted = [sql.replace("shop.", "").replace("clicks", f"clicks_{at}") for at in positions]
+    assert [target.sql for target in route.targets] == wanted
+    assert not is_flagged(route)
+
+
+def test_a_join_of_two_single_sub_tables_is_one_target():
+    route = ROUTER.route("SELECT * FROM clicks a, clicks b WHERE a.id = 1 AND b.id = 2")
+    assert [target.tables for target in route.targets] == [("clicks_1", "clicks_2")]
+    assert not is_flagged(route)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT id FROM users UNION ALL SELECT id FROM countries",
+        "SELECT id FROM users UNION ALL SELECT 1",
+        "SELECT id FROM users UNION ALL SELECT id FROM events",
+        "SELECT * FROM clicks a JOIN clicks b ON a.n = b.n",
+        "SELECT * FROM clicks WHERE id = 1 AND n IN (SELECT n FROM clicks)",
+        "WITH c AS (SELECT * FROM clicks) SELECT * FROM c a, c b WHERE a.id = 1 AND b.id = 2",
+        "INSERT INTO clicks (id, n) VALUES (1, (SELECT MAX(n) FROM clicks))",
+        "INSERT INTO users (id) SELECT id FROM countries",
+        "SELECT 1 FROM " + ", ".join(f"clicks c{number}" for number in range(12)),
+    ],
+)
+def test_targets_that_do_not_add_up_are_flagged(sql):
+    route = ROUTER.route(sql)
+    assert route.targets
+    assert is_flagged(route)
