@@ -44,8 +44,9 @@ class Zones:
     def __init__(self, server: dt.tzinfo | None, setting: str) -> None:
         self.server: Final = server
         self.setting: Final = setting
-        self.may_differ: Final = setting.upper() not in ("", "SYSTEM", "DEFAULT")
-        self.session: Final = zone_named(setting) if self.may_differ else server
+        is_set = setting.upper() not in ("", "SYSTEM", "DEFAULT")
+        self.session: Final = zone_named(setting) if is_set else server
+        self.may_differ: Final = is_set and (server is None or self.session != server)
 
 
 SERVER_ZONE_ONLY: Final = Zones(None, "")

@@ -2,12 +2,14 @@
 
 # mypyc: compile
 
+import datetime as dt
 import re
 from typing import Final
 
 from mypy_extensions import i64
 
 from shardroute.model import wallclock
+from shardroute.sql.clocks import converted, zone_named
 from shardroute.sql.lexer import COLON, MINUS, SPACE, char_at, code_at, codes_of
 from shardroute.sql.values import Moment, short_whole_number
 
@@ -19,6 +21,10 @@ _SEPARATED: Final = re.compile(
 )
 _PACKED: Final = re.compile(
     r"(\d\d|\d{4})(\d\d)(\d\d)(?:(\d\d)(\d\d)(\d\d)(?:\.(\d{0,6}))?)?", re.ASCII
+)
+# Servers differ on more than six digits of a second, and on a zone after the time.
+_DISPUTED: Final = re.compile(
+    r"(.{6,12}?\d\d:?\d\d:?\d\d)(?:(\.\d{0,6})(\d*))?(Z|[-+]\d\d:\d\d)?", re.ASCII
 )
 
 
@@ -35,6 +41,24 @@ def read_date(value: object) -> Moment | None:
         if moment is not None:
             return moment
     return _read_any_spelling(value.strip(" "))
+
+
+def read_disputed(value: object, zone: dt.tzinfo | None) -> tuple[Moment, Moment] | None:
+    """A time that `read_date` declines, as older servers read it and as MySQL 8 does in `zone`."""
+    found = _DISPUTED.fullmatch(value.strip(" ")) if isinstance(value, str) else None
+    older = read_date(found[1] + (found[2] or "")) if found else None
+    if found is None or older is None:
+        return None
+    earliest = latest = older.time + ((found[3] or "") >= "5")
+    if found[4]:
+        earliest, latest = converted(earliest, zone_named(found[4].replace("Z", "+0:0")), zone)
+    return older, Moment(earliest, True, latest - earliest)
+
+
+def rounded(time: int, digits: int) -> int:
+    """A time as MySQL stores it in a column that keeps so many digits of a second."""
+    unit: int = 10 ** (6 - min(digits, 6))
+    return (time + unit // 2) // unit * unit
 
 
 def _read_iso(codes: bytes) -> Moment | None:

@@ -87,9 +87,9 @@ def _literal(node: exp.Literal) -> Constant | None:
 
 
 def _clock(node: exp.Expr, is_date: bool) -> Constant | None:
-    if node.this:  # NOW(6) has a fraction that a log does not record
-        return None
-    return Call(functions.to_date, [Now()]) if is_date else Now()
+    if is_date:
+        return Call(functions.to_date, [Now()])
+    return Call(functions.with_fraction, [Now()]) if node.this else Now()
 
 
 def _operation(node: exp.Expr) -> tuple[Function | None, list[exp.Expr]]:
@@ -109,8 +109,8 @@ def _operation(node: exp.Expr) -> tuple[Function | None, list[exp.Expr]]:
 
 def _named_call(node: exp.Expr, depth: int) -> Constant | None:
     name, arguments = node.name.lower(), node.expressions
-    if name in ("now", "sysdate") and not arguments:
-        return Now()
+    if name in ("now", "sysdate"):
+        return Call(functions.with_fraction, [Now()]) if arguments else Now()
     if name == SEQUENCE_FUNCTION:
         return _SEQUENCE
     if name in _SIGNS and len(arguments) == 2:

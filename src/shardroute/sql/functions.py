@@ -4,6 +4,7 @@ Each gets known values that are not NULL, and returns UNKNOWN unless it is sure 
 """
 
 import decimal
+import math
 import operator
 import re
 from collections.abc import Callable
@@ -33,7 +34,7 @@ def _arithmetic(operation: Callable[[Any, Any], Any], left: object, right: objec
     first, second = exact_number(left), exact_number(right)
     if first is None or second is None:
         return UNKNOWN
-    if isinstance(left, str | float) or isinstance(right, str | float):
+    if _is_approximate(left, right):
         return operation(float(first), float(second))
     try:
         with decimal.localcontext(_EXACT):
@@ -79,33 +80,54 @@ def _division(
         return UNKNOWN
 
 
+def _is_approximate(*values: object) -> bool:
+    """Whether MySQL works on them as doubles."""
+    return any(isinstance(value, str | float) for value in values)
+
+
 def divide(left: object, right: object) -> object:
-    return _division(lambda a, b: (a / b).quantize(_DIVISION_SCALE), left, right)
+    if _is_approximate(left, right):
+        return _division(lambda a, b: float(a) / float(b), left, right)
+
+    def quotient(dividend: Decimal, divisor: Decimal) -> Decimal:
+        scale = Decimal(0).quantize(dividend) * _DIVISION_SCALE
+        return (dividend / divisor).quantize(scale)
+
+    return _division(quotient, left, right)
 
 
 def divide_whole(left: object, right: object) -> object:
-    if isinstance(left, str | float) or isinstance(right, str | float):
+    if _is_approximate(left, right):
         return UNKNOWN
     return _division(lambda a, b: int(a // b), left, right)
 
 
 def remainder(left: object, right: object) -> object:
-    whole = isinstance(left, int) and isinstance(right, int)
-    return _division(lambda a, b: int(a % b) if whole else a % b, left, right)
+    is_whole = isinstance(left, int) and isinstance(right, int)
+    kind = int if is_whole else float if _is_approximate(left, right) else Decimal
+    return _division(lambda a, b: kind(a % b), left, right)
 
 
 def floor(value: object) -> object:
-    number = exact_number(value)
-    return UNKNOWN if number is None else number.__floor__()
+    return _whole(math.floor, value)
 
 
 def ceiling(value: object) -> object:
+    return _whole(math.ceil, value)
+
+
+def _whole(rounding: Callable[[Decimal], int], value: object) -> object:
     number = exact_number(value)
-    return UNKNOWN if number is None else number.__ceil__()
+    if number is None:
+        return UNKNOWN
+    return float(rounding(number)) if _is_approximate(value) else rounding(number)
 
 
 def to_whole_number(value: object) -> object:
     """CAST to SIGNED or UNSIGNED, for the values on which the two agree."""
+    if isinstance(value, str):  # only its first digits count: '1e1' and '1.9' are 1
+        digits = re.match(r" *\+?([0-9]{1,18})(?![0-9])", value)
+        return int(digits[1]) if digits else UNKNOWN
     number = exact_number(value)
     if number is None or number != int(number) or not 0 <= number < 2**63:
         return UNKNOWN
@@ -113,9 +135,8 @@ def to_whole_number(value: object) -> object:
 
 
 def concatenate(*values: object) -> object:
-    if not all(isinstance(value, str | int | Moment) for value in values):
-        return UNKNOWN
-    return "".join(as_text(value) or "" for value in values)
+    texts = [as_text(value) if isinstance(value, str | int | Moment) else None for value in values]
+    return UNKNOWN if None in texts else "".join(filter(None, texts))
 
 
 def compare(left: object, right: object) -> int | None:
@@ -123,10 +144,10 @@ def compare(left: object, right: object) -> int | None:
     first: Any
     second: Any
     if isinstance(left, Moment) or isinstance(right, Moment):
-        first, second = (moment and moment.time for moment in (read_date(left), read_date(right)))
-    elif isinstance(left, str) and isinstance(right, str):
+        return _compare_dates(left, right)
+    if isinstance(left, str) and isinstance(right, str):
         return 0 if left == right else None
-    elif any(isinstance(value, str | float) for value in (left, right)):
+    if _is_approximate(left, right):
         numbers = exact_number(left), exact_number(right)
         first, second = (None if number is None else float(number) for number in numbers)
     else:
@@ -134,6 +155,27 @@ def compare(left: object, right: object) -> int | None:
     if first is None or second is None:
         return None
     return int(first > second) - int(first < second)
+
+
+def _compare_dates(left: object, right: object) -> int | None:
+    """Arithmetic on a quoted date gives text, so both orders must agree: as dates and as text."""
+    first, second = read_date(left), read_date(right)
+    if (
+        first is None
+        or second is None
+        or (as_text(left), as_text(right)) != (str(first), str(second))
+    ):
+        return None
+    if first.time == second.time:
+        return (
+            0 if first.has_time == second.has_time and not first.time % wallclock.SECOND else None
+        )
+    return 1 if first.time > second.time else -1
+
+
+def with_fraction(now: object) -> object:
+    """NOW(6), of which only the second is known."""
+    return Moment(now.time, True, wallclock.SECOND - 1) if isinstance(now, Moment) else UNKNOWN
 
 
 def to_date(value: object) -> object:
@@ -144,7 +186,9 @@ def to_date(value: object) -> object:
 def to_datetime(value: object) -> object:
     moment = read_date(value)
     # A fraction is rounded, cut or kept, by server and by spelling.
-    return Moment(moment.time, True) if moment and not moment.time % wallclock.SECOND else UNKNOWN
+    if moment is None or moment.slack or moment.time % wallclock.SECOND:
+        return UNKNOWN
+    return Moment(moment.time, True)
 
 
 def year_of(value: object) -> object:
@@ -163,7 +207,7 @@ def last_day(value: object) -> object:
 def add_interval(unit: str, sign: int, value: object, amount: object) -> object:
     moment = read_date(value)
     parts = _interval_parts(unit, amount)
-    if moment is None or parts is None:
+    if moment is None or parts is None or (moment.slack and unit == "MICROSECOND"):
         return UNKNOWN
     months = sign * sum(count * _UNIT_MONTHS.get(name, 0) for name, count in parts)
     length = sign * sum(count * _UNIT_LENGTHS.get(name, 0) for name, count in parts)
@@ -175,7 +219,7 @@ def add_interval(unit: str, sign: int, value: object, amount: object) -> object:
     if not wallclock.midnight(1, 1, 1) <= time <= wallclock.LAST:
         return UNKNOWN
     is_timed = any(0 < _UNIT_LENGTHS.get(name, 0) < wallclock.DAY for name, _ in parts)
-    return Moment(time, moment.has_time or is_timed)
+    return Moment(time, moment.has_time or is_timed, moment.slack)
 
 
 def _interval_parts(unit: str, amount: object) -> list[tuple[str, int]] | None:

@@ -23,6 +23,7 @@ MAX_DIGITS: Final = 65
 ENCODING_ADVICE: Final = "name the file's encoding with --encoding"
 _UNDECODED: Final = re.compile("[\\ud800-\\udfff]")
 _NUMBER: Final = re.compile(r"[ \t\r\n]*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)", re.ASCII)
+_USUAL_WHOLE: Final = re.compile(r"0|-?[1-9][0-9]{0,19}")
 _STRING: Final = re.compile(r"""'((?:[^'\\]|\\.|'')*+)'|"((?:[^"\\]|\\.|"")*+)\"""", re.DOTALL)
 _SINGLE_QUOTED_ESCAPE: Final = re.compile(r"\\.|''", re.DOTALL)
 _DOUBLE_QUOTED_ESCAPE: Final = re.compile(r'\\.|""', re.DOTALL)
@@ -39,11 +40,12 @@ _ESCAPES: Final = {
 
 
 class Moment:
-    """A DATE or, with `has_time`, a DATETIME."""
+    """A DATE or, with `has_time`, a DATETIME. It may be up to `slack` later, as NOW(3) is."""
 
-    def __init__(self, time: int, has_time: bool) -> None:
+    def __init__(self, time: int, has_time: bool, slack: int = 0) -> None:
         self.time: Final = time
         self.has_time: Final = has_time
+        self.slack: Final = slack
 
     def __str__(self) -> str:
         return wallclock.iso_datetime(self.time) if self.has_time else wallclock.iso_date(self.time)
@@ -108,6 +110,14 @@ def short_whole_number(codes: bytes, start: i64, end: i64) -> i64:
         number = number * 10 + (char - lexer.ZERO)
         start += 1
     return number
+
+
+def usual_whole_number(text: str) -> int | None:
+    """The number that text spells, if that is how MySQL prints it."""
+    first = lexer.char_at(text, 0)
+    if first != lexer.MINUS and not lexer.is_digit(first):
+        return None
+    return int(text) if _USUAL_WHOLE.fullmatch(text) else None
 
 
 def _read_number(literal: str) -> object:
@@ -199,8 +209,10 @@ def as_text(value: object) -> str | None:
     """A value as a text column would store it, or None if that is not certain."""
     if isinstance(value, str):
         return value
-    if isinstance(value, (int, Moment)):
+    if isinstance(value, int):
         return str(value)
+    if isinstance(value, Moment):
+        return None if value.slack else str(value)
     if isinstance(value, bytes):
         return value.decode(errors="surrogateescape")
     number = exact_number(value)

@@ -41,15 +41,17 @@ class KeyReader:
         """Add the keys that equal `value`. False if they cannot be known."""
         raise NotImplementedError
 
-    def edge(self, value: object, upward: bool, strict: bool, carried: bool) -> int | None:
+    def edge(
+        self, value: object, upward: bool, strict: bool, bound: BoundStatement, carried: bool
+    ) -> int | None:
         """The least key above `value`, or the greatest below it; None if that cannot be known."""
         return None
 
-    def other_than(self, values: list[object], carried: bool) -> KeySet:
+    def other_than(self, values: list[object], bound: BoundStatement, carried: bool) -> KeySet:
         ranges: list[tuple[int, int]] = []
         for value in values:
-            below = self.edge(value, False, True, carried)
-            above = self.edge(value, True, True, carried)
+            below = self.edge(value, False, True, bound, carried)
+            above = self.edge(value, True, True, bound, carried)
             if below is not None and above is not None:
                 ranges.append((below + 1, above - 1))
         keys = KeySet(NO_NUMBERS, gaps(merged(ranges)))
@@ -117,6 +119,10 @@ class KeyColumn(KeyReader):
         """For a condition on the key that left every node in."""
         raise NotImplementedError
 
+    def scatters_equal_keys(self) -> bool:
+        """Whether two keys that MySQL takes for equal can have different tokens."""
+        return False
+
     def holds_like(self, other: "KeyColumn") -> bool:
         """Whether a literal compares with both columns in the same way."""
         return type(self) is type(other) and self.may_be_text() == other.may_be_text()
@@ -136,14 +142,18 @@ class KeyColumn(KeyReader):
 
     def stored(self, value: object) -> int | str | None:
         """What decides the place of a row inserted with `value`, if that is certain."""
-        return as_text(value)
+        return value if isinstance(value, int) else as_text(value)
 
     def has_findings(self, keys: KeySet) -> bool:
         """Whether `findings` could have anything to say about a set."""
         return bool(keys.texts)
 
     def findings(self, key: object) -> list[Finding]:
-        """What is worth saying about a key from `stored`, or from a KeySet."""
+        """What is worth saying about a key that a statement looks for."""
+        return []
+
+    def row_findings(self, values: list[object]) -> list[Finding]:
+        """The same for the SQL values of inserted rows."""
         return []
 
     def token(self, key: object) -> int:
@@ -240,13 +250,13 @@ class KeyColumn(KeyReader):
 
     def add_both_readings(self, text: str, value: int, keys: KeySet) -> None:
         """Add a spelling and the value that MySQL reads in it. One with a node is enough."""
-        text_has_node = self._has_node(text)
+        text_has_node = self.has_node(text)
         if text_has_node:
             keys.add_text(text)
-        if not text_has_node or self._has_node(value):
+        if not text_has_node or self.has_node(value):
             keys.numbers.append(value)
 
-    def _has_node(self, key: object) -> bool:
+    def has_node(self, key: object) -> bool:
         try:
             self.token(key)
         except RouteError as error:
@@ -255,7 +265,10 @@ class KeyColumn(KeyReader):
 
     def ambiguity(self, text: str, proxy_reading: str, mysql_reading: str) -> Finding:
         readings = f"{self.proxy.title} reads {text!r} as {proxy_reading}, MySQL as {mysql_reading}"
-        return Finding(FindingCode.KEY_AMBIGUOUS, f"{self._title()}: {readings}")
+        return self.doubt(readings)
+
+    def doubt(self, message: str) -> Finding:
+        return Finding(FindingCode.KEY_AMBIGUOUS, f"{self._title()}: {message}")
 
     def bad_key(self, fault: str) -> RouteError:
         return RouteError(ErrorCode.BAD_KEY, f"the key {self._title()} {fault}")

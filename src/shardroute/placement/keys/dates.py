@@ -2,51 +2,78 @@
 
 # mypyc: compile
 
+import datetime as dt
 from typing import Final
 
 from shardroute.model import wallclock
 from shardroute.model.algorithm import Algorithm, KeyFormat
-from shardroute.model.errors import ErrorCode, RouteError
+from shardroute.model.caches import BoundedCache
+from shardroute.model.errors import ErrorCode, RouteError, UndecidedKeyError, UnreadableKeyError
 from shardroute.model.findings import Finding
 from shardroute.model.reasons import Reason, Why, because
 from shardroute.placement.abilities import Clocked, Remarking
-from shardroute.placement.keys.columns import KeyColumn, KeyReader, KeySpec
+from shardroute.placement.keys.columns import KeyColumn, KeySpec
 from shardroute.placement.keys.keysets import KeySet
-from shardroute.placement.keys.numbers import whole_edge
+from shardroute.placement.zone import find_timezone
 from shardroute.sql.bound import BoundStatement
-from shardroute.sql.clocks import TimeSource
-from shardroute.sql.dates import read_date
+from shardroute.sql.clocks import TimeSource, Zones, converted
+from shardroute.sql.dates import read_date, read_disputed, rounded
 from shardroute.sql.definitions import Holds
-from shardroute.sql.values import Moment, as_text, exact_number
+from shardroute.sql.values import Moment, as_text
 
-_MAX_DAYS: Final = 2048
+_MAX_DAYS: Final = 8192
+_PLAIN_LENGTH: Final = len("2019-03-15 23:59:59")
+_TIME_LENGTH: Final = len(" 23:59:59")
+
+
+class Day:
+    """What all the keys of one day share, under a format with no time of day."""
+
+    def __init__(self, token: int) -> None:
+        self.token: Final = token
+        self.remarks: list[Finding] | None = None
 
 
 class DateColumn(KeyColumn):
     def __init__(self, spec: KeySpec, algorithm: Algorithm) -> None:
         super().__init__(spec, algorithm)
-        holds = spec.declared.holds if spec.declared else None
+        declared, zone = spec.declared, spec.layout.timezone
+        holds = declared.holds if declared else None
         assert algorithm.key_format is not None
         self.format: Final[KeyFormat] = algorithm.key_format
         self.holds: Final = holds
-        self._clocked: Final = algorithm if isinstance(algorithm, Clocked) else None
-        self._last_timed: tuple[int, KeyColumn] | None = None
-        self._day_tokens: Final[dict[str, int]] = {}
-        self._has_no_time: Final = holds is Holds.DATE
         # Such a column compares as text or as a number, which is date order for some spellings.
         self.is_spelt: Final = holds is Holds.TEXT or holds is Holds.NUMBER
+        self.session_zone: dt.tzinfo | None = find_timezone(zone) if zone else None
+        self._is_temporal: Final = holds is Holds.DATE or holds is Holds.DATETIME
+        self._may_be_timestamp: Final = declared is None or declared.type == "timestamp"
+        self._digits: Final[int] = (declared.scale or 0) if declared else 0  # of a second
+        self._clocked: Final = algorithm if isinstance(algorithm, Clocked) else None
+        self._last_timed: tuple[int, DateColumn] | None = None
+        self._last_shifted: SessionDateColumn | None = None
+        # Keys share few days, so each is worked out once, whatever time follows it.
+        self._is_daily: Final = self.format.truncate(wallclock.DAY - 1) == self.format.truncate(0)
+        self._days: Final[BoundedCache[int, Day]] = BoundedCache(_MAX_DAYS)
+        self._written_days: Final[BoundedCache[str, Day]] = BoundedCache(_MAX_DAYS)
 
     def at(self, clock: TimeSource) -> KeyColumn:
-        if self._clocked is None:
-            return self
+        column = self if self._clocked is None else self._timed(self._clocked, clock)
+        zones = clock.zones()
+        if not zones.may_differ or not self._may_be_timestamp:
+            return column
+        shifted = column._last_shifted
+        if shifted is None or shifted.zones is not zones:
+            shifted = column._last_shifted = SessionDateColumn(column, zones)
+        return shifted
+
+    def _timed(self, algorithm: Clocked, clock: TimeSource) -> "DateColumn":
         now = clock.now()
         if not isinstance(now, Moment):
             need = "depends on the time: give --now, or --timezone to use the clock"
             raise RouteError(ErrorCode.CONFIG, f"the rule of `{self.table.name}` {need}")
         last = self._last_timed
         if last is None or last[0] != now.time:
-            timed = DateColumn(self.spec, self._clocked.at(now.time))
-            last = self._last_timed = (now.time, timed)
+            last = self._last_timed = (now.time, DateColumn(self.spec, algorithm.at(now.time)))
         return last[1]
 
     def narrows_ranges(self, is_closed: bool) -> bool:
@@ -64,7 +91,7 @@ class DateColumn(KeyColumn):
 
     def is_date(self) -> bool:
         """Whether DATE() and YEAR() read the column as its rule does."""
-        if self.holds is Holds.DATE or self.holds is Holds.DATETIME:
+        if self._is_temporal:
             return True
         pattern = self.format.pattern
         return self.format.sorts_as_text and pattern.startswith("yyyy") and "d" in pattern
@@ -83,25 +110,54 @@ class DateColumn(KeyColumn):
         moment = read_date(text)
         return None if moment is None else moment.time
 
+    def token_of_value(self, value: int) -> int:
+        return self._day(value).token if self._is_daily else self.algorithm.place_value(value)
+
     def token_of_text(self, text: str) -> int:
-        """Rows share few days, so each day's token is remembered, whatever time follows it."""
-        day = text[: self.format.day_width + 1]
-        token = self._day_tokens.get(day)
-        if token is not None:
-            return token
+        day = self._plain_day(text)
+        if day is not None:
+            return day.token
         time = self.time_of(text)
         if time is None:
             return self.algorithm.place(self.handed_over(text))
-        token = self.token_of_value(time)
-        has_room = self.format.day_width > 0 and len(self._day_tokens) < _MAX_DAYS
-        if has_room and self._is_whole_day(day, time):
-            self._day_tokens[day] = token
-        return token
+        return self.token_of_value(time)
 
-    def _is_whole_day(self, day: str, time: int) -> bool:
-        """Whether the proxy reads `time` in `day`, and would in any key that starts so."""
-        written = self.format.write(time)
-        return day == written + " " or (day == written and len(day) <= self.format.day_width)
+    def token_between(self, earliest: int, latest: int) -> int:
+        """The token of a time that an unknown zone leaves in doubt."""
+        if self._straddles(earliest, latest):
+            raise UndecidedKeyError("its place depends on the server's zone: give --timezone")
+        return self.token_of_value(earliest)
+
+    def _straddles(self, first: int, second: int) -> bool:
+        if first == second:
+            return False
+        reach = self.algorithm.reach(min(first, second), max(first, second), self.size)
+        return reach.bit_count() > 1 or self.has_node(first) != self.has_node(second)
+
+    def _day(self, time: int) -> Day:
+        number = time // wallclock.DAY
+        return self._days.get(number) or self._days.put(
+            number, Day(self.algorithm.place_value(time))
+        )
+
+    def _plain_day(self, text: str) -> Day | None:
+        """The day of a key that is spelt as the format says, with or without a time to the second.
+
+        The proxy and MySQL then read the same day in it.
+        """
+        width = self.format.day_width
+        if width == 0 or (len(text) != width and len(text) != width + _TIME_LENGTH):
+            return None
+        start = text[: width + 1]
+        day = self._written_days.get(start)
+        if day is None:
+            time = self._agreed_time(text[:width])
+            if time is None or start not in (text[:width], text[:width] + " "):
+                return None
+            if self.format.write(time) != text[:width] or not self.has_node(time):
+                return None
+            day = self._written_days.put(start, self._day(time))
+        return day
 
     def explain(self, key: object) -> str:
         if isinstance(key, str) and self.format.read(self.handed_over(key)) is None:
@@ -111,7 +167,19 @@ class DateColumn(KeyColumn):
         return super().explain(key)
 
     def stored(self, value: object) -> int | str | None:
-        return value.time if isinstance(value, Moment) else as_text(value)
+        if isinstance(value, str) and (not self._is_temporal or self._plain_day(value) is not None):
+            return value
+        if not self._is_temporal:
+            return value.time if isinstance(value, Moment) else as_text(value)
+        # The column keeps the time alone, so later statements look for the row under that.
+        moment = read_date(value)
+        if moment is None and (disputed := read_disputed(value, self.session_zone)):
+            moment = disputed[1]
+            try:
+                self.token_between(moment.time, moment.time + moment.slack)
+            except UnreadableKeyError as error:
+                raise self.refusal(error) from None
+        return as_text(value) if moment is None else rounded(moment.time, self._digits)
 
     def _agreed_time(self, value: object) -> int | None:
         """The time in a value, unless it has none or two."""
@@ -132,9 +200,15 @@ class DateColumn(KeyColumn):
             is_number = isinstance(value, int) and self.holds is not Holds.TEXT
             if not is_number and (self.is_spelt or not isinstance(value, Moment)):
                 return False
+        if span := self._doubtful_span(value, bound):
+            keys.add_range(span[0], max(span[1], rounded(span[1], self._digits)))
+            self.note_ambiguity(value, bound)
+            return True
         time = self._agreed_time(value)
         if time is not None:
             keys.numbers.append(time)
+            if time % wallclock.SECOND and not self.is_spelt:
+                self._add_rounded(time, keys, bound)
             return True
         text, mysql = str(value), read_date(value)
         if mysql is None:
@@ -145,14 +219,40 @@ class DateColumn(KeyColumn):
         # A server may still make a date of it, as MariaDB does of '2019-03-15 noon'.
         return mysql is not None or not carried
 
-    def edge(self, value: object, upward: bool, strict: bool, carried: bool) -> int | None:
-        time = self._agreed_time(value) if isinstance(value, (str, int, Moment)) else None
-        if time is None or not self._compares_as_date(value, time):
+    def _add_rounded(self, time: int, keys: KeySet, bound: BoundStatement) -> None:
+        """To search an index, MySQL rounds a time as it would to store it."""
+        kept = rounded(time, self._digits)
+        if self._straddles(time, kept) and self.has_node(kept):
+            keys.numbers.append(kept)
+            bound.note(self._rounding(time, kept))
+
+    def _doubtful_span(self, value: object, bound: BoundStatement) -> tuple[int, int] | None:
+        """The first and last time that a value can stand for, if it is not just one."""
+        if isinstance(value, Moment):
+            return (value.time, value.time + value.slack) if value.slack else None
+        if self.is_spelt or not isinstance(value, str) or len(value) <= _PLAIN_LENGTH:
+            return None
+        disputed = None if read_date(value) else read_disputed(value, bound.zones().session)
+        if disputed is None:
+            return None
+        older, newer = disputed
+        return min(older.time, newer.time), max(older.time, newer.time + newer.slack)
+
+    def edge(
+        self, value: object, upward: bool, strict: bool, bound: BoundStatement, carried: bool
+    ) -> int | None:
+        time: int | None
+        if span := self._doubtful_span(value, bound):
+            time = None if self.is_spelt else span[0] if upward else span[1]
+        else:
+            time = self._agreed_time(value) if isinstance(value, (str, int, Moment)) else None
+            time = time if time is not None and self._compares_as_date(value, time) else None
+        if time is None:
             return None
         if not upward:
             return time - 1 if strict else time
         time = time + 1 if strict else time
-        return time + -time % wallclock.DAY if self._has_no_time and not carried else time
+        return time + -time % wallclock.DAY if self.holds is Holds.DATE and not carried else time
 
     def _compares_as_date(self, value: object, time: int) -> bool:
         if self.is_spelt:
@@ -161,64 +261,124 @@ class DateColumn(KeyColumn):
         return self.format.sorts_as_text or read_date(value) is not None
 
     def note_ambiguity(self, value: object, bound: BoundStatement) -> None:
-        for finding in self._ambiguities(value):
+        for finding in self._ambiguities(value, bound.zones().session):
             bound.note(finding)
 
-    def _ambiguities(self, value: object) -> list[Finding]:
+    def _ambiguities(self, value: object, zone: dt.tzinfo | None) -> list[Finding]:
         if not isinstance(value, (str, int)) or self._agreed_time(value) is not None:
             return []
         text = str(value)
         proxy, mysql = self.format.read(self.handed_over(text)), read_date(text)
         if proxy is None:
             return []
-        return [self.ambiguity(text, wallclock.iso(proxy), str(mysql or "no valid date"))]
+        if mysql is None and (disputed := read_disputed(text, zone)):
+            mysql = disputed[1]
+            last = max(proxy, mysql.time + mysql.slack)
+            if self.is_spelt or not self._straddles(min(proxy, mysql.time), last):
+                return []
+        reading = "a time in the server's zone" if mysql and mysql.slack else mysql
+        return [self.ambiguity(text, wallclock.iso(proxy), str(reading or "no valid date"))]
+
+    def _rounding(self, time: int, kept: int) -> Finding:
+        times = f"{wallclock.iso(time)} to {wallclock.iso(kept)}"
+        return self.doubt(f"MySQL may round {times}, which belongs elsewhere")
 
     def has_findings(self, keys: KeySet) -> bool:
         return True
 
     def findings(self, key: object) -> list[Finding]:
-        time = self.time_of(key) if isinstance(key, str) else key
+        if not isinstance(key, str):
+            return self._remarks(key) if isinstance(key, int) else []
+        time = self.time_of(key)
+        findings = self._ambiguities(key, self.session_zone)
+        return findings if time is None else findings + self._remarks(time)
+
+    def row_findings(self, values: list[object]) -> list[Finding]:
+        findings: list[Finding] = []
+        for value in values:
+            day = self._plain_day(value) if isinstance(value, str) else None
+            for finding in (
+                self._row_findings(value) if day is None or day.remarks is None else day.remarks
+            ):
+                if all([finding.code is not known.code for known in findings]):  # noqa: C419
+                    findings.append(finding)
+        return findings
+
+    def _row_findings(self, value: object) -> list[Finding]:
+        findings = self.findings(value.time if isinstance(value, Moment) else as_text(value))
+        moment = None if self.is_spelt else read_date(value)
+        if moment is None or not (moment.slack or moment.time % wallclock.SECOND):
+            return findings
+        kept = rounded(moment.time + moment.slack, self._digits)
+        is_moved = self._straddles(moment.time, kept)
+        return [*findings, self._rounding(moment.time, kept)] if is_moved else findings
+
+    def _remarks(self, time: int) -> list[Finding]:
         algorithm = self.algorithm
-        remark = (
-            algorithm.remark(time)
-            if isinstance(time, int) and isinstance(algorithm, Remarking)
-            else None
-        )
-        findings = self._ambiguities(key) if isinstance(key, str) else []
-        return findings if remark is None else [*findings, remark]
+        day = self._days.get(time // wallclock.DAY)
+        if day is not None and day.remarks is not None:
+            return day.remarks
+        key = self.format.truncate(time)
+        remark = algorithm.remark(key) if isinstance(algorithm, Remarking) else None
+        remarks = [] if remark is None else [remark]
+        if day is not None:
+            day.remarks = remarks
+        return remarks
 
 
-class CalendarPart(KeyReader):
-    """A function of a date key that is the same for a whole day or year."""
+class SessionDateColumn(DateColumn):
+    """A column that is or may be a TIMESTAMP, seen from a session in another zone.
 
-    def narrows_ranges(self, is_closed: bool) -> bool:
-        return True
+    A row's home is that of its time in the server's zone. The proxy knows nothing of that and
+    places rows as they are written, so a read takes both.
+    """
 
-    def add_equal(self, value: object, keys: KeySet, bound: BoundStatement, carried: bool) -> bool:
-        low, high = self.edge(value, True, False, carried), self.edge(value, False, False, carried)
-        if low is None or high is None:
-            return False
-        keys.add_range(low, high)
-        return True
+    def __init__(self, plain: DateColumn, zones: Zones) -> None:
+        super().__init__(plain.spec, plain.algorithm)
+        self._plain: Final = plain
+        self.zones: Final = zones
+        self.session_zone = zones.session
 
+    def _reach_on_server(self, low: int, high: int) -> int:
+        session, server = self.zones.session, self.zones.server
+        low, high = converted(low, session, server)[0], converted(high, session, server)[1]
+        return self._plain.reach_of_span(low, high)
 
-class DayOfKey(CalendarPart):
-    def edge(self, value: object, upward: bool, strict: bool, carried: bool) -> int | None:
-        moment = read_date(value)
-        if moment is None:
-            return None
-        day = moment.time // wallclock.DAY
-        # Servers differ on whether a time of day counts beside a DATE, so allow for both.
-        is_strict = strict and moment.time % wallclock.DAY == 0
-        if upward:
-            return (day + 1 if is_strict else day) * wallclock.DAY
-        return (day if is_strict else day + 1) * wallclock.DAY - 1
+    def reach_of_span(self, low: int, high: int) -> int:
+        return self._plain.reach_of_span(low, high) | self._reach_on_server(low, high)
 
+    def reach_of_key(self, key: int | str, strict: bool) -> int:
+        time = self._written_time(key)
+        shifted = 0 if time is None else self._reach_on_server(time, time)
+        return shifted | self._plain.reach_of_key(key, strict and not shifted)
 
-class YearOfKey(CalendarPart):
-    def edge(self, value: object, upward: bool, strict: bool, carried: bool) -> int | None:
-        year = whole_edge(exact_number(value), upward, strict)
-        # MySQL may read a number below 100 beside YEAR() as a two-digit year.
-        if year is None or year < 101 or year > 10_000:
-            return None
-        return wallclock.midnight(year, 1, 1) if upward else wallclock.midnight(year + 1, 1, 1) - 1
+    def _written_time(self, key: object) -> int | None:
+        if isinstance(key, int):
+            return key
+        moment = read_date(key)
+        return None if moment is None else moment.time
+
+    def token_of_value(self, value: int) -> int:
+        if self.holds is None:
+            return self._plain.token_of_value(value)
+        return self._plain.token_between(*converted(value, self.zones.session, self.zones.server))
+
+    def token_of_text(self, text: str) -> int:
+        time = None if self.holds is None else self._written_time(text)
+        return self._plain.token_of_text(text) if time is None else self.token_of_value(time)
+
+    def findings(self, key: object) -> list[Finding]:
+        return self._plain.findings(key) + self._shifts(key)
+
+    def row_findings(self, values: list[object]) -> list[Finding]:
+        shifts = [finding for value in values for finding in self._shifts(self.stored(value))]
+        return self._plain.row_findings(values) + shifts[:1]
+
+    def _shifts(self, key: object) -> list[Finding]:
+        time = self._written_time(key)
+        if time is None or self._reach_on_server(time, time) == self._plain.reach_of_span(
+            time, time
+        ):
+            return []
+        shift = f"a TIMESTAMP of {wallclock.iso(time)} in the session's time_zone"
+        return [self.doubt(f"{shift} may belong elsewhere in the server's zone")]

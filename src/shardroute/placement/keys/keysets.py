@@ -8,11 +8,14 @@ A KeySet may hold too much, never too little: it has every key that a needed row
 from bisect import bisect_left
 from typing import Final
 
+from shardroute.sql.collations import Collation, could_be_equal, loose_key
+
 # Beyond every BIGINT, signed or not, and every date.
 INFINITY: Final = 2**70
 
 NO_NUMBERS: Final[list[int]] = []
 _NO_TEXTS: Final[list[str]] = []
+_MAX_PAIRS: Final = 1024  # of texts that are compared one by one
 
 
 class KeySet:
@@ -25,6 +28,8 @@ class KeySet:
         self.spans = spans
         # Keys that are placed by their spelling.
         self.texts = _NO_TEXTS
+        # What decides whether two of those are equal, if that is known exactly.
+        self.collation: Collation | None = None
         # If not None, all text but this is in the set too.
         self.all_text_but: frozenset[str] | None = None
         self.has_null = False
@@ -112,6 +117,7 @@ def union(sets: list[KeySet]) -> KeySet:
             keys.add_text(text)
         if part.all_text_but is not None:
             keys.all_text_but = frozenset()
+        keys.collation = keys.collation or part.collation
         keys.has_null = keys.has_null or part.has_null
         keys.waits_for = keys.waits_for or part.waits_for
     if ranges:
@@ -133,6 +139,7 @@ def common(left: KeySet, right: KeySet) -> KeySet:
     numbers = _numbers_in(left.numbers, right.numbers, right.spans)
     numbers += _numbers_in(right.numbers, NO_NUMBERS, left.spans)
     keys = KeySet(numbers, _common_spans(left.spans, right.spans))
+    keys.collation = left.collation or right.collation
     _keep_texts(left, right, keys)
     _keep_texts(right, left, keys)
     if left.all_text_but is not None and right.all_text_but is not None:
@@ -160,10 +167,23 @@ def _keep_texts(source: KeySet, other: KeySet, keys: KeySet) -> None:
     excluded = other.all_text_but
     # MySQL compares text with a number or a date by converting it, so any spelling may match.
     may_convert = bool(other.numbers or other.spans)
-    known = set(other.texts)
+    matched = _matched(source.texts, other.texts, keys.collation)
     for text in source.texts:
-        if text in known or (may_convert if excluded is None else text not in excluded):
+        if text in matched or (may_convert if excluded is None else text not in excluded):
             keys.add_text(text)
+
+
+def _matched(texts: list[str], others: list[str], collation: Collation | None) -> set[str]:
+    """Those of `texts` that may equal one of `others`."""
+    if not others:
+        return set()
+    if collation is not None or "".join(texts + others).isascii():
+        weigh = loose_key if collation is None else collation.key
+        weights = {weigh(other) for other in others}
+        return {text for text in texts if weigh(text) in weights}
+    if len(texts) * len(others) > _MAX_PAIRS:
+        return set(texts)
+    return {text for text in texts for other in others if could_be_equal(text, other)}
 
 
 def _common_spans(left: list[int], right: list[int]) -> list[int]:

@@ -5,7 +5,9 @@
 from shardroute.model.algorithm import KeyType
 from shardroute.placement.keys.columns import KeyColumn, KeySpec
 from shardroute.placement.keys.dates import DateColumn
-from shardroute.placement.keys.numbers import NumberColumn, TextColumn
+from shardroute.placement.keys.numbers import DecimalColumn, NumberColumn
+from shardroute.placement.keys.texts import CaselessColumn, TextColumn
+from shardroute.sql.collations import collation_of
 from shardroute.sql.definitions import Holds
 
 
@@ -13,8 +15,11 @@ def key_column(spec: KeySpec) -> KeyColumn:
     algorithm = spec.rule.algorithm
     if algorithm.key_type is KeyType.DATE:
         return DateColumn(spec, algorithm)
-    if spec.declared is None:
-        is_number = algorithm.key_type is not KeyType.TEXT
-    else:
-        is_number = spec.declared.holds is Holds.NUMBER
-    return NumberColumn(spec) if is_number else TextColumn(spec)
+    declared = spec.declared
+    if declared is None:
+        return TextColumn(spec) if algorithm.key_type is KeyType.TEXT else NumberColumn(spec)
+    if declared.holds is Holds.NUMBER:
+        is_whole = declared.scale == 0 and not declared.is_float
+        return NumberColumn(spec) if is_whole else DecimalColumn(spec)
+    is_caseless = collation_of(declared).ignores_case and not spec.layout.exact_text
+    return CaselessColumn(spec) if is_caseless else TextColumn(spec)

@@ -1,24 +1,36 @@
-"""Key columns that hold whole numbers or text."""
+"""Key columns that hold numbers."""
 
 # mypyc: compile
 
 import math
 import re
-from decimal import ROUND_HALF_UP, Decimal
+from contextlib import suppress
+from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Final
 
 from shardroute.model.algorithm import KeyType
+from shardroute.model.errors import UnreadableKeyError
 from shardroute.model.findings import Finding
 from shardroute.model.reasons import Reason, Why, because
+from shardroute.placement.abilities import PlacesFractions
 from shardroute.placement.keys.columns import KeyColumn, KeySpec
-from shardroute.placement.keys.keysets import INFINITY, KeySet
+from shardroute.placement.keys.keysets import INFINITY, NOT_NULL, KeySet
+from shardroute.placement.positions import only
 from shardroute.sql.bound import BoundStatement
-from shardroute.sql.values import as_text, exact_number, is_numeric, leading_number
+from shardroute.sql.values import (
+    as_text,
+    exact_number,
+    is_numeric,
+    leading_number,
+    usual_whole_number,
+)
 
 _WHOLE: Final = re.compile(r"[-+]?[0-9]{1,65}")
-_USUAL_WHOLE: Final = re.compile(r"0|-?[1-9][0-9]{0,19}")
 # A digit first suggests a mistyped number, unless it is as long as a UUID or a digest.
 _MISTYPED_NUMBER: Final = re.compile(r" *[-+.]?[0-9].{0,18}", re.DOTALL)
+_DOUBLE_DIGITS: Final = 15  # that survive a comparison with text or a float
+_FLOAT_DIGITS: Final = 6
+_ROUNDING: Final = Context(prec=200, rounding=ROUND_HALF_UP)
 
 
 class NumberColumn(KeyColumn):
@@ -27,8 +39,9 @@ class NumberColumn(KeyColumn):
     def __init__(self, spec: KeySpec) -> None:
         algorithm = spec.rule.algorithm
         super().__init__(spec, algorithm)
-        self._reads_text: Final = algorithm.key_type is not KeyType.NUMBER
-        self._may_be_text: Final = spec.declared is None and self._reads_text
+        self.reads_text: Final = algorithm.key_type is not KeyType.NUMBER
+        self._is_guess: Final = spec.declared is None
+        self._may_be_text: Final = self._is_guess and self.reads_text
 
     def may_be_text(self) -> bool:
         return self._may_be_text
@@ -38,7 +51,7 @@ class NumberColumn(KeyColumn):
 
     def narrows_ranges(self, is_closed: bool) -> bool:
         above, below = self.reach_of_span(2**62, INFINITY), self.reach_of_span(-INFINITY, 0)
-        return is_closed or (above & below != self.reachable() and not self._reads_text)
+        return is_closed or (above & below != self.reachable() and not self.reads_text)
 
     def add_equal(self, value: object, keys: KeySet, bound: BoundStatement, carried: bool) -> bool:
         if isinstance(value, int):
@@ -52,8 +65,9 @@ class NumberColumn(KeyColumn):
         return number is not None
 
     def _add_text(self, text: str, keys: KeySet, bound: BoundStatement, carried: bool) -> bool:
-        if _USUAL_WHOLE.fullmatch(text):
-            keys.numbers.append(int(text))
+        whole = usual_whole_number(text)
+        if whole is not None:
+            keys.numbers.append(whole)
             return True
         if not self._is_read_as_number(text, carried):
             keys.add_text(text)
@@ -64,53 +78,53 @@ class NumberColumn(KeyColumn):
             return False
         if number == int(number):
             self.add_both_readings(text, int(number), keys)
-        elif self._reads_text:
+        elif self.reads_text:
             keys.add_text(text)
         return True
 
     def _is_read_as_number(self, text: str, carried: bool) -> bool:
         if carried or is_numeric(text):
             return True
-        return self._reads_text and (
-            not self._may_be_text or bool(_MISTYPED_NUMBER.fullmatch(text))
-        )
+        return self.reads_text and (not self._may_be_text or bool(_MISTYPED_NUMBER.fullmatch(text)))
 
-    def edge(self, value: object, upward: bool, strict: bool, carried: bool) -> int | None:
+    def edge(
+        self, value: object, upward: bool, strict: bool, bound: BoundStatement, carried: bool
+    ) -> int | None:
         if isinstance(value, int):
             return value + (0 if not strict else 1 if upward else -1)
         if isinstance(value, str) and (carried or self._may_be_text or not _WHOLE.fullmatch(value)):
             return None  # as text, '10' is less than '9'
         return whole_edge(exact_number(value), upward, strict)
 
-    def other_than(self, values: list[object], carried: bool) -> KeySet:
+    def other_than(self, values: list[object], bound: BoundStatement, carried: bool) -> KeySet:
         if self._may_be_text and not carried:
             values = [_as_usual_number(value) for value in values]
-        return super().other_than(values, carried)
+        return super().other_than(values, bound, carried)
 
     def stored(self, value: object) -> int | str | None:
         if isinstance(value, int):
             return value
         if isinstance(value, str):
-            if self.spec.declared is None or _USUAL_WHOLE.fullmatch(value):
+            if self._is_guess or usual_whole_number(value) is not None:
                 return value
             # The column keeps the number alone, so later statements look for the row under that.
-            number = exact_number(leading_number(value)) if is_numeric(value) else None
-            return None if number is None else str(int(number.to_integral_value(ROUND_HALF_UP)))
+            number = _written_number(value)
+            return None if number is None else _shortest(_rounded(number, 0))
         if isinstance(value, bytes):
             return None if self._may_be_text or len(value) > 8 else int.from_bytes(value)
         number = exact_number(value)
         if number is None:
             return as_text(value)
-        if isinstance(value, float) and number % 1 == Decimal("0.5"):
+        if isinstance(value, float) and abs(value) % 1 == 0.5:
             return None  # servers round these halves differently
-        return int(number.to_integral_value(ROUND_HALF_UP))
+        return int(_rounded(number, 0))
 
     def note_ambiguity(self, value: object, bound: BoundStatement) -> None:
         for finding in self.findings(value):
             bound.note(finding)
 
     def findings(self, key: object) -> list[Finding]:
-        if not isinstance(key, str) or not self._reads_text or _USUAL_WHOLE.fullmatch(key):
+        if not isinstance(key, str) or not self.reads_text or usual_whole_number(key) is not None:
             return []
         if self.algorithm.key_type is not KeyType.TEXT and _WHOLE.fullmatch(self.handed_over(key)):
             return []
@@ -118,36 +132,92 @@ class NumberColumn(KeyColumn):
             return []
         return [self.ambiguity(key, "text", f"the number {leading_number(key)}")]
 
+    def row_findings(self, values: list[object]) -> list[Finding]:
+        for value in values:
+            if not isinstance(value, int) and (findings := self.findings(value)):
+                return findings
+        return []
 
-class TextColumn(KeyColumn):
-    """A column of text. If undeclared, of numbers when a statement compares it with one."""
+
+class DecimalColumn(NumberColumn):
+    """A column that keeps a fraction. A row's home is that of its key's shortest spelling."""
 
     def __init__(self, spec: KeySpec) -> None:
-        algorithm = spec.rule.algorithm
-        super().__init__(spec, algorithm)
-        self._is_guess: Final = spec.declared is None
+        super().__init__(spec)
+        assert spec.declared is not None
+        self._scale: Final[int | None] = spec.declared.scale
+        self._is_float: Final[bool] = spec.declared.is_float
 
-    def may_be_text(self) -> bool:
-        return True
+    def narrows_ranges(self, is_closed: bool) -> bool:
+        return not self.reads_text and super().narrows_ranges(is_closed)
 
-    def why_not_narrowed(self) -> Reason:
-        values = "known" if self._is_guess else "quoted"
-        return because(Why.NOT_TEXT, values, self.name)
+    def _exactly(self, value: object) -> Decimal | None:
+        """The number in a value, unless neighbours of it may compare as equal to it."""
+        number = _written_number(value)
+        if number is None:
+            return None
+        digits = max(number.adjusted(), 0) + 1
+        if self._is_float:
+            return number if digits <= _FLOAT_DIGITS else None
+        is_exact = isinstance(value, (int, Decimal))
+        return number if is_exact or digits + (self._scale or 0) <= _DOUBLE_DIGITS else None
 
     def add_equal(self, value: object, keys: KeySet, bound: BoundStatement, carried: bool) -> bool:
-        if isinstance(value, str):
-            if not carried or not is_numeric(value) or _USUAL_WHOLE.fullmatch(value):
-                keys.add_text(value)
-                return True
-            return False  # the other column may hold the number
-        # Text equals a number in countless spellings: '5', '05', '5 apples'.
-        if not self._is_guess or not isinstance(value, (int, Decimal)):
+        number, scale = self._exactly(value), self._scale
+        if number is None:
             return False
-        if isinstance(value, Decimal):
-            keys.add_text(format(value, "f"))
-        if value == int(value):
-            keys.numbers.append(int(value))
+        is_whole = number == int(number)
+        if is_whole:
+            keys.numbers.append(int(number))
+        if not self.reads_text:
+            return is_whole
+        if scale is None or self._is_float:
+            return False
+        # The proxy has placed each row by however many zeros its key was written with.
+        for places in range(1, scale + 1):
+            text = format(_rounded(number, places), "f")
+            if Decimal(text) == number and self.has_node(text):
+                keys.add_text(text)
         return True
+
+    def reach_of_key(self, key: int | str, strict: bool) -> int:
+        reach, algorithm = super().reach_of_key(key, strict), self.algorithm
+        if isinstance(key, str) and isinstance(algorithm, PlacesFractions):
+            with suppress(UnreadableKeyError):
+                reach |= only(algorithm.place_fraction(key), self.size)
+        return reach
+
+    def edge(
+        self, value: object, upward: bool, strict: bool, bound: BoundStatement, carried: bool
+    ) -> int | None:
+        number = self._exactly(value)
+        if number is None or self.reads_text or (carried and isinstance(value, str)):
+            return None
+        return math.floor(number) if upward else math.ceil(number)
+
+    def other_than(self, values: list[object], bound: BoundStatement, carried: bool) -> KeySet:
+        return NOT_NULL
+
+    def stored(self, value: object) -> int | str | None:
+        number = _written_number(value)
+        if number is None or (self._is_float and self._exactly(value) is None):
+            return None
+        number = number if self._scale is None else _rounded(number, self._scale)
+        return int(number) if number == int(number) else _shortest(number)
+
+    def scatters_equal_keys(self) -> bool:
+        return self.reads_text
+
+    def findings(self, key: object) -> list[Finding]:
+        if not isinstance(key, str) or not self.reads_text or not is_numeric(key):
+            return []
+        home = self.stored(key)
+        if home is None or self.reach_of_key(key, False) == self.reach_of_key(home, False):
+            return []
+        return [self.doubt(f"{key} and {home} are one number to MySQL, but are placed apart")]
+
+    def row_findings(self, values: list[object]) -> list[Finding]:
+        return super().row_findings([as_text(value) for value in values])
 
 
 def whole_edge(number: Decimal | None, upward: bool, strict: bool) -> int | None:
@@ -159,5 +229,21 @@ def whole_edge(number: Decimal | None, upward: bool, strict: bool) -> int | None
     return math.ceil(number) - 1 if strict else math.floor(number)
 
 
+def _written_number(value: object) -> Decimal | None:
+    """A number or numeric text by its digits, which is how a column takes it in."""
+    if isinstance(value, str):
+        value = leading_number(value) if is_numeric(value) else None
+    return exact_number(Decimal(repr(value)) if isinstance(value, float) else value)
+
+
+def _rounded(number: Decimal, places: int) -> Decimal:
+    return number.quantize(Decimal(1).scaleb(-places), context=_ROUNDING)
+
+
+def _shortest(number: Decimal) -> str:
+    return format(number.normalize(_ROUNDING), "f") if number else "0"
+
+
 def _as_usual_number(value: object) -> object:
-    return int(value) if isinstance(value, str) and _USUAL_WHOLE.fullmatch(value) else value
+    whole = usual_whole_number(value) if isinstance(value, str) else None
+    return value if whole is None else whole

@@ -9,8 +9,8 @@ from functools import partial
 
 from sqlglot import exp
 
+from shardroute.placement.keys.calendar import DayOfKey, YearOfKey
 from shardroute.placement.keys.columns import KeyReader
-from shardroute.placement.keys.dates import DayOfKey, YearOfKey
 from shardroute.planning.build.formulas import (
     AnyOf,
     Column,
@@ -66,6 +66,8 @@ class PredicateReader:
             node = node.this
         kind = type(node)
         if kind in _OPERATORS:
+            if isinstance(_bare(node.expression), exp.Any) and not truth:
+                return Opaque(node)  # NOT turns ANY into ALL, which an empty subquery satisfies
             operator = _OPERATORS[kind] if truth else _NEGATED[_OPERATORS[kind]]
             return self._compare(operator, node.this, node.expression, node)
         if kind is exp.And or kind is exp.Or:

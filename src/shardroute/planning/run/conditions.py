@@ -127,7 +127,7 @@ class NotIn(KeyComparison):
         if None in values:
             return NOTHING
         known = [value for value in values if not isinstance(value, Unknown)]
-        return self.reader.other_than(known, self.carried)
+        return self.reader.other_than(known, bound, self.carried)
 
 
 class NullSafeDiffers(NotIn):
@@ -191,7 +191,7 @@ class KeyRange(Condition):
         value = constant.value(bound)
         if value is None or isinstance(value, Unknown):
             return value
-        edge = self.reader.edge(value, upward, self.strict, self.carried)
+        edge = self.reader.edge(value, upward, self.strict, bound, self.carried)
         if edge is None:
             self.reader.note_ambiguity(value, bound)
             return Unknown("")

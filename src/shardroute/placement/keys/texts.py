@@ -1,0 +1,123 @@
+"""Key columns that hold text, which MySQL compares by a collation and a proxy by its spelling."""
+
+# mypyc: compile
+
+import re
+from decimal import Decimal
+from typing import Final
+
+from shardroute.model.findings import Finding, FindingCode
+from shardroute.model.reasons import Reason, Why, because
+from shardroute.placement.abilities import Listing
+from shardroute.placement.keys.columns import KeyColumn, KeySpec
+from shardroute.placement.keys.keysets import KeySet
+from shardroute.placement.positions import only
+from shardroute.sql.bound import BoundStatement
+from shardroute.sql.collations import Collation, collation_named, collation_of
+from shardroute.sql.values import exact_number, is_numeric, usual_whole_number
+
+# Chinese characters have neither case nor accents.
+_LETTER: Final = re.compile(r"[^\W\d_\u3400-\u9fff]")
+
+
+class TextColumn(KeyColumn):
+    """A column of text. If undeclared, of numbers when a statement compares it with one."""
+
+    def __init__(self, spec: KeySpec) -> None:
+        super().__init__(spec, spec.rule.algorithm)
+        self._is_guess: Final = spec.declared is None
+        self.collation: Final[Collation] = collation_of(spec.declared)
+        self._exact_collation: Final = self.collation if self.collation.is_exact else None
+        self._pads: Final[bool] = not self._is_guess and self.collation.ignores_trailing_spaces
+        self._drops_spaces: Final = spec.declared is not None and spec.declared.type == "char"
+
+    def may_be_text(self) -> bool:
+        return True
+
+    def holds_like(self, other: KeyColumn) -> bool:
+        return isinstance(other, TextColumn) and other.collation is self.collation
+
+    def why_not_narrowed(self) -> Reason:
+        values = "known" if self._is_guess else "quoted"
+        return because(Why.NOT_TEXT, values, self.name)
+
+    def add_equal(self, value: object, keys: KeySet, bound: BoundStatement, carried: bool) -> bool:
+        if isinstance(value, str):
+            if carried and is_numeric(value) and usual_whole_number(value) is None:
+                return False  # the other column may hold the number
+            keys.add_text(value)
+            if self._pads and value.endswith(" "):
+                keys.add_text(value.rstrip(" "))
+            if not carried:
+                keys.collation = self._exact_collation
+            return True
+        # Text equals a number in countless spellings: '5', '05', '5 apples'.
+        if not self._is_guess or not isinstance(value, (int, Decimal)):
+            return False
+        number = exact_number(value)
+        if number is None:
+            return False
+        if isinstance(value, Decimal):
+            keys.add_text(format(value, "f"))
+        if number == int(number):
+            keys.numbers.append(int(number))
+        return True
+
+    def stored(self, value: object) -> int | str | None:
+        if isinstance(value, str):
+            return value.rstrip(" ") if self._drops_spaces else value
+        return super().stored(value)
+
+
+class CaselessColumn(TextColumn):
+    """A column that is declared to ignore case: the rows of one key can have many spellings."""
+
+    def __init__(self, spec: KeySpec) -> None:
+        super().__init__(spec)
+        algorithm = self.algorithm
+        # Where the server's default decides, it may also be the older of the usual two.
+        older = [] if self.collation.is_exact else [collation_named("utf8mb4_general_ci")]
+        self._collations: Final[list[Collation]] = [self.collation, *older]
+        self._entries: Final[dict[str, int]] = {}  # the tokens of listed keys, by their weights
+        self._unlisted = self.everywhere  # the tokens of every other spelling
+        if isinstance(algorithm, Listing):
+            listed = algorithm.listed_keys()
+            self._unlisted = algorithm.reach_of_other_text(frozenset(listed), self.size)
+            for entry in listed:
+                for weights in self._weights(entry):
+                    reach = only(self.algorithm.place(entry), self.size)
+                    self._entries[weights] = self._entries.get(weights, 0) | reach
+
+    def _weights(self, text: str) -> list[str]:
+        return [collation.key(text) for collation in self._collations]
+
+    def scatters_equal_keys(self) -> bool:
+        return self._unlisted != 0 or any([_is_several(each) for each in self._entries.values()])  # noqa: C419
+
+    def add_equal(self, value: object, keys: KeySet, bound: BoundStatement, carried: bool) -> bool:
+        if len(self.rule.columns) > 1 and (findings := self.findings(value)):
+            bound.note(findings[0])  # such a rule places spellings, not sets of them
+            return False
+        return super().add_equal(value, keys, bound, carried)
+
+    def _reach_of_spellings(self, key: object) -> int:
+        if not isinstance(key, str) or not _LETTER.search(key):
+            return 0
+        reach = self._unlisted
+        if self._entries:
+            for weights in self._weights(self.handed_over(key)):
+                reach |= self._entries.get(weights, 0)
+        return reach
+
+    def reach_of_key(self, key: int | str, strict: bool) -> int:
+        return self._reach_of_spellings(key) or super().reach_of_key(key, strict)
+
+    def findings(self, key: object) -> list[Finding]:
+        if not _is_several(self._reach_of_spellings(key)):
+            return []
+        reason = because(Why.COLLATION, self.name)
+        return [Finding(FindingCode.KEY_COLLATION, str(reason), reason.fix)]
+
+
+def _is_several(reach: int) -> bool:
+    return reach.bit_count() > 1
