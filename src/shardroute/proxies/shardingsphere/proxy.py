@@ -1,11 +1,59 @@
 """ShardingSphere, as the rest of the package sees it."""
 
-from shardroute.model.proxy import Proxy
+from typing import TYPE_CHECKING
+
+from shardroute.model.errors import ErrorCode, RouteError
+from shardroute.model.hints import Hint
+from shardroute.model.layout import Layout, Rule, Schema, Table
+from shardroute.model.proxy import LoadOptions, Proxy
+from shardroute.model.spelling import nearest
+from shardroute.proxies.shardingsphere.config.paths import config_files
+from shardroute.proxies.shardingsphere.facts import schema_facts
+from shardroute.proxies.shardingsphere.hints import find_hint
+from shardroute.sql.scanner import Scan
+
+if TYPE_CHECKING:
+    from shardroute.sql.definitions import TableDefinition
 
 
 class ShardingSphere(Proxy):
     name = "shardingsphere"
     title = "ShardingSphere"
+    node_hint = "/* SHARDINGSPHERE_HINT: DATA_SOURCE_NAME={} */"
+    key_requirement = "has a DML_SHARDING_CONDITIONS auditor"
+    types_keys = True
+    numbers_null_keys = False
+    refuses_unplaced_keys = False
 
     def recognises(self, path: str) -> bool:
-        return False
+        return bool(config_files(path))
+
+    def load(self, path: str, options: LoadOptions) -> Layout:
+        from shardroute.proxies.shardingsphere.config.loader import read_layout
+
+        return read_layout(self, path, options)
+
+    def unlisted_table(
+        self, schema: Schema, name: str, definition: "TableDefinition | None"
+    ) -> Table | None:
+        nodes = schema_facts(schema).single_nodes
+        if schema.default_node is not None or not nodes:
+            return None
+        near = nearest(name, [table.name for table in schema.tables.values()])
+        raise RouteError(
+            ErrorCode.UNKNOWN_TABLE,
+            f"the config does not say which source holds `{name}`; "
+            + (f"did you mean `{near}`? Otherwise " if near else "")
+            + f"list it as a single table, such as {nodes[0].name}.{name}, or name a default",
+        )
+
+    def read_hint(self, scan: Scan) -> Hint | None:
+        return find_hint(scan)
+
+    def no_node_message(self, table: Table, rule: Rule, key: str, token: int) -> str:
+        return (
+            f"the {rule.name} of `{table.name}` names nothing in actualDataNodes for the key {key}"
+        )
+
+    def unknown_node_message(self, name: str) -> str:
+        return f"Hint data source '{name}' does not exist"

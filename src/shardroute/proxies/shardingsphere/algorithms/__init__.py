@@ -1,0 +1,1 @@
+"""ShardingSphere's sharding algorithms."""

@@ -1,0 +1,1 @@
+"""Reading a config, in any of its forms."""

@@ -1,0 +1,45 @@
+"""Hints: `/* SHARDINGSPHERE_HINT: KEY=value, … */` or `/* ShardingSphere hint: … */`."""
+
+import re
+
+from shardroute.model.hints import Hint
+from shardroute.proxies.shardingsphere.facts import DATABASE_STRATEGY, TABLE_STRATEGY
+from shardroute.sql.scanner import Scan
+
+_MARK = re.compile(r"(?s)(?:SHARDINGSPHERE_HINT|ShardingSphere hint)[^:]*:(.*)\*/")
+_LOOKALIKE = re.compile(r"(?i)sharding\s*sphere")
+_RULES = {"SHARDING_DATABASE_VALUE": DATABASE_STRATEGY, "SHARDING_TABLE_VALUE": TABLE_STRATEGY}
+_WHOLE = re.compile(r"[-+]?[0-9]{1,99}")
+
+
+def hint_settings(scan: Scan) -> dict[str, str] | None:
+    """Those of the first hint, wherever it stands."""
+    for start, end in zip(scan.hints[::2], scan.hints[1::2], strict=True):
+        if found := _MARK.search(scan.text, start, end):
+            pairs = [each.split("=") for each in found[1].split(",")]
+            return {pair[0].strip(): pair[1].strip() for pair in pairs if len(pair) == 2}
+    return None
+
+
+def setting(settings: dict[str, str], name: str) -> str:
+    """The value under a key such as DATA_SOURCE_NAME, or under its camel-case twin."""
+    spellings = (name, name.replace("_", ""))
+    return next((value for key, value in settings.items() if key.upper() in spellings), "")
+
+
+def find_hint(scan: Scan) -> Hint | None:
+    hint, settings = Hint(0), hint_settings(scan)
+    if settings is None:
+        hint.ignored = "ShardingSphere reads only SHARDINGSPHERE_HINT: and ShardingSphere hint:"
+        return hint if _LOOKALIKE.search(scan.text, scan.hints[0], scan.hints[1]) else None
+    hint.node = setting(settings, "DATA_SOURCE_NAME")
+    hint.waives_key = bool(setting(settings, "DISABLE_AUDIT_NAMES"))
+    for key, value in settings.items():
+        table, _, name = key.rpartition(".")
+        if name in _RULES:
+            hint.keys[table.lower(), _RULES[name]] = [
+                int(value) if _WHOLE.fullmatch(value) else value
+            ]
+        elif name in ("shardingDatabaseValue", "shardingTableValue"):
+            hint.ignored = f"ShardingSphere 5.5.2 drops {name}; write {' or '.join(_RULES)}"
+    return hint
