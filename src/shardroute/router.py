@@ -65,7 +65,7 @@ class Router:
         always spelt one way.
         """
         options = LoadOptions(
-            timezone, {"mycat": mycat_version}, None, functions, encoding, exact_text
+            timezone, {"mycat": mycat_version}, None, functions, encoding, exact_text, schema
         )
         return cls(load_layout(path, options, "mycat"), schema, now).with_ddl(ddl, encoding)
 
@@ -84,7 +84,7 @@ class Router:
     ) -> "Router":
         """Read a dble `conf` folder, of 2.x or 3.x. The arguments are as for `from_mycat`."""
         options = LoadOptions(
-            timezone, {"dble": dble_version}, None, functions, encoding, exact_text
+            timezone, {"dble": dble_version}, None, functions, encoding, exact_text, schema
         )
         return cls(load_layout(path, options, "dble"), schema, now).with_ddl(ddl, encoding)
 
@@ -101,7 +101,9 @@ class Router:
         exact_text: bool = False,
     ) -> "Router":
         """Read a Proxy `conf` folder, a JDBC YAML file, or a Spring Boot file under `profile`."""
-        options = LoadOptions(timezone, {}, profile, functions, exact_text=exact_text)
+        options = LoadOptions(
+            timezone, {}, profile, functions, exact_text=exact_text, schema=schema
+        )
         return cls(load_layout(path, options, "shardingsphere"), schema, now).with_ddl(ddl)
 
     def with_ddl(self, paths: Sequence[FilePath], encoding: str = "utf-8") -> "Router":

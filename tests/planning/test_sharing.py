@@ -9,6 +9,7 @@ from shardroute.route import resolution_of
 
 LAYOUT = Router.from_mycat(SHOP, "shop", "UTC", mycat_version="1.6.7.6").layout
 BORROWING = [
+    "SELECT u.`{a}` {b} FROM `users` u WHERE u.id = 5",
     "SELECT u.`{a}`, u.{b} FROM users u WHERE u.id = 5 AND u.{a} = 'x' ORDER BY {b}",
     "SELECT {a} FROM users WHERE id = 5 OR {b} = 1",
     "SELECT {a} AS {b} FROM shop.clicks WHERE id IN (1, 2) ORDER BY {a}",

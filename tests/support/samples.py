@@ -25,5 +25,5 @@ def _router(config, schema, timezone, now, version):
 
 
 def router_for(case, config=SHOP, schema="shop"):
-    settings = case.get("timezone", "UTC"), case.get("now"), case.get("mycat_version")
+    settings = case.get("timezone", "UTC"), case.get("now"), case.get("mycat_version", "1.6.7.6")
     return _router(config, schema, *settings)

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 
 import click
 
@@ -47,8 +48,8 @@ def command(setup: Setup, table: str, keys: tuple[str, ...], explain: bool) -> N
             raise click.NoSuchOption(word)
     if not keys and sys.stdin.isatty():
         raise click.UsageError("give a key, or keys on standard input")
-    layout, schema = setup.layout(), table.replace("`", "").rpartition(".")[0]
-    session = setup.router(layout, setup.schema or schema).session()
+    schema = setup.schema or table.replace("`", "").rpartition(".")[0] or None
+    session = replace(setup, schema=schema).router().session()
     try:
         placed = locatable(session.catalog, table).table
     except RouteError as error:

@@ -47,7 +47,13 @@ class Setup:
             functions = load_functions(self.functions)
         versions = {"mycat": self.mycat_version, "dble": self.dble_version}
         options = LoadOptions(
-            self.timezone, versions, self.profile, functions, self.encoding, self.exact_text
+            self.timezone,
+            versions,
+            self.profile,
+            functions,
+            self.encoding,
+            self.exact_text,
+            self.schema,
         )
         return load_layout(self.config, options)
 

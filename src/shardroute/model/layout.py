@@ -211,6 +211,7 @@ class Layout:
     timezone_origin: str
     problems: tuple[Problem, ...] = ()  # all that the loader saw, whether tables suffer or not
     is_release_assumed: bool = False  # neither the user nor the config names one
+    refuses_guesses: bool = False  # whether a key that the unknown zone could move is an error
     exact_text: bool = False  # whether the user says that each text key has one spelling
     facts: ProxyFacts | None = None
 

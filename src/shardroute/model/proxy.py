@@ -10,7 +10,7 @@ from shardroute.model.predictions import Prediction
 from shardroute.model.recipes import Recipe
 
 if TYPE_CHECKING:
-    from shardroute.model.layout import Layout, Problem, Rule, Schema, Table
+    from shardroute.model.layout import DataNode, Layout, Problem, Rule, Schema, Table
     from shardroute.planning.planner import Planner, Planners
     from shardroute.planning.run.plan import Resolution
     from shardroute.sql.definitions import TableDefinition
@@ -28,6 +28,7 @@ class LoadOptions(NamedTuple):
     functions: Mapping[str, Callable[[dict[str, str]], Any]] | None = None
     encoding: str = "utf-8"
     exact_text: bool = False
+    schema: str | None = None
 
 
 class Proxy:
@@ -69,6 +70,10 @@ class Proxy:
 
     def read_hint(self, scan: "Scan") -> Hint | None:
         """What the comments at `scan.hints` mean, if anything. Raises RouteError."""
+        return None
+
+    def node_named(self, schema: "Schema", name: str) -> "DataNode | None":
+        """The node that a hint means, where it has other names than the node's own."""
         return None
 
     def no_node_message(self, table: "Table", rule: "Rule", key: str, token: int) -> str:

@@ -120,7 +120,7 @@ class Catalog:
         placed = self._placed.get(table)
         if placed is None:
             placed = PlacedTable(table, self._placed_rules(table))
-            if table.source is not None:  # unlisted names never end
+            if table.source is not None or table.rules:  # unlisted names never end
                 self._placed[table] = placed
         return placed
 

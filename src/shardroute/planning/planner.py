@@ -145,13 +145,18 @@ class Planners:
         if hint.sql:
             guiding = scan(hint.sql)
             guide = planner.plan(guiding).run(BoundStatement(guiding, None, clock))
-        nodes = self.named_node(hint.node) if guide is None else guide.nodes
+        nodes = self._hinted_node(planner, hint.node) if guide is None else guide.nodes
         own: Resolution | None
         try:
             own = planner.plan(scanned).run(bound)
         except RouteError:
             own = None  # hints exist for the statements that have no route of their own
         return HintedResolution(bound, self._index, nodes, guide, own)
+
+    def _hinted_node(self, planner: Planner, name: str) -> int:
+        schema = self.layout.schemas.get(planner.catalog.current.lower())
+        node = None if schema is None else self.layout.proxy.node_named(schema, name)
+        return self.named_node(name) if node is None else 1 << node.order
 
     def named_node(self, name: str) -> int:
         """The set of the one node that a hint names. Raises RouteError."""

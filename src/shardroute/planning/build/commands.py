@@ -22,7 +22,7 @@ from shardroute.planning.run.pruning import every_row
 from shardroute.planning.run.query_plan import QueryPlan
 from shardroute.planning.run.rewriting import SCHEMA_PREFIX, NameEdit
 from shardroute.sql.bound import BoundStatement
-from shardroute.sql.definitions import altered, indexed, read_definition
+from shardroute.sql.definitions import TableDefinition, altered, indexed, read_definition
 from shardroute.sql.scanner import Scan
 from shardroute.sql.shapes import NAME, ShapeSyntaxError, blanked, unquoted
 from shardroute.sql.statements import Opening, Verb, words
@@ -133,7 +133,7 @@ class CommandPlanner:
     def _route_view(self, name: str, schema: str) -> None:
         """One that the config has no node for is still worth remembering."""
         if self._catalog.lists(name, schema) or self._catalog.schema_named(schema).default_node:
-            self._route(self._catalog.table(name, schema))
+            self._route(self._nodes_of(name, schema))
 
     def _drop(self, verb: Verb) -> FixedPlan:
         dropped: dict[tuple[str, str], Definition | None] = {}
@@ -145,7 +145,7 @@ class CommandPlanner:
                 if is_view and verb is Verb.DROP_VIEW:
                     dropped[self._catalog.key_of(name, schema)] = None
             else:
-                dropped[definition_key(self._route(self._catalog.table(name, schema)))] = None
+                dropped[definition_key(self._route(self._nodes_of(name, schema)))] = None
             if not self._skip(_NEXT_TABLE):
                 return _changing(self._broadcast(), lambda _: Define(dropped))
 
@@ -226,7 +226,12 @@ class CommandPlanner:
 
     def _table(self, schema_name: str = "") -> Table:
         name, schema = self._name()
-        return self._route(self._catalog.table(name, schema or schema_name))
+        return self._route(self._nodes_of(name, schema or schema_name))
+
+    def _nodes_of(self, name: str, schema: str) -> Table:
+        """These statements need no key, even of a table that takes its key from its definition."""
+        is_defined = self._catalog.key_of(name, schema) in self._catalog.definitions
+        return self._catalog.table(name, schema, None if is_defined else TableDefinition(()))
 
     def _broadcast(self) -> FixedPlan:
         return self._fixed(Kind.BROADCAST, because(Why.EVERY_COPY_AFFECTED))

@@ -112,7 +112,13 @@ def _ordinary_words(scan: Scan, vocabulary: dict[str, int], spans: list[int]) ->
                 mentions.append(name)
                 spans.append(start)
                 spans.append(end)
-            before = kind
+            # After a dot or in backticks it is surely a name, so what follows may be its alias.
+            is_sure = is_quoted or lexer.code_at(codes, start - 1) == lexer.DOT
+            is_tied = lexer.code_at(codes, lexer.spaces_end(codes, index)) in (
+                lexer.DOT,
+                lexer.OPEN,
+            )
+            before = KEYWORD if is_sure and not is_tied and before != BEFORE_TABLE else kind
         else:
             index += 1
             is_tied = char == lexer.DOT or char == lexer.OPEN
