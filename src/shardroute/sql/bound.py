@@ -3,24 +3,28 @@
 # mypyc: compile
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
 from typing import Final
 
 from mypy_extensions import i64
 
-from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.findings import Finding
 from shardroute.model.hints import Hint
 from shardroute.sql import lexer
 from shardroute.sql.clocks import Clock, TimeSource, Zones
-from shardroute.sql.scanner import Scan
+from shardroute.sql.parameters import Expansion, has_lists, in_order, members, parameter_name
+from shardroute.sql.parameters import checked_params as checked_params
+from shardroute.sql.scanner import Scan, scan
 from shardroute.sql.values import UNKNOWN, Moment, Unknown, from_python, read_literal
 
 
 class BoundStatement(TimeSource):
     def __init__(self, scan: Scan, params: object, clock: Clock) -> None:
         self.scan: Final = scan
+        self.sql = scan.text
         self.params: Final = params  # None, a list or a dict: see `checked_params`
+        # Drivers that take %s pass the text through Python's % operator, which halves each %%.
+        starts = scan.parameters
+        self.is_formatted = scan.text[starts[0]] == "%" if starts else params is not None
         self.clock: Final = clock
         self.notes: list[Finding] | None = None
         self.hint: Hint | None = None
@@ -43,7 +47,7 @@ class BoundStatement(TimeSource):
     def part(self, scan: Scan, start: int, end: int) -> "BoundStatement":
         """The resolution of `scan`, which was cut from this statement's `start` to `end`."""
         part = BoundStatement(scan, self.params_between([start, end]), self.clock)
-        part._now = self.now()
+        part._now, part.is_formatted = self.now(), self.is_formatted
         return part
 
     def params_between(self, spans: list[int]) -> object:
@@ -68,11 +72,13 @@ class BoundStatement(TimeSource):
         )
 
     def value(self, start: i64, end: i64) -> object:
-        if not self._is_parameter(start):
-            return read_literal(self.scan, start, end)
-        if self.params is None:
-            return self._unbound(start, end)
-        return from_python(self._parameter(start, end))
+        mark = lexer.placeholder_in(self.scan.codes, start)
+        if mark >= 0:
+            return (
+                self._unbound(mark) if self.params is None else from_python(self._parameter(mark))
+            )
+        value = read_literal(self.scan, start, end)
+        return value.replace("%%", "%") if self.is_formatted and isinstance(value, str) else value
 
     def list_values(self, slot: i64) -> list[object]:
         """The values of an IN list. A parameter in it may be bound to several."""
@@ -84,67 +90,41 @@ class BoundStatement(TimeSource):
             start = lexer.blank_end(codes, index)
             end = lexer.literal_end(codes, start)
             index = lexer.blank_end(codes, end) + 1
-            if self.params is not None and self._is_parameter(start):
-                given = self._parameter(start, end)
-                if isinstance(given, (list, tuple, set, frozenset)):
-                    values += [from_python(item) for item in given]
-                    continue
-            values.append(self.value(start, end))
+            mark = -1 if self.params is None else lexer.placeholder_in(codes, start)
+            given = members(self._parameter(mark)) if mark >= 0 else None
+            if given is None:
+                values.append(self.value(start, end))
+            else:
+                values += [from_python(item) for item in given]
         return values
 
-    def _is_parameter(self, start: i64) -> bool:
-        char = lexer.code_at(self.scan.codes, start)
-        return char == lexer.QUESTION or char == lexer.PERCENT or char == lexer.COLON
-
-    def _parameter(self, start: i64, end: i64) -> object:
+    def _parameter(self, start: i64) -> object:
         params = self.params
         if isinstance(params, list):
             return params[bisect_left(self.scan.parameters, start)]
         assert isinstance(params, dict)
-        return params[_parameter_name(self.scan, start)]
+        return params[parameter_name(self.scan, start)]
 
-    def _unbound(self, start: i64, end: i64) -> Unknown:
-        name = _parameter_name(self.scan, start)
+    def _unbound(self, start: i64) -> Unknown:
+        name = parameter_name(self.scan, start)
         return Unknown(f"parameter {name or bisect_left(self.scan.parameters, start) + 1}")
 
 
-def checked_params(scan: Scan, params: object) -> object:
-    """The parameters as a list or a dict of their own, with one for each placeholder."""
-    starts = scan.parameters
-    if isinstance(params, (list, tuple)) or (
-        isinstance(params, Sequence) and not isinstance(params, (str, bytes))
-    ):
-        given = list(params)
-        if not given:
-            return None
-        if len(given) != len(starts):
-            counts = f"{len(starts)} placeholder(s), but {len(given)} parameter(s) were given"
-            raise RouteError(ErrorCode.SYNTAX, f"the statement has {counts}")
-        return given
-    if not isinstance(params, Mapping):
-        raise TypeError("params must be a sequence or a mapping")
-    named = dict(params)
-    if not named:
-        return None
-    for start in starts:
-        name = _parameter_name(scan, start)
-        if name not in named:
-            wanted = f"parameter `{name}`" if name else "this placeholder, which has no name"
-            raise scan.syntax_error(f"no value was given for {wanted}", start)
-    return named
+def bind(scanned: Scan, params: object, clock: Clock) -> BoundStatement:
+    """The statement with the parameters that a caller gave. Raises RouteError.
 
-
-def _parameter_name(scan: Scan, start: i64) -> str:
-    text, codes = scan.text, scan.codes
-    if lexer.code_at(codes, start) == lexer.COLON:
-        return text[start + 1 : lexer.word_end(codes, start + 1)]
-    if (
-        lexer.code_at(codes, start) == lexer.PERCENT
-        and lexer.code_at(codes, start + 1) == lexer.OPEN
-    ):
-        return text[start + 2 : lexer.word_end(codes, start + 2)]
-    return ""
+    If a list among them is spelt out, it has another scan, and `sql` is the caller's text.
+    """
+    given = None if params is None else checked_params(scanned, params)
+    if given is None or not has_lists(in_order(scanned, given)):
+        return BoundStatement(scanned, given, clock)
+    expansion = Expansion(scanned, given)
+    if expansion.text == scanned.text:
+        return BoundStatement(scanned, given, clock)
+    bound = BoundStatement(scan(expansion.text), expansion.params, clock)
+    bound.sql = scanned.text
+    return bound
 
 
 def has_named_parameters(scan: Scan) -> bool:
-    return bool(scan.parameters) and _parameter_name(scan, scan.parameters[0]) != ""
+    return bool(scan.parameters) and parameter_name(scan, scan.parameters[0]) != ""

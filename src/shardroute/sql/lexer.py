@@ -39,10 +39,14 @@ BACKTICK: Final = 96
 QUESTION: Final = 127  # where a real `?` is moved to
 LOWER_CASE: Final = 32  # the bit that makes an ASCII letter small
 
-_INTRODUCERS: Final = frozenset(
-    {"_ascii", "_binary", "_big5", "_gb18030", "_gb2312", "_gbk", "_latin1"}
-    | {"_utf8", "_utf8mb3", "_utf8mb4"}
+# The character sets in which ASCII text is itself, and the rest.
+_NARROW_SETS: Final = (
+    "armscii8 ascii big5 binary cp1250 cp1251 cp1256 cp1257 cp850 cp852 cp866 cp932 dec8 eucjpms "
+    "euckr gb18030 gb2312 gbk geostd8 greek hebrew hp8 keybcs2 koi8r koi8u latin1 latin2 latin5 "
+    "latin7 macce macroman sjis tis620 ujis utf8 utf8mb3 utf8mb4"
 )
+WIDE_INTRODUCERS: Final = frozenset({"_swe7", "_ucs2", "_utf16", "_utf16le", "_utf32"})
+INTRODUCERS: Final = frozenset(["_" + name for name in _NARROW_SETS.split()]) | WIDE_INTRODUCERS
 
 
 def codes_of(text: str) -> bytes:
@@ -151,7 +155,7 @@ def is_string_prefix(codes: bytes, start: i64, end: i64, quote: i64) -> bool:
     """Whether the word `codes[start:end]` belongs to the string at `quote`: x'41', _utf8 'a'."""
     first = code_at(codes, start)
     if first == UNDERSCORE:
-        return codes[start:end].decode("latin-1").lower() in _INTRODUCERS
+        return codes[start:end].decode("latin-1").lower() in INTRODUCERS
     small = first | LOWER_CASE
     is_tag = small == ord("x") or small == ord("b") or small == ord("n")
     return is_tag and quote == start + 1 and code_at(codes, quote) == QUOTE
@@ -195,12 +199,14 @@ def parameter_end(codes: bytes, start: i64) -> i64:
     if char == QUESTION:
         return start + 1
     before = code_at(codes, start - 1)
-    if is_letter(before) or is_digit(before) or before == CLOSE or before == BACKTICK:
+    if is_letter(before) and not _follows_keyword(codes, start):
         return start  # a%s is a remainder, and a:b a label
+    if is_digit(before) or before == CLOSE or before == BACKTICK:
+        return start
     following = code_at(codes, start + 1)
     if char == COLON:
         return word_end(codes, start + 1) if is_letter(following) and before != COLON else start
-    if char != PERCENT or before == PERCENT:
+    if char != PERCENT or (before == PERCENT and code_at(codes, start - 2) != PERCENT):
         return start
     tag = start + 1
     if following == OPEN:
@@ -210,6 +216,22 @@ def parameter_end(codes: bytes, start: i64) -> i64:
         tag = name_end + 1
     ends_here = word_end(codes, tag) == tag + 1 and code_at(codes, tag + 1) != DOT
     return tag + 1 if code_at(codes, tag) == ord("s") and ends_here else start
+
+
+def _follows_keyword(codes: bytes, end: i64) -> bool:
+    start = end
+    while is_letter(code_at(codes, start - 1)) or is_digit(code_at(codes, start - 1)):
+        start -= 1
+    return codes[start:end].lower() in (b"_binary", b"in", b"values", b"limit", b"like")
+
+
+def placeholder_in(codes: bytes, start: i64) -> i64:
+    """Where the literal at `start` has its placeholder, which `_binary` may precede; or -1."""
+    char = code_at(codes, start)
+    if char == UNDERSCORE:
+        start = spaces_end(codes, word_end(codes, start))
+        char = code_at(codes, start)
+    return start if char == QUESTION or char == PERCENT or char == COLON else -1
 
 
 def code_opener_end(codes: bytes, start: i64) -> i64:
@@ -314,10 +336,15 @@ def literal_end(codes: bytes, start: i64) -> i64:
     if is_word(codes, start, word, b"null"):
         return word
     quote = spaces_end(codes, word)
-    if code_at(codes, quote) == QUOTE and is_string_prefix(codes, start, word, quote):
-        end = string_end(codes, quote)
-        return start if end == UNCLOSED else end
-    return start
+    if not is_string_prefix(codes, start, word, quote):
+        return start
+    char = code_at(codes, quote)
+    end = (
+        string_end(codes, quote)
+        if char == QUOTE or char == DOUBLE_QUOTE
+        else parameter_end(codes, quote)
+    )
+    return end if end > quote else start
 
 
 def bare_item_end(codes: bytes, start: i64) -> i64:

@@ -86,7 +86,8 @@ class Scan:
                 if end != index:
                     index = self._comment(index, end)
                     continue
-                index = self._symbol(index, char)
+                is_tagged = word_end > word and code_at(codes, word) == lexer.UNDERSCORE
+                index = self._symbol(index, char, word if is_tagged else index)
             elif depth == 0 and may_have_rows and _opens_rows(codes, word, word_end):
                 may_have_rows = False
                 index = self._rows(word if word_end - word == len("row") else index)
@@ -135,7 +136,8 @@ class Scan:
             self.hints += [start, end]
         return self._lift(start, end, COMMENT_MARK)
 
-    def _symbol(self, start: i64, char: i64) -> i64:
+    def _symbol(self, start: i64, char: i64, tag: i64) -> i64:
+        """`tag` is where a word such as `_binary` starts before it, or else `start`."""
         codes = self.codes
         if char == lexer.BACKTICK:
             end = lexer.quoted_end(codes, start)
@@ -155,7 +157,7 @@ class Scan:
         end = lexer.parameter_end(codes, start)
         if end > start:
             self._note_parameter(start)
-            return self._lift(start, end, NUMBER_MARK)
+            return self._lift(tag if literal_end(codes, tag) == end else start, end, NUMBER_MARK)
         end = lexer.code_opener_end(codes, start)
         if end > start:
             return end
@@ -170,11 +172,11 @@ class Scan:
         return opener >= 0 and lexer.code_opener_end(codes, opener) > opener
 
     def _note_parameter(self, start: i64) -> None:
-        char = code_at(self.codes, start)
-        if char == lexer.QUESTION or char == lexer.PERCENT or char == lexer.COLON:
+        mark = lexer.placeholder_in(self.codes, start)
+        if mark >= 0:
             if self.parameters is _NONE:
                 self.parameters = []
-            self.parameters.append(start)
+            self.parameters.append(mark)
 
     def _list(self, start: i64) -> i64:
         """Lift the list after `IN (` if it holds only literals."""

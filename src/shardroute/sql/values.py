@@ -7,13 +7,16 @@ or an Unknown.
 # mypyc: compile
 
 import datetime as dt
+import numbers
 import re
+import time
 from decimal import Decimal
 from typing import Final
 
 from mypy_extensions import i64
 
 from shardroute.model import wallclock
+from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.sql import lexer
 from shardroute.sql.lexer import code_at
 from shardroute.sql.scanner import Scan
@@ -92,7 +95,7 @@ def read_bare_item(scan: Scan, start: i64) -> object:
         char: i64 = codes[end]
         if char == lexer.QUOTE and lexer.ends_item(code_at(codes, end + 1)):
             return scan.text[start + 1 : end]
-        if char == lexer.QUOTE or char == lexer.BACKSLASH:
+        if char == lexer.QUOTE or char == lexer.BACKSLASH or char == lexer.PERCENT:
             break
         end += 1
     return None
@@ -150,8 +153,12 @@ def _read_tagged(scan: Scan, start: i64, end: i64) -> object:
     if word_end == end:
         return None
     text = _read_string(scan, lexer.spaces_end(scan.codes, word_end), end)
-    tag = scan.text[start].lower()
-    return _read_bytes(tag, text) if tag == "x" or tag == "b" else text
+    tag = scan.text[start:word_end].lower()
+    if tag == "x" or tag == "b":
+        return _read_bytes(tag, text)
+    # An introducer says how to read the bytes that the client sent, which are most likely UTF-8.
+    is_same = text.isascii() or tag == "n" or tag == "_binary" or tag.startswith("_utf8")
+    return text if is_same and tag not in lexer.WIDE_INTRODUCERS else UNKNOWN
 
 
 def _read_bytes(tag: str, digits: str) -> object:
@@ -163,18 +170,36 @@ def _read_bytes(tag: str, digits: str) -> object:
 
 
 def from_python(value: object) -> object:
-    """The SQL value that a driver would send for a bound parameter."""
+    """The SQL value that a driver would send for a bound parameter. Raises RouteError."""
     if isinstance(value, int):
         return int(value) if value.bit_length() < 200 else UNKNOWN
-    if value is None or isinstance(value, (str, float, Decimal)):
+    if isinstance(value, str):
+        return value if type(value) is str else "".join(value)  # an enum's str() is its name
+    if value is None or isinstance(value, (float, Decimal)):
         return value
-    if isinstance(value, (bytes, bytearray)):
-        return bytes(value)
     if isinstance(value, dt.datetime):
         return Moment(wallclock.from_datetime(value), True)
     if isinstance(value, dt.date):
         return Moment(wallclock.midnight(value.year, value.month, value.day), False)
-    return UNKNOWN if isinstance(value, (list, tuple, set, frozenset, dict)) else str(value)
+    if isinstance(value, (bytes, bytearray)):  # sent as a string, so b"5" is 5 and not 0x35
+        text = value.decode(errors="surrogateescape")
+        return bytes(value) if is_undecoded(text) else text
+    return _from_rare_type(value)
+
+
+def _from_rare_type(value: object) -> object:
+    import uuid
+
+    if isinstance(value, (uuid.UUID, dt.time)):
+        return str(value)
+    if isinstance(value, numbers.Integral):  # such as NumPy's
+        return from_python(int(value))
+    if isinstance(value, (dt.timedelta, time.struct_time, list, tuple, set, frozenset)):
+        return UNKNOWN
+    kind = type(value).__name__
+    raise RouteError(
+        ErrorCode.BAD_KEY, f"a value of type `{kind}` has no SQL form: convert it first"
+    )
 
 
 def leading_number(text: str) -> object:
