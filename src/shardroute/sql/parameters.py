@@ -126,9 +126,9 @@ class Expansion:
         is_listed = first >= 0
         is_row = is_listed and _ROW_IN.search(text, max(0, first - _LOOK_BACK), first) is not None
         is_formatted = text[start] == "%"
-        if not is_nested and not is_row and (follows_in or is_listed):
-            if not is_formatted or (follows_in and items):
-                return ""
+        is_plain = not is_nested and not is_row and (follows_in or is_listed)
+        if is_plain and (not is_formatted or (follows_in and items)):
+            return ""
         if not items:
             end = lexer.parameter_end(self._scan.codes, start)
             is_alone = is_listed and text[first:last].strip() == text[start:end]

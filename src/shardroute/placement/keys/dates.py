@@ -122,6 +122,21 @@ class DateColumn(KeyColumn):
             return self.algorithm.place(self.handed_over(text))
         return self.token_of_value(time)
 
+    def token_of_row(self, value: object) -> int:
+        # Only a declared type shows that MySQL's reading may stand in for one that the proxy lacks.
+        if self.proxy.types_keys and not self._is_temporal and not isinstance(value, Moment):
+            text = as_text(value)
+            if (
+                text is not None
+                and self._plain_day(text) is None
+                and self.format.read(text) is None
+            ):
+                try:
+                    self.algorithm.place(text)
+                except UnreadableKeyError as error:
+                    raise self.refusal(error) from None
+        return super().token_of_row(value)
+
     def token_between(self, earliest: int, latest: int) -> int:
         """The token of a time that an unknown zone leaves in doubt."""
         if self._straddles(earliest, latest):
