@@ -125,6 +125,28 @@ class Uncertain:
 
 
 @trait
+class Varied(Uncertain):
+    """It stands for whichever of several functions the proxy's unknown release has."""
+
+    def variants(self) -> list[Algorithm]:
+        """The newest first."""
+        raise NotImplementedError
+
+
+@trait
+class DependsOnZone:
+    """Where no zone is known, it places dates as if there were no daylight saving."""
+
+    def zone_remark(self, value: int) -> Finding | None:
+        """A finding if the zone is not known, and daylight saving would move this value."""
+        raise NotImplementedError
+
+    def refusing_guesses(self) -> Algorithm:
+        """This function, but raising UndecidedKeyError for such values, and widening ranges."""
+        raise NotImplementedError
+
+
+@trait
 class Composite:
     """It reads several columns at once. Its `key_type` is that of each."""
 
@@ -166,3 +188,23 @@ def listed_keys_of(algorithm: Algorithm) -> list[str]:
 
 def extra_column_of(algorithm: Algorithm) -> ExtraColumn | None:
     return algorithm.extra_column() if isinstance(algorithm, AddsColumn) else None
+
+
+def variants_of(algorithm: Algorithm) -> list[Algorithm]:
+    return algorithm.variants() if isinstance(algorithm, Varied) else [algorithm]
+
+
+def likeliest(algorithm: Algorithm) -> Algorithm:
+    return variants_of(algorithm)[0]
+
+
+def refusing_guesses(algorithm: Algorithm) -> Algorithm:
+    return algorithm.refusing_guesses() if isinstance(algorithm, DependsOnZone) else algorithm
+
+
+def remarks_on(algorithm: Algorithm, value: int) -> list[Finding]:
+    remarks = [
+        algorithm.remark(value) if isinstance(algorithm, Remarking) else None,
+        algorithm.zone_remark(value) if isinstance(algorithm, DependsOnZone) else None,
+    ]
+    return [remark for remark in remarks if remark is not None]

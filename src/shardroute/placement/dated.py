@@ -6,13 +6,16 @@ and gives each step a position. So a range of times is a range of steps.
 
 # mypyc: compile
 
+from copy import copy
 from typing import Final
 
 from shardroute.model import wallclock
 from shardroute.model.algorithm import SHORT_RUN, Algorithm, KeyType
+from shardroute.model.errors import UndecidedKeyError
+from shardroute.model.findings import Finding, FindingCode
 from shardroute.model.wallclock import DAY, HOUR, iso
 from shardroute.placement import java
-from shardroute.placement.abilities import Cyclic, Ranged, Selective
+from shardroute.placement.abilities import Cyclic, DependsOnZone, Ranged, Selective
 from shardroute.placement.date_format import DateFormat
 from shardroute.placement.positions import only
 from shardroute.placement.zone import Zone
@@ -20,11 +23,12 @@ from shardroute.placement.zone import Zone
 YEAR_ONE: Final = -62_135_596_800_000_000
 
 
-class Dated(Algorithm, Ranged, Cyclic, Selective):
+class Dated(Algorithm, Ranged, Cyclic, Selective, DependsOnZone):
     def __init__(self, date_format: DateFormat, zone: Zone) -> None:
         super().__init__(KeyType.DATE, date_format)
         self.format = date_format
         self.zone = zone
+        self.refuses_guesses = False
 
     def step(self, time: int) -> int:
         raise NotImplementedError
@@ -42,6 +46,32 @@ class Dated(Algorithm, Ranged, Cyclic, Selective):
     def place_time(self, time: int) -> int:
         return self.position_of(self.step(time))
 
+    def moves_with_zone(self, time: int) -> bool:
+        """Whether an hour of daylight saving could give a key another position."""
+        return False
+
+    def reach_in_any_zone(self, low: int, high: int, size: int) -> int:
+        """What daylight saving could add to the reach of a range."""
+        return 0
+
+    def zone_remark(self, value: int) -> Finding | None:
+        time = self.format.truncate(value)
+        if not self.zone.is_guess or not self.moves_with_zone(time):
+            return None
+        message = f"{iso(time)} has another node if the proxy's time zone has daylight saving"
+        return Finding(FindingCode.DEPENDS_ON_ZONE, message, "give --timezone")
+
+    def refusing_guesses(self) -> Algorithm:
+        twin = copy(self)
+        twin.refuses_guesses = self.zone.is_guess
+        return twin
+
+    def _place_surely(self, time: int) -> int:
+        if self.refuses_guesses and self.moves_with_zone(time):
+            lack = "the proxy's time zone (give --timezone)"
+            raise UndecidedKeyError(f"the place of {iso(time)} depends on {lack}")
+        return self.place_time(time)
+
     def read(self, key: str) -> int:
         time = self.format.read(key)
         if time is None:
@@ -49,16 +79,23 @@ class Dated(Algorithm, Ranged, Cyclic, Selective):
         return time
 
     def place(self, key: str) -> int:
-        return self.place_time(self.read(key))
+        return self._place_surely(self.read(key))
 
     def place_value(self, value: int) -> int:
-        return self.place_time(self.format.truncate(value))
+        return self._place_surely(self.format.truncate(value))
 
     def reach(self, low: int, high: int, size: int) -> int:
+        reached = self.reach_in_zone(low, high, size)
+        if self.refuses_guesses:
+            reached |= self.reach_in_any_zone(self.format.floor(low), self.format.floor(high), size)
+        return reached
+
+    def reach_in_zone(self, low: int, high: int, size: int) -> int:
         if not self.format.in_order:
             return self.possible(size)
         if low < YEAR_ONE <= high:  # years count backwards before this
-            return self.reach(low, YEAR_ONE - 1, size) | self.reach(YEAR_ONE, high, size)
+            before = self.reach_in_zone(low, YEAR_ONE - 1, size)
+            return before | self.reach_in_zone(YEAR_ONE, high, size)
         low = self.format.floor(low)
         if self.format.noon_is_midnight and low % DAY < 13 * HOUR:
             low -= low % DAY
@@ -79,7 +116,7 @@ class Dated(Algorithm, Ranged, Cyclic, Selective):
     def _reach_key_by_key(self, low: int, high: int, size: int) -> int:
         reached = 0
         while low <= high:
-            reached |= only(self.place_value(low), size)
+            reached |= only(self.place_time(self.format.truncate(low)), size)
             low = self.format.following(low)
         return reached
 

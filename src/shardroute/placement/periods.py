@@ -3,7 +3,7 @@
 # mypyc: compile
 
 from shardroute.model.findings import Finding, FindingCode
-from shardroute.model.wallclock import DAY, iso
+from shardroute.model.wallclock import DAY, HOUR, iso
 from shardroute.placement.abilities import Remarking
 from shardroute.placement.date_format import DateFormat
 from shardroute.placement.dated import Dated
@@ -21,6 +21,24 @@ class Periods(Dated, Remarking):
         self.period = days * DAY
         self.end = end
         self.count = 0 if end is None else (zone.instant(end) - self.origin) // self.period + 1
+        # An end date on the edge of a period gives a cycle whose length depends on the zone.
+        self.has_fragile_count = end is not None and self._is_on_edge(end)
+
+    def _is_on_edge(self, time: int) -> bool:
+        is_far_from_begin = abs(time - self.begin) > HOUR
+        return is_far_from_begin and self.step(time - HOUR) != self.step(time + HOUR)
+
+    def moves_with_zone(self, time: int) -> bool:
+        if self.has_fragile_count and self.step(time) >= self.count - 1:
+            return True
+        return self._is_on_edge(time) and self.place_time(time - HOUR) != self.place_time(
+            time + HOUR
+        )
+
+    def reach_in_any_zone(self, low: int, high: int, size: int) -> int:
+        if self.has_fragile_count and self.step(high) >= self.count - 1:
+            return run(0, self.count, size)
+        return self.reach_of_steps(self.step(low - HOUR), self.step(high + HOUR), size)
 
     def elapsed(self, time: int) -> int:
         return self.zone.instant(time) - self.origin

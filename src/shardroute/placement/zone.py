@@ -58,15 +58,16 @@ class _Day:
 
 @mypyc_attr(serializable=True)
 class Zone:
-    def __init__(self, rules: dt.tzinfo) -> None:
+    def __init__(self, rules: dt.tzinfo, is_guess: bool = False) -> None:
         self.rules = rules
+        self.is_guess = is_guess  # whether it stands in for a zone that is not known
         self.is_fixed = isinstance(rules, dt.timezone)
         seasons = [dt.datetime(2037, month, 1) for month in (1, 7)]
         self.standard = min([_microseconds(rules.utcoffset(day)) for day in seasons])
         self._days: list[_Day | None] = [] if self.is_fixed else [None] * _CACHED_DAYS
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Zone, (self.rules,)
+        return Zone, (self.rules, self.is_guess)
 
     def instant(self, time: int) -> int:
         """Microseconds since 1970 UTC. A repeated hour is the later; a skipped one moves on."""

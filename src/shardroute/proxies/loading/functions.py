@@ -6,8 +6,9 @@ from typing import NamedTuple
 from shardroute.model.algorithm import Algorithm
 from shardroute.model.layout import ConfigLine, Problem, Rule
 from shardroute.placement.counted import Counted
-from shardroute.placement.private import Private
-from shardroute.proxies.loading.installation import Installation
+from shardroute.placement.private import Private, Unsupplied
+from shardroute.placement.undecided import OneOf, OneOfDates
+from shardroute.proxies.loading.installation import Installation, Release, release_name
 from shardroute.proxies.loading.problems import Definitions, LoadError, Problems
 from shardroute.proxies.loading.properties import Properties
 from shardroute.proxies.loading.xml import Element
@@ -32,6 +33,43 @@ class Use(NamedTuple):
 
 def counted(algorithm: Counted) -> Function:
     return Function(algorithm, algorithm.count, algorithm.count - 1)
+
+
+def by_release(
+    properties: Properties,
+    since: Release,
+    change: str,
+    build: Callable[[bool], Function],
+    either: Callable[[Algorithm, Algorithm, str], Algorithm] | None = None,
+) -> Function:
+    """A function that changed in the release `since`. `build` is told whether to make the newer."""
+    installation = properties.installation
+    if not installation.is_release_assumed:
+        return build(installation.release >= since)
+    newer, older = build(True), build(False)
+    assert isinstance(newer.algorithm, Algorithm)
+    assert isinstance(older.algorithm, Algorithm)
+    option, release = installation.release_option, f"{properties.title} {release_name(since)}"
+    message = f"function {properties.name} {change} only from {release}"
+    fix = f"Give {option}, or keep version.txt beside the conf folder."
+    properties.problems.note("depends-on-release", properties.source, message, fix)
+    either = either or (OneOfDates if newer.algorithm.key_format else OneOf)
+    lack = f"whether the release is older than {release} (give {option})"
+    return newer._replace(algorithm=either(newer.algorithm, older.algorithm, lack))
+
+
+def unsupplied(properties: Properties, meant: str | None) -> Function:
+    """For a class that is not the proxy's own. Raises LoadError if it is a slip for `meant`."""
+    message = (
+        f"function {properties.name} has the class {properties.class_name!r}, "
+        f"which is not {properties.title}'s"
+    )
+    if meant or not properties.class_name:
+        fix = f"Did you mean {meant}? If it is your own, give --functions." if meant else "Name it."
+        raise LoadError("unknown-class", properties.source, message, fix)
+    fix = f"{properties.title} needs it in lib/. Supply it in Python with --functions."
+    properties.problems.warn("unknown-class", properties.source, message, fix)
+    return Function(Unsupplied(properties.class_name))
 
 
 class Functions:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Release = tuple[int, ...]
 
-ASSUMED = "the default"  # the origin of a release that nothing names
+_ASSUMED = "the default"  # the origin of a release that nothing names
 _PLACEHOLDER = "9.9.9.9"  # in version.txt of a build from source
 _RELEASE_LINE = r"\s*MavenVersion\s+(\S+)"
 _ZONE_LINES = {
@@ -50,9 +50,13 @@ class Installation(NamedTuple):
     def release_option(self) -> str:
         return f"--{self.proxy.name}-version"
 
+    @property
+    def is_release_assumed(self) -> bool:
+        return self.release_origin == _ASSUMED
+
     def is_before(self, release: Release) -> bool:
         """Whether it is known to be older."""
-        return self.release_origin != ASSUMED and self.release < release
+        return not self.is_release_assumed and self.release < release
 
     def layout(
         self,
@@ -62,7 +66,16 @@ class Installation(NamedTuple):
         facts: ProxyFacts | None = None,
     ) -> Layout:
         release, zone = (self.release, self.release_origin), (self.timezone, self.timezone_origin)
-        return Layout(self.proxy, schemas, nodes, *release, *zone, problems.all(), facts=facts)
+        return Layout(
+            self.proxy,
+            schemas,
+            nodes,
+            *release,
+            *zone,
+            problems.all(),
+            is_release_assumed=self.is_release_assumed,
+            facts=facts,
+        )
 
 
 def release_name(release: Release) -> str:
@@ -84,7 +97,7 @@ def read_installation(
         raise ConfigError(
             f"--timezone {name!r} is not a time zone; give one such as Asia/Shanghai or GMT+08:00"
         )
-    zone, functions = Zone(rules), options.functions or {}
+    zone, functions = Zone(rules, is_guess=not name), options.functions or {}
     return Installation(
         proxy, folder, release, release_origin, name, origin, zone, jvm_file, functions
     )
@@ -121,7 +134,7 @@ def _release(
             if release := parse(found[0]):
                 return release, "from version.txt"
             raise ConfigError(f"{found[0]!r} is not {wanted}; give {option}", file, found[1])
-    return defaults[0], ASSUMED
+    return defaults[0], _ASSUMED
 
 
 def _zone(folder: Folder, jvm_file: str) -> tuple[str | None, str]:

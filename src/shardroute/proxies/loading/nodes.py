@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable
 from itertools import product, zip_longest
+from typing import NamedTuple
 
 from shardroute.model import limits
 from shardroute.model.findings import Severity
-from shardroute.model.layout import ConfigLine, DataNode, Problem, Shard
+from shardroute.model.layout import ConfigLine, DataNode, Problem, Replica, Shard
 from shardroute.placement.java import hash_code
 from shardroute.proxies.loading.names import expand
 from shardroute.proxies.loading.problems import LoadError, Problems, undefined
@@ -17,6 +18,14 @@ _DISTRIBUTE = re.compile(r"(?s)distribute\((.*)\)")
 _ADDRESS = re.compile(
     r"(?:[\w:]*://)?(?:[^=]*@/*)?([\w.-]+|\[[0-9a-fA-F:]+\])(:[0-9]+)?(?:[/?;,]|$)"
 )
+
+
+class Host(NamedTuple):
+    """As the fields of a DataNode."""
+
+    address: str = ""
+    replicas: tuple[Replica, ...] = ()
+    engine: str = "mysql"
 
 
 def address_of(server: Element) -> str:
@@ -56,7 +65,7 @@ class Nodes:
         """`hosts` is the root of the file that defines them, if it is there."""
         self.problems = problems
         self._knows_hosts = hosts is not None
-        self._hosts: dict[str, tuple[str, ConfigLine]] = {}
+        self._hosts: dict[str, tuple[Host, ConfigLine]] = {}
         self._nodes: dict[str, DataNode] = {}
         self._sources: dict[str, ConfigLine] = {}
         self._faults: dict[str, Problem] = {}
@@ -70,8 +79,8 @@ class Nodes:
             except LoadError as fault:
                 problems.add(fault.problem)
 
-    def writer_of(self, host: Element) -> Element | None:
-        """The server that takes a host's writes. It also reports the host's problems."""
+    def read_host(self, host: Element) -> Host:
+        """It also reports the host's problems."""
         raise NotImplementedError
 
     def all(self) -> tuple[DataNode, ...]:
@@ -99,10 +108,10 @@ class Nodes:
         return self._lists[text]
 
     def _add_host(self, element: Element) -> None:
-        name, writer = element.get("name"), self.writer_of(element)
+        name = element.get("name")
         if name in self._hosts:
             self.problems.duplicate(f"{self.host_tag} {name}", element.source, self._hosts[name][1])
-        self._hosts.setdefault(name, (address_of(writer) if writer else "", element.source))
+        self._hosts.setdefault(name, (self.read_host(element), element.source))
 
     def _add_nodes(self, element: Element) -> None:
         source = element.source
@@ -129,13 +138,14 @@ class Nodes:
             what = f"{self.tag} {name}"
             self._faults[name] = self.problems.duplicate(what, source, self._sources[name])
             return
-        address = self._hosts[host][0] if host in self._hosts else ""
-        node = self._nodes[name] = DataNode(name, host, database, len(self._nodes), address)
+        server = self._hosts[host][0] if host in self._hosts else Host()
+        node = self._nodes[name] = DataNode(name, host, database, len(self._nodes), *server)
+        address = server.address or host
         self._sources[name] = source
-        first = self._databases.setdefault((address or host, database), node)
+        first = self._databases.setdefault((address, database), node)
         if first is not node:
             message = (
-                f"{first.name} and {name} are both the database {database} on {address or host}, "
+                f"{first.name} and {name} are both the database {database} on {address}, "
                 "so a table on both returns its rows twice"
             )
             severity = Severity.ERROR if self.is_strict and first.host == host else Severity.WARNING

@@ -113,7 +113,6 @@ class Definitions(Generic[Defined]):
 
 
 def undefined(kind: str, name: str, source: ConfigLine, known: Iterable[str]) -> LoadError:
-    """`kind` is "rule", "function", "node" or "host"."""
     near = nearest(name, known)
     fix = f"Did you mean {near}?" if near else f"Define it, or name another {kind}."
     return LoadError(f"undefined-{kind}", source, f"{kind} {name!r} is not defined", fix)

@@ -8,7 +8,7 @@ from shardroute.model.spelling import nearest
 from shardroute.placement import java
 from shardroute.placement.date_format import DateFormat
 from shardroute.placement.slots import Slice
-from shardroute.proxies.loading.installation import ASSUMED, Installation, Release, release_name
+from shardroute.proxies.loading.installation import Installation
 from shardroute.proxies.loading.names import split
 from shardroute.proxies.loading.problems import LoadError, Problems
 from shardroute.proxies.loading.xml import Element
@@ -39,18 +39,6 @@ class Properties:
                 near = nearest(name, known)
                 fix = f"Did you mean {near}?" if near else "Remove it."
                 yield self.source_of(name), f"function {self.name} has no property {name}", fix
-
-    def since(self, release: Release, change: str) -> bool:
-        """Whether a change in placement applies. Notes it if that rests on a guess."""
-        if self.installation.release_origin == ASSUMED:
-            option = self.installation.release_option
-            self.problems.note(
-                "depends-on-release",
-                self.source,
-                f"function {self.name} {change} only from {self.title} {release_name(release)}",
-                f"Give {option}, or keep version.txt beside the conf folder.",
-            )
-        return self.installation.release >= release
 
     def note_days_of_24_hours(self) -> None:
         if not self.installation.zone.is_fixed:

@@ -32,6 +32,7 @@ class _TableRule(NamedTuple):
 class TableRules:
     def __init__(
         self,
+        file: str,
         grammar: Grammar,
         build: Callable[[Properties], Function],
         installation: Installation,
@@ -41,7 +42,6 @@ class TableRules:
         self._problems = problems
         self._rules = Definitions[_TableRule]("rule", problems)
         self._absence: Problem | None = None
-        file = installation.folder.file("rule.xml")
         if not os.path.exists(file):
             self._absence = problems.missing_file(file, "schema.xml")
             return

@@ -1,9 +1,10 @@
 """Mycat 1.6, as the rest of the package sees it."""
 
-from shardroute.model.algorithm import NOWHERE
+from shardroute.model.algorithm import NOWHERE, Algorithm
 from shardroute.model.hints import Hint
 from shardroute.model.layout import Layout, Rule, Table
 from shardroute.model.proxy import LoadOptions, Predictor, Proxy
+from shardroute.model.recipes import Recipe
 from shardroute.proxies.loading.files import conf_folder
 from shardroute.proxies.mycat.hints import find_hint
 from shardroute.sql.scanner import Scan
@@ -15,6 +16,8 @@ class Mycat(Proxy):
     node_hint = "/*!mycat:dataNode={}*/"
     key_requirement = "is ruleRequired"
     trims_keys = True
+    sequence_words = "next value for mycatseq_"
+    telling_words = ("mycatseq_", "values", "select", "from", "exists", "table")
 
     def recognises(self, path: str) -> bool:
         return conf_folder(path, "schema.xml") is not None
@@ -23,6 +26,16 @@ class Mycat(Proxy):
         from shardroute.proxies.mycat.config.loader import read_layout
 
         return read_layout(self, path, options)
+
+    def draft_beside(self, path: str) -> str | None:
+        from shardroute.proxies.mycat.config.loader import draft_beside
+
+        return draft_beside(path)
+
+    def recipe_of(self, algorithm: Algorithm) -> Recipe | None:
+        from shardroute.proxies.mycat.functions.recipes import recipe_of
+
+        return recipe_of(algorithm)
 
     def read_hint(self, scan: Scan) -> Hint | None:
         return find_hint(scan)

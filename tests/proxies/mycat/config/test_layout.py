@@ -19,7 +19,7 @@ def names(table):
 def test_the_shop():
     layout = load_layout(SHOP)
     shop = layout.schemas["shop"]
-    assert layout.nodes[3] == ("dn4", "west", "shop_1", 3, "west.invalid:3306")
+    assert layout.nodes[3][:5] == ("dn4", "west", "shop_1", 3, "west.invalid:3306")
     assert (shop.default_node.name, shop.strips_own_name) == ("dn1", True)
     picked = ("users", "orders", "order_items", "countries", "settings", "clicks")
     assert [(shop.tables[n].kind, shop.tables[n].keys, shop.tables[n].size) for n in picked] == [

@@ -13,7 +13,7 @@ from shardroute.model.wallclock import HOUR, midnight
 from shardroute.placement.abilities import at_time, extra_column_of
 
 NOW = midnight(2019, 6, 1) + 15 * HOUR
-LAYOUT = load_layout(FUNCTIONS, timezone="Asia/Shanghai")
+LAYOUT = load_layout(FUNCTIONS, "1.6.7.6", timezone="Asia/Shanghai")
 TABLES = LAYOUT.schemas["functions"].tables
 
 

@@ -27,7 +27,7 @@ EDGES += [sign * 2**bits for bits in (31, 32, 33, 42, 63) for sign in (1, -1)] +
 
 @cache
 def sample(timezone="UTC"):
-    tables = load_layout(FUNCTIONS, timezone=timezone).schemas["functions"].tables
+    tables = load_layout(FUNCTIONS, "1.6.7.6", timezone=timezone).schemas["functions"].tables
     return {
         name: (at_time(table.rules[0].algorithm, NOW), table.size) for name, table in tables.items()
     }

@@ -2,7 +2,7 @@
 
 from shardroute.model.findings import Severity
 from shardroute.placement.date_format import DateFormat
-from shardroute.proxies.loading.functions import Function
+from shardroute.proxies.loading.functions import Function, by_release
 from shardroute.proxies.loading.problems import LoadError
 from shardroute.proxies.loading.properties import Properties
 from shardroute.proxies.mycat import releases
@@ -17,16 +17,23 @@ _NAME_THE_ZONE = "Set -Duser.timezone in wrapper.conf, or give --timezone."
 
 
 def by_date(properties: Properties) -> Function:
-    date_format, zone = properties.date_format(), properties.installation.zone
-    if properties.values.get("sNaturalDay") == "1" and properties.since(
-        releases.NATURAL_DAY, "follows sNaturalDay"
-    ):
-        days = _periods(properties, date_format, 1).count if properties.has("sBeginDate") else 0
-        if not 0 < days < _SHORTEST_MONTH:
-            return Function(DayOfMonth(date_format, zone), days, 30)
-    periods = _periods(properties, date_format, properties.number("sPartionDay", least=1))
-    properties.note_days_of_24_hours()
-    return Function(periods, periods.count, periods.count - 1)
+    date_format = properties.date_format()
+
+    def build(is_natural: bool) -> Function:
+        if is_natural:
+            days = _periods(properties, date_format, 1).count if properties.has("sBeginDate") else 0
+            if not 0 < days < _SHORTEST_MONTH:
+                return Function(DayOfMonth(date_format, properties.installation.zone), days, 30)
+        periods = _periods(properties, date_format, properties.number("sPartionDay", least=1))
+        properties.note_days_of_24_hours()
+        return Function(periods, periods.count, periods.count - 1)
+
+    if properties.values.get("sNaturalDay") != "1":
+        return build(False)
+    if properties.has("sBeginDate") and properties.has("sPartionDay"):
+        return by_release(properties, releases.NATURAL_DAY, "follows sNaturalDay", build)
+    # An older release would not start without those.
+    return build(not properties.installation.is_before(releases.NATURAL_DAY))
 
 
 def _periods(properties: Properties, date_format: DateFormat, days: int) -> DatePeriods:
@@ -57,10 +64,14 @@ def by_month(properties: Properties) -> Function:
     if not properties.has("sBeginDate") and not properties.has("sEndDate"):
         return Function(Months(date_format, zone, None, 12, False), 12, 11)
     begin, count = _months(properties, date_format)
-    clamps = not count and properties.since(
-        releases.MONTH_CLAMPS_EARLY_KEYS, "puts dates before sBeginDate on the first node"
+    if count:
+        return Function(Months(date_format, zone, begin, count, False), count, count - 1)
+    return by_release(
+        properties,
+        releases.MONTH_CLAMPS_EARLY_KEYS,
+        "puts dates before sBeginDate on the first node",
+        lambda clamps: Function(Months(date_format, zone, begin, 0, clamps)),
     )
-    return Function(Months(date_format, zone, begin, count, clamps), count, count - 1)
 
 
 def by_month_and_history(properties: Properties) -> Function:

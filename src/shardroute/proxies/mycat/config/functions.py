@@ -2,10 +2,8 @@
 
 from collections.abc import Callable
 
-from shardroute.model.findings import Severity
 from shardroute.model.spelling import nearest
-from shardroute.proxies.loading.functions import Function, counted
-from shardroute.proxies.loading.problems import LoadError
+from shardroute.proxies.loading.functions import Function, by_release, counted, unsupplied
 from shardroute.proxies.loading.properties import Properties
 from shardroute.proxies.mycat import releases
 from shardroute.proxies.mycat.config import date_functions, map_functions
@@ -23,7 +21,12 @@ _ALL_SLOTS = range(SLOTS, SLOTS + 1)
 
 def _by_mod(properties: Properties) -> Function:
     count = properties.number("count", least=1)
-    return counted(Mod(count, properties.installation.release >= releases.MOD_HASHES_TEXT))
+    return by_release(
+        properties,
+        releases.MOD_HASHES_TEXT,
+        "takes keys that are not numbers",
+        lambda hashes_text: counted(Mod(count, hashes_text)),
+    )
 
 
 def _by_hash_mod(properties: Properties) -> Function:
@@ -36,8 +39,12 @@ def _by_jump_hash(properties: Properties) -> Function:
 
 def _by_long(properties: Properties) -> Function:
     lengths = properties.slot_lengths(_ALL_SLOTS, least=0)
-    folds = properties.since(releases.LONG_FOLDS_UPPER_BITS, "reads a key's upper 32 bits")
-    return Function(LongSlot(lengths, folds), 0, len(lengths) - 1)
+    return by_release(
+        properties,
+        releases.LONG_FOLDS_UPPER_BITS,
+        "reads a key's upper 32 bits",
+        lambda folds: Function(LongSlot(lengths, folds), 0, len(lengths) - 1),
+    )
 
 
 def _by_string(properties: Properties) -> Function:
@@ -110,15 +117,9 @@ def build_function(properties: Properties) -> Function:
     full_name = properties.class_name
     package, _, name = full_name.rpartition(".")
     if package not in _PACKAGES or name not in _CLASSES:
-        near = nearest(name, _CLASSES, likeness=0.9)
-        raise LoadError(
-            "unknown-class",
-            properties.source,
-            f"function {properties.name} has the class {full_name!r}, which is not Mycat's; "
-            "supply it in Python with --functions",
-            f"Did you mean {_PACKAGES[0]}.{near}?" if near else "Mycat needs it in lib/.",
-            Severity.ERROR if near else Severity.WARNING,
-        )
+        # A class in a package of the user's own is private, whatever its name.
+        near = nearest(name, _CLASSES, 0.9) if not package or nearest(package, _PACKAGES) else None
+        return unsupplied(properties, near and f"{_PACKAGES[0]}.{near}")
     build, known = _CLASSES[name]
     for source, complaint, fix in properties.others(known.split()):
         properties.problems.warn("unknown-property", source, f"{complaint}; Mycat ignores it", fix)

@@ -23,12 +23,14 @@ SCHEMA = Grammar(
             "needSupportMultiDBType?",
         ),
         "table": Tag(
-            "childTable*",
+            "property* childTable*",
             f"name nameSuffix? dataNode rule?:token ruleRequired?:token subTables? {_ANY_TABLE} "
             "type?:token splitTableNames?:token fetchStoreNodeByJdbc?:token",
         ),
-        "childTable": Tag("childTable*", f"name:token joinKey:token parentKey:token {_ANY_TABLE}"),
-        "dataNode": Tag("", "name dataHost database"),
+        "childTable": Tag(
+            "property* childTable*", f"name:token joinKey:token parentKey:token {_ANY_TABLE}"
+        ),
+        "dataNode": Tag("property*", "name dataHost database"),
         "dataHost": Tag(
             "heartbeat connectionInitSql* writeHost+",
             "name:token maxCon:int minCon:int balance:int dbType dbDriver balanceType?:int "
@@ -38,7 +40,8 @@ SCHEMA = Grammar(
         "heartbeat": Tag(TEXT),
         "connectionInitSql": Tag(TEXT),
         "writeHost": Tag("readHost*", f"{_ANY_SERVER} checkAlive?"),
-        "readHost": Tag("", f"{_ANY_SERVER} weight?:int"),
+        "readHost": Tag("property*", f"{_ANY_SERVER} weight?:int"),
+        **_PROPERTIES,
     },
     "schema.dtd",
 )
@@ -48,4 +51,27 @@ RULE = Grammar(
     _NAMESPACE,
     {"mycat:rule": Tag("tableRule* function*"), **RULE_TAGS, **_PROPERTIES},
     "rule.dtd",
+)
+SERVER = Grammar(
+    "Mycat",
+    "mycat:server",
+    _NAMESPACE,
+    {
+        "mycat:server": Tag("system? firewall? user+ cluster?"),
+        "system": Tag("property*"),
+        "firewall": Tag("whitehost* blacklist*"),
+        "whitehost": Tag("host*"),
+        "host": Tag("property*", "host user"),
+        "blacklist": Tag("property*", "check:token"),
+        "user": Tag("property+ privileges*", "name:token defaultAccount?:token"),
+        "privileges": Tag("schema* dataNode*", "check:token"),
+        "schema": Tag("table*", "name dml"),
+        "table": Tag("", "name dml ext?"),
+        "dataNode": Tag("", "name dml ext?"),
+        "cluster": Tag("node+ group*"),
+        "node": Tag("property+", "name:token"),
+        "group": Tag("property", "name:token"),
+        **_PROPERTIES,
+    },
+    "server.dtd",
 )

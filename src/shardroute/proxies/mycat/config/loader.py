@@ -1,5 +1,7 @@
 """The order in which a config is read."""
 
+import os
+
 from shardroute.model.errors import ConfigError
 from shardroute.model.layout import Layout
 from shardroute.model.proxy import LoadOptions, Proxy
@@ -14,10 +16,20 @@ from shardroute.proxies.mycat.config import grammars
 from shardroute.proxies.mycat.config.functions import build_function
 from shardroute.proxies.mycat.config.hosts import MycatNodes
 from shardroute.proxies.mycat.config.schemas import MycatSchemaReader
+from shardroute.proxies.mycat.config.users import read_server_file
+
+# Mycat's migration tool reads the next config from these, beside the files in use.
+_DRAFTS = {"schema.xml": "newSchema.xml", "rule.xml": "newRule.xml"}
+
+
+def draft_beside(path: str) -> str | None:
+    folder = conf_folder(path, "schema.xml")
+    drafts = [os.path.join(folder, name) for name in _DRAFTS.values()] if folder else []
+    return next(filter(os.path.isfile, drafts), None)
 
 
 def read_layout(proxy: Proxy, path: str, options: LoadOptions) -> Layout:
-    """Read a `conf` folder, or the installation above it."""
+    """Read a `conf` folder, or the installation above it. A draft's path stands for both drafts."""
     found = conf_folder(path, "schema.xml")
     if found is None:
         message = "holds neither schema.xml nor conf/schema.xml; name Mycat's conf folder"
@@ -25,9 +37,16 @@ def read_layout(proxy: Proxy, path: str, options: LoadOptions) -> Layout:
     folder = Folder(found, options.encoding)
     installation = read_installation(proxy, folder, options, [releases.DEFAULT])
     problems = Problems()
-    root = read_xml(folder.file("schema.xml"), grammars.SCHEMA.root)
+
+    def file(name: str) -> str:
+        draft = folder.file(_DRAFTS[name])
+        is_wanted = os.path.basename(path) in _DRAFTS.values()
+        return draft if is_wanted and os.path.isfile(draft) else folder.file(name)
+
+    root = read_xml(file("schema.xml"), grammars.SCHEMA.root)
     grammars.SCHEMA.check(root, problems)
     nodes = MycatNodes(root, root, problems)
-    rules = TableRules(grammars.RULE, build_function, installation, problems)
+    rules = TableRules(file("rule.xml"), grammars.RULE, build_function, installation, problems)
     schemas = read_schemas(root, lambda each: MycatSchemaReader(each, nodes, rules, problems))
-    return installation.layout(schemas, nodes.all(), problems)
+    facts = read_server_file(folder.file("server.xml"), schemas, problems)
+    return installation.layout(schemas, nodes.all(), problems, facts)

@@ -2,9 +2,11 @@
 
 # mypyc: compile
 
+from copy import copy
+
 from shardroute.model.algorithm import Algorithm
 from shardroute.model.errors import UnreadableKeyError
-from shardroute.model.wallclock import DAY, iso
+from shardroute.model.wallclock import DAY, HOUR, iso
 from shardroute.placement.abilities import Clocked
 from shardroute.placement.date_format import DateFormat
 from shardroute.placement.dated import Dated
@@ -15,18 +17,18 @@ from shardroute.proxies.mycat.functions.between import RoutesBetween
 
 
 class HotDate(Dated, Clocked, RoutesBetween):
-    def __init__(
-        self, date_format: DateFormat, zone: Zone, hot_days: int, days: int, now: int | None = None
-    ) -> None:
+    def __init__(self, date_format: DateFormat, zone: Zone, hot_days: int, days: int) -> None:
         super().__init__(date_format, zone)
         self.hot_days = hot_days
         self.days = days
         self.hot_time = hot_days * DAY
         self.period = days * DAY
-        self.now = now
+        self.now: int | None = None
 
     def at(self, now: int) -> Algorithm:
-        return HotDate(self.format, self.zone, self.hot_days, self.days, now - now % 1000)
+        timed = copy(self)
+        timed.now = now - now % 1000
+        return timed
 
     def _now(self) -> int:
         if self.now is None:
@@ -47,6 +49,12 @@ class HotDate(Dated, Clocked, RoutesBetween):
 
     def reach_of_steps(self, first: int, last: int, size: int) -> int:
         return run(-last, -first, size)
+
+    def moves_with_zone(self, time: int) -> bool:
+        return self.step(time - HOUR) != self.step(time + HOUR)
+
+    def reach_in_any_zone(self, low: int, high: int, size: int) -> int:
+        return self.reach_of_steps(self.step(low - HOUR), self.step(high + HOUR), size)
 
     def placed_steps(self, size: int) -> tuple[int | None, int | None]:
         return 1 - size, None

@@ -1,0 +1,85 @@
+"""server.xml: what Mycat demands of its users and firewall before it starts."""
+
+from collections.abc import Mapping
+
+from shardroute.model.layout import ConfigLine, ProxyFacts, Schema
+from shardroute.placement import java
+from shardroute.proxies.loading.names import split
+from shardroute.proxies.loading.problems import Problems, undefined
+from shardroute.proxies.loading.users import check_granted, properties_of, read_if_present
+from shardroute.proxies.loading.xml import Element
+from shardroute.proxies.mycat.config.grammars import SERVER
+from shardroute.proxies.mycat.config.server import read_server_settings
+
+# The commonest of the settings that Mycat reads as whole numbers.
+_NUMBERS = (
+    "serverPort managerPort processors processorExecutor processorBufferPoolType idleTimeout "
+    "sqlExecuteTimeout sequnceHandlerType sequenceHandlerType handleDistributedTransactions "
+    "useSqlStat useGlobleTableCheck useOffHeapForMerge useStreamOutput useCompression "
+    "nonePasswordLogin useHandshakeV10 txIsolation maxStringLiteralLength defaultMaxLimit "
+    "frontSocketNoDelay backSocketNoDelay frontWriteQueueSize"
+)
+
+
+def read_server_file(
+    file: str, schemas: Mapping[str, Schema], problems: Problems
+) -> ProxyFacts | None:
+    root = read_if_present(file, SERVER.root, problems)
+    if root is None:
+        return None
+    SERVER.check(root, problems)
+    users: dict[str, ConfigLine] = {}
+    for user in root.children("user"):
+        name = user.get("name")
+        if name in users:
+            problems.duplicate(f"user {name}", user.source, users[name])
+        users.setdefault(name, user.source)
+        _check_user(user, schemas, problems)
+    _check_firewall(root, users, problems)
+    system = {k: v for each in root.children("system") for k, v in properties_of(each).items()}
+    _check_numbers(system, _NUMBERS.split(), problems)
+    return read_server_settings({name: each.text() for name, each in system.items()})
+
+
+def _check_user(user: Element, schemas: Mapping[str, Schema], problems: Problems) -> None:
+    properties = properties_of(user)
+    _check_numbers(properties, ["benchmark"], problems)
+    granted = properties.get("schemas")
+    if granted is None:
+        message = f"user {user.get('name')} lacks the property schemas"
+        problems.error("missing-property", user.source, message, "List the schemas it may use.")
+        return
+    check_granted(granted.text(), granted.source, schemas, problems)
+    for name in split(granted.text()):
+        schema = schemas.get(name.lower())
+        if schema and schema.name != name:
+            message = f"schema {name!r} is not defined, since Mycat minds letter case here"
+            problems.error("undefined-schema", granted.source, message, f"Write {schema.name}.")
+
+
+def _check_firewall(root: Element, users: Mapping[str, ConfigLine], problems: Problems) -> None:
+    addresses: dict[str, ConfigLine] = {}
+    for host in root.descendants("host"):
+        for name in split(host.get("user")):
+            if name not in users:
+                problems.add(undefined("user", name, host.source, users).problem)
+        for address in split(host.get("host")):
+            if address in addresses:
+                problems.warn(
+                    "duplicate-name",
+                    host.source,
+                    f"host {address} is also on line {addresses[address].line}; the last one wins",
+                    "List all of its users in one <host>.",
+                )
+            addresses.setdefault(address, host.source)
+
+
+def _check_numbers(properties: Mapping[str, Element], names: list[str], problems: Problems) -> None:
+    for name in names:
+        each = properties.get(name)
+        text = each.text().strip() if each else ""
+        # The JVM's options fill in ${name}.
+        if each and text and "${" not in text and java.read_integer(text, java.LONG_MAX) is None:
+            problems.error(
+                "bad-property", each.source, f"{name} is not a whole number", "Correct it."
+            )
