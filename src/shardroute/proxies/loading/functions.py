@@ -92,13 +92,9 @@ class Functions:
         for element in elements:
             self.defined.add(element.get("name"), element.source, read, element)
 
-    def rule(self, name: str, column: str, use: Use) -> Rule:
-        """The function `name` as a rule of the same name. Raises LoadError."""
-        return self.named_rule(name, None, name, column, use)
-
-    def named_rule(
-        self, name: str, source: ConfigLine | None, function_name: str, column: str, use: Use
-    ) -> Rule:
+    def rule(self, function_name: str, column: str, use: Use, name: str = "") -> Rule:
+        """It has its function's name, unless another is given. Raises LoadError."""
+        name = name or function_name
         function, properties = self.defined.use(function_name, use.source)
         algorithm = function.algorithm
         if not isinstance(algorithm, Algorithm):
@@ -111,7 +107,7 @@ class Functions:
             function_name,
             properties.class_name.rpartition(".")[2],
             algorithm,
-            source or properties.source,
+            properties.source,
             properties.source,
             formula=function.formula,
         )

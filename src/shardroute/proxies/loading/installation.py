@@ -86,11 +86,11 @@ def read_installation(
     proxy: Proxy,
     folder: Folder,
     options: LoadOptions,
-    defaults: list[Release],
+    default: Release,
     jvm_file: str = "wrapper.conf",
 ) -> Installation:
-    """`defaults` has a release for each major number that is known; the first is assumed."""
-    release, release_origin = _release(proxy, folder, options.versions.get(proxy.name), defaults)
+    """Any release that is named must have the major number of `default`, as the config does."""
+    release, release_origin = _release(proxy, folder, options.versions.get(proxy.name), default)
     name, origin = (options.timezone, "given") if options.timezone else _zone(folder, jvm_file)
     rules = find_timezone(name) if name else dt.UTC
     if rules is None:
@@ -115,15 +115,15 @@ def _last_setting(file: str, pattern: str) -> tuple[str, int] | None:
 
 
 def _release(
-    proxy: Proxy, folder: Folder, version: str | None, defaults: list[Release]
+    proxy: Proxy, folder: Folder, version: str | None, default: Release
 ) -> tuple[Release, str]:
     def parse(text: str) -> Release | None:
         match = re.fullmatch(r"[vV]?([0-9](?:\.[0-9]{1,9}){1,4})(?:[-_/][\w.-]*)?", text.strip())
         release = tuple(map(int, match[1].split("."))) if match else (0,)
-        return release if any(release[0] == each[0] for each in defaults) else None
+        return release if release[0] == default[0] else None
 
     option = f"--{proxy.name}-version"
-    wanted = f"a {proxy.title} release such as {release_name(defaults[0])}"
+    wanted = f"a release of {proxy.title} {default[0]}, such as {release_name(default)}"
     if version:
         if release := parse(version):
             return release, "given"
@@ -134,7 +134,7 @@ def _release(
             if release := parse(found[0]):
                 return release, "from version.txt"
             raise ConfigError(f"{found[0]!r} is not {wanted}; give {option}", file, found[1])
-    return defaults[0], _ASSUMED
+    return default, _ASSUMED
 
 
 def _zone(folder: Folder, jvm_file: str) -> tuple[str | None, str]:

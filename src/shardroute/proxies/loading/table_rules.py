@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from shardroute.model.layout import ConfigLine, Problem, Rule
@@ -65,9 +66,16 @@ class TableRules:
             self._problems.error("undefined-function", source, message, "Remove the space.")
         return _TableRule(columns[0], name, element.source)
 
-    def rule(self, name: str, use: Use) -> Rule:
-        """Raises LoadError."""
+    def of(self, table: Element, use: Use) -> tuple[Rule, ...]:
+        """The rule that a `table` element names, if any. Raises LoadError."""
+        name = table.get("rule")
+        if not name and table.flag("ruleRequired"):
+            message = "ruleRequired is set, but there is no rule"
+            raise LoadError("missing-attribute", table.source, message, "Name a rule.")
+        if not name:
+            return ()
         if self._absence:
             raise LoadError.of(self._absence)
         rule = self._rules.use(name, use.source)
-        return self._functions.named_rule(name, rule.source, rule.function, rule.column, use)
+        made = self._functions.rule(rule.function, rule.column, use, name)
+        return (replace(made, source=rule.source),)

@@ -35,7 +35,7 @@ def read_layout(proxy: Proxy, path: str, options: LoadOptions) -> Layout:
         message = "holds neither schema.xml nor conf/schema.xml; name Mycat's conf folder"
         raise ConfigError(message, path)
     folder = Folder(found, options.encoding)
-    installation = read_installation(proxy, folder, options, [releases.DEFAULT])
+    installation = read_installation(proxy, folder, options, releases.DEFAULT)
     problems = Problems()
 
     def file(name: str) -> str:

@@ -31,13 +31,9 @@ class MycatSchemaReader(SchemaReader):
         return _with_suffixes(",".join(names), suffix, element.source) if suffix else names
 
     def place(self, table: Table, element: Element) -> Table:
-        shards, name = self._shards(element), element.get("rule")
-        use = Use(self.name, table.name, len(shards), element.source)
-        rules = (self._rules.rule(name, use),) if name else ()
+        shards = self._shards(element)
+        rules = self._rules.of(element, Use(self.name, table.name, len(shards), element.source))
         is_required = element.flag("ruleRequired")
-        if is_required and not rules:
-            message = "ruleRequired is set, but there is no rule"
-            raise LoadError("missing-attribute", element.source, message, "Name a rule.")
         if element.get("type").lower() == "global":
             return replace(table, kind=TableKind.GLOBAL, shards=shards)
         if rules:
