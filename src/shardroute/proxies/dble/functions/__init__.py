@@ -1,0 +1,1 @@
+"""dble's seven functions. Their class names are not a guide to what other proxies compute."""
