@@ -5,6 +5,8 @@
 from collections.abc import Mapping
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from shardroute.model.errors import ErrorCode, RouteError, UnreadableKeyError
 from shardroute.model.findings import Finding
 from shardroute.model.layout import Layout, Table
@@ -15,6 +17,7 @@ from shardroute.sql.clocks import Clock
 from shardroute.sql.values import from_python
 
 
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Location:
     __slots__ = ("_clock", "_layout", "_placed", "_position", "_table", "_values")
 

@@ -4,14 +4,18 @@
 
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from shardroute.model.findings import Finding
 from shardroute.model.predictions import Prediction, unknown
 from shardroute.model.routes import ColumnRoute, Kind, Target
 from shardroute.planning.planner import Planner, Planners
 from shardroute.planning.run.plan import Resolution
+from shardroute.sql.clocks import Clock
 from shardroute.sql.shapes import display
 
 
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Route:
     """Where a statement goes, and why. All but `nodes` is worked out when first asked for."""
 
@@ -58,7 +62,8 @@ class Route:
     @property
     def findings(self) -> tuple[Finding, ...]:
         if self._findings is None:
-            self._findings = (*self._resolution.findings(), *self.prediction.findings)
+            own, predicted = self._resolution.findings(), self.prediction.findings
+            self._findings = (*own, *predicted) if own else predicted
         return self._findings
 
     @property
@@ -94,3 +99,10 @@ class Route:
 def resolution_of(route: Route) -> Resolution:
     """What lies under a route, for the package's own jobs."""
     return route._resolution
+
+
+def route_statement(
+    planners: Planners, planner: Planner, clock: Clock, sql: str, params: object
+) -> Route:
+    """One call from the interpreted router into compiled code."""
+    return Route(planners, planner, planners.resolve(planner, clock, sql, params))

@@ -17,7 +17,7 @@ from shardroute.planning.changes import ZONE_VARIABLE, SessionChange, SetZones, 
 from shardroute.planning.planner import Planners
 from shardroute.proxies.registry import load_layout
 from shardroute.readers.definitions import read_definitions
-from shardroute.route import Route
+from shardroute.route import Route, resolution_of, route_statement
 from shardroute.sql.clocks import UNKNOWN_ZONE, Clock
 
 FilePath = str | os.PathLike[str]
@@ -126,8 +126,7 @@ class Router:
 
     def route(self, sql: str, params: Params = None) -> Route:
         """The route of one statement. Raises RouteError."""
-        planners, planner = self._planners, self._planner
-        return Route(planners, planner, planners.resolve(planner, self._clock, sql, params))
+        return route_statement(self._planners, self._planner, self._clock, sql, params)
 
     def route_batch(self, sql: str, rows: Iterable[Params]) -> tuple[Target, ...]:
         """For `executemany`: the targets, each with a list of its own rows as `params`.
@@ -210,9 +209,8 @@ class Session:
 
     def route(self, sql: str, params: Params = None) -> Route:
         """The route of one statement. Raises RouteError."""
-        resolution = self._planners.resolve(self._planner, self._clock, sql, params)
-        route = Route(self._planners, self._planner, resolution)
-        if (change := resolution.change()) is not None:
+        route = route_statement(self._planners, self._planner, self._clock, sql, params)
+        if (change := resolution_of(route).change()) is not None:
             self._apply(change)
         return route
 

@@ -5,6 +5,8 @@
 from enum import StrEnum
 from typing import Any, Final, NamedTuple
 
+from mypy_extensions import mypyc_attr
+
 
 class Kind(StrEnum):
     SINGLE = "single"
@@ -17,6 +19,7 @@ class Kind(StrEnum):
     LOCAL = "local"
 
 
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Target:
     """One statement for one shard. Every route makes these, so it is no named tuple."""
 

@@ -5,7 +5,7 @@
 from collections.abc import Callable
 from typing import Final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from shardroute.model.errors import RouteError
 from shardroute.model.findings import Finding, FindingCode
@@ -112,6 +112,7 @@ class InsertPlan(Plan):
         return reads
 
 
+@mypyc_attr(acyclic=True, free_list_len=1)
 class InsertResolution(Resolution):
     def __init__(
         self,
@@ -213,7 +214,8 @@ class InsertResolution(Resolution):
         inner = self._subquery_patches() if self.reads else NO_PATCHES
         rows = self._rows_by_position(inner) if self.is_split() else None
         targets: list[Target] = []
-        for position in placed.in_node_order(self.reach):
+        is_one = len(self.positions) == 1 and not self.waits_for
+        for position in self.positions if is_one else placed.in_node_order(self.reach):
             patches = NO_PATCHES
             if plan.edits:
                 patches = patches_for(scan, plan.edits, [placed.sub_tables[position]])

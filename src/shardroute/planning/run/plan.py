@@ -4,6 +4,8 @@
 
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from shardroute.model.findings import Finding, FindingCode
 from shardroute.model.reasons import Reason
 from shardroute.model.routes import ColumnRoute, Kind, Target
@@ -15,6 +17,7 @@ from shardroute.planning.run.pruning import TableRoute
 from shardroute.sql.bound import BoundStatement
 
 
+@mypyc_attr(acyclic=True)
 class Resolution:
     """A route's nodes. All else about it is worked out when asked for."""
 
@@ -51,7 +54,9 @@ class Resolution:
 
     def findings(self) -> list[Finding]:
         """One finding of each code: a batch of wrapped dates has one thing to say."""
-        findings = self.own_findings() + (self.bound.notes or [])
+        findings = self.own_findings()
+        if self.bound.notes is not None:
+            findings += self.bound.notes
         hint = self.bound.hint
         if hint is not None and hint.ignored:
             findings.append(Finding(FindingCode.HINT_IGNORED, hint.ignored))

@@ -4,6 +4,8 @@
 
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from shardroute.placement.keys.columns import KeyColumn
 from shardroute.placement.keys.keysets import EVERYTHING, KeySet, common
 from shardroute.placement.tables import PlacedTable
@@ -13,6 +15,7 @@ from shardroute.sql.bound import BoundStatement
 NO_MORE_KEYS: Final[list[KeySet]] = []
 
 
+@mypyc_attr(acyclic=True, free_list_len=1)
 class TableRoute:
     """One table of a statement: the keys that it needs, and their shards."""
 

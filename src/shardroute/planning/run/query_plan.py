@@ -4,6 +4,8 @@
 
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from shardroute.model.findings import Finding, FindingCode
 from shardroute.model.reasons import Reason, Why, because
 from shardroute.model.routes import Kind, Target
@@ -98,6 +100,7 @@ class QueryPlan(Plan):
         return nodes
 
 
+@mypyc_attr(acyclic=True, free_list_len=1)
 class QueryResolution(Resolution):
     def __init__(
         self, bound: BoundStatement, plan: QueryPlan, nodes: int, routes: list[TableRoute]

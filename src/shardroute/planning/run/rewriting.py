@@ -4,7 +4,7 @@
 
 from typing import Final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from shardroute.sql import lexer
 from shardroute.sql.scanner import Scan
@@ -22,6 +22,7 @@ class NameEdit:
         self.table: Final = table
 
 
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Patch:
     """New words for a span of a statement's text."""
 
