@@ -9,8 +9,8 @@ from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.findings import FindingCode
 from shardroute.model.routes import Kind, Target
 from shardroute.planning.planner import Planner, Planners
-from shardroute.planning.run.plan import Resolution
-from shardroute.sql.bound import BoundStatement, checked_params
+from shardroute.planning.run.plan import Plan, Resolution
+from shardroute.sql.bound import bind
 from shardroute.sql.clocks import Clock
 from shardroute.sql.scanner import scan
 
@@ -27,9 +27,8 @@ class Batch:
         self.targets: Final[dict[tuple[str, str], Target]] = {}
         self._rows_by_shards: Final[dict[object, list[list[object]]]] = {}
 
-    def add(self, resolution: Resolution, row: object) -> None:
+    def add(self, resolution: Resolution, row: object, shards: object) -> None:
         """Targets are made only for the first row that has its shards."""
-        shards = resolution.shards()
         lists = self._rows_by_shards.get(shards)
         if lists is None:
             _check_is_safe(resolution)
@@ -58,15 +57,19 @@ def route_rows(
     planners: Planners, planner: Planner, clock: Clock, sql: str, rows: Iterable[object]
 ) -> tuple[Target, ...]:
     scanned, batch = scan(sql), Batch()
-    plan = None if scanned.hints else planner.plan(scanned)
+    plan: Plan | None = None
     for number, row in enumerate(rows):
         try:
-            if plan is None:
-                batch.add(planners.resolve(planner, clock, sql, row), row)
+            bound = bind(scanned, row, clock)
+            if bound.scan is not scanned:  # a list was spelt out, so its targets' SQL is its own
+                batch.add(planners.resolve(planner, clock, sql, row), bound.params, None)
+                continue
+            if scanned.hints:
+                resolution = planners.resolve(planner, clock, sql, row)
             else:
-                batch.add(
-                    plan.run(BoundStatement(scanned, checked_params(scanned, row), clock)), row
-                )
+                plan = plan or planner.plan(scanned)
+                resolution = plan.run(bound)
+            batch.add(resolution, row, resolution.shards())
         except RouteError as error:
             message = f"row {number + 1}: {error.message}"
             raise RouteError(error.code, message, error.line, error.column, error.summary) from None

@@ -61,9 +61,9 @@ class Location:
         findings: list[Finding] = []
         for each in self._placed.keys:
             column = each.column.at(self._clock)
-            key = column.stored(self._values[self._table.keys.index(each.name)])
-            findings += column.findings(key)
-            findings += _refusals(column, key)
+            value = self._values[self._table.keys.index(each.name)]
+            findings += column.row_findings([value])
+            findings += _refusals(column, value if isinstance(value, str) else column.stored(value))
         return tuple(findings)
 
     def explain(self) -> str:

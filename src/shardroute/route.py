@@ -31,7 +31,7 @@ class Route:
 
     @property
     def sql(self) -> str:
-        return self._resolution.bound.scan.text
+        return self._resolution.bound.sql
 
     @property
     def shape(self) -> str:

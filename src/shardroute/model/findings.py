@@ -41,6 +41,7 @@ class FindingCode(StrEnum):
     MYCAT_ADDS_LIMIT = "mycat-adds-limit"
     SHARDINGSPHERE_MISSES_ROWS = "shardingsphere-misses-rows"
     SHARDINGSPHERE_MISPLACES_ROWS = "shardingsphere-misplaces-rows"
+    SHARDINGSPHERE_WRONG_RESULT = "shardingsphere-wrong-result"
     SHARDINGSPHERE_OVERREADS = "shardingsphere-overreads"
     SHARDINGSPHERE_REJECTS = "shardingsphere-rejects"
 

@@ -39,6 +39,8 @@ class Proxy:
     node_hint = ""  # a hint that names the node {}
     key_requirement = ""  # what the config calls a table that must be narrowed
     trims_keys = False  # whether text reaches a function trimmed, and out of one pair of quotes
+    places_by_order = True  # whether a rule picks a shard by its place in the config's list
+    locates_mysql_dates = False  # whether a new row's date may be one that only MySQL can read
     telling_words: tuple[str, ...] = ()  # it finds these even inside a name, in lower case
     types_keys = False  # whether a function may tell the number 42 from the text '42'
     sequence_words = (

@@ -17,7 +17,7 @@ from shardroute.planning.run.fixed_plan import Refusal
 from shardroute.planning.run.hinted import HintedResolution
 from shardroute.planning.run.plan import Plan, Resolution
 from shardroute.planning.run.stand_ins import numbered
-from shardroute.sql.bound import BoundStatement, checked_params
+from shardroute.sql.bound import BoundStatement, bind
 from shardroute.sql.clocks import Clock
 from shardroute.sql.scanner import Scan, scan
 
@@ -127,10 +127,8 @@ class Planners:
 
     def resolve(self, planner: Planner, clock: Clock, sql: str, params: object) -> Resolution:
         """The way in for every statement. Raises RouteError."""
-        scanned = scan(sql)
-        bound = BoundStatement(
-            scanned, None if params is None else checked_params(scanned, params), clock
-        )
+        bound = bind(scan(sql), params, clock)
+        scanned = bound.scan
         if not scanned.hints:
             return planner.run(bound)
         hint = self.layout.proxy.read_hint(scanned)

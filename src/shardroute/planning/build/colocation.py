@@ -10,18 +10,22 @@ from shardroute.placement.positions import members
 from shardroute.planning.build.formulas import Column
 from shardroute.planning.build.projection import ROOT_KEY, Groups, tied_to, ties_in
 from shardroute.planning.build.relations import TableSource
+from shardroute.planning.catalog import Catalog
 
 
 class Colocation:
     """Groups of tables, by their numbers, whose matching rows share a shard, or at least a node."""
 
-    def __init__(self, tables: dict[int, TableSource]) -> None:
+    def __init__(self, catalog: Catalog, tables: dict[int, TableSource]) -> None:
         self._shards: Groups[int] = Groups()
         self._nodes: Groups[int] = Groups()
         for source in tables.values() if len(tables) > 1 else ():
             ties = ties_in(source.context)
             columns = [column for rule in source.table.rules for column in _columns(source, rule)]
             tied = {column: tied_to(tables, column, ties) for column in columns}
+            for key in catalog.placed(source.table).keys:
+                if key.column.scatters_equal_keys():  # 'a' matches 'A', which hashes elsewhere
+                    tied[source.column(key.name)] = {source.column(key.name)}
             numbers = {column.source for each in tied.values() for column in each} & tables.keys()
             others = sorted(
                 (tables[number] for number in numbers), key=lambda each: each.join_order

@@ -171,7 +171,7 @@ class QueryPlanner:
         sources = self.reader.tables
         tables = {source.number: source for source in sources}
         pruners = [project(self.catalog, tables, source) for source in sources]
-        colocation = Colocation(tables)
+        colocation = Colocation(self.catalog, tables)
         lanes = choose_lanes(sources, colocation, self.joins)
         reasons = [
             None if pruner.narrows() else why_scatter(tables, source)

@@ -89,6 +89,7 @@ class RelationReader:
         self.catalog = catalog
         self.tables: list[TableSource] = []
         self.blocks: list[Block] = []
+        self.clauses: list[tuple[exp.Expr, Scope]] = []  # each WHERE and ON, for predictions
         self._count = 0
         self._open_ctes: dict[int, bool] = {}  # those being read, and whether each has come round
         self._views: list[tuple[str, ViewDefinition]] = []  # those being read
@@ -190,6 +191,7 @@ class RelationReader:
         return scope._replace(ctes=ctes)
 
     def _clause(self, node: exp.Expr, scope: Scope, subqueries: list[Subquery]) -> Formula:
+        self.clauses.append((node, scope))
         found = {id(inner): self.subquery(inner, scope) for inner in self.inner_queries([node])}
         subqueries += found.values()
 

@@ -168,6 +168,17 @@ class InsertResolution(Resolution):
             routes += read.route.table_routes()
         return routes
 
+    def key_findings(self) -> list[Finding]:
+        findings: list[Finding] = []
+        plan, bound = self.plan, self.bound
+        for key in plan.placed.keys if self.positions else []:
+            source = plan.keys[plan.placed.table.keys.index(key.column.name)]
+            values = [source.value(bound, row) for row in range(len(self.positions))]
+            findings += key.column.at(bound).row_findings(values)
+        for read in self.reads:
+            findings += read.route.key_findings()
+        return findings
+
     def own_findings(self) -> list[Finding]:
         for read in self.reads:
             if fault := self._fault(read.route):

@@ -52,6 +52,17 @@ class Resolution:
     def own_findings(self) -> list[Finding]:
         return []
 
+    def key_findings(self) -> list[Finding]:
+        findings: list[Finding] = []
+        for routed in self.table_routes():
+            for at, key in enumerate(routed.placed.keys):
+                keys = routed.keys_at(at)
+                if key.column.has_findings(keys):
+                    column = key.column.at(self.bound)
+                    for value in keys.listed():
+                        findings += column.findings(value)
+        return findings
+
     def findings(self) -> list[Finding]:
         """One finding of each code: a batch of wrapped dates has one thing to say."""
         findings = self.own_findings()
@@ -60,13 +71,7 @@ class Resolution:
         hint = self.bound.hint
         if hint is not None and hint.ignored:
             findings.append(Finding(FindingCode.HINT_IGNORED, hint.ignored))
-        for routed in self.table_routes():
-            for at, key in enumerate(routed.placed.keys):
-                keys = routed.keys_at(at)
-                if key.column.has_findings(keys):
-                    column = key.column.at(self.bound)
-                    for value in keys.listed():
-                        findings += column.findings(value)
+        findings += self.key_findings()
         if len(findings) < 2:
             return findings
         first: dict[str, Finding] = {}
