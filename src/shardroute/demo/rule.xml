@@ -4,7 +4,7 @@
   <tableRule name="id-mod-4"><rule><columns>id</columns><algorithm>mod4</algorithm></rule></tableRule>
   <tableRule name="user-mod-4"><rule><columns>user_id</columns><algorithm>mod4</algorithm></rule></tableRule>
   <tableRule name="ten-days-cycling"><rule><columns>day</columns><algorithm>cycling</algorithm></rule></tableRule>
-  <tableRule name="ten-days-open"><rule><columns>day</columns><algorithm>open</algorithm></rule></tableRule>
+  <tableRule name="ten-days"><rule><columns>day</columns><algorithm>sixty-days</algorithm></rule></tableRule>
   <tableRule name="monthly"><rule><columns>day</columns><algorithm>month</algorithm></rule></tableRule>
   <tableRule name="id-ranges"><rule><columns>id</columns><algorithm>ranges</algorithm></rule></tableRule>
   <tableRule name="id-slots"><rule><columns>id</columns><algorithm>slots</algorithm></rule></tableRule>
@@ -19,14 +19,16 @@
     <property name="sEndDate">2019-03-30</property>
     <property name="sPartionDay">10</property>
   </function>
-  <function name="open" class="io.mycat.route.function.PartitionByDate">
+  <function name="sixty-days" class="io.mycat.route.function.PartitionByDate">
     <property name="dateFormat">yyyy-MM-dd</property>
     <property name="sBeginDate">2019-03-01</property>
+    <property name="sEndDate">2019-04-29</property>
     <property name="sPartionDay">10</property>
   </function>
   <function name="month" class="io.mycat.route.function.PartitionByMonth">
     <property name="dateFormat">yyyy-MM-dd</property>
     <property name="sBeginDate">2019-01-01</property>
+    <property name="sEndDate">2019-06-30</property>
   </function>
   <function name="ranges" class="io.mycat.route.function.AutoPartitionByLong">
     <property name="mapFile">id-ranges.txt</property>

@@ -10,7 +10,7 @@
     </table>
     <table name="wallets" dataNode="dn$1-4" rule="user-mod-4"/>
     <table name="events" dataNode="dn1,dn2,dn3" rule="ten-days-cycling"/>
-    <table name="visits" dataNode="dn$1-6" rule="ten-days-open"/>
+    <table name="visits" dataNode="dn$1-6" rule="ten-days"/>
     <table name="bills" dataNode="dn$1-6" rule="monthly"/>
     <table name="tickets" dataNode="dn$1-4" rule="id-ranges"/>
     <table name="coupons" dataNode="dn$1-4" rule="id-slots"/>
