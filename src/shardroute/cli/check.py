@@ -10,20 +10,22 @@ from shardroute.cli import terminal
 from shardroute.cli.options import Setup, with_setup
 from shardroute.cli.selection import current_time, display_name, select
 from shardroute.cli.terminal import paint, safe
-from shardroute.jobs.check import DEFAULT_WITHIN, CheckedTable, check
-from shardroute.jobs.check_keys import Runway, Stretch, calendar_of
+from shardroute.jobs.check.keys import Runway, Stretch, calendar_of
+from shardroute.jobs.check.report import DEFAULT_WITHIN, CheckedTable, check
 from shardroute.model.findings import Severity
-from shardroute.model.layout import Layout, Problem, Table
+from shardroute.model.layout import Layout, Problem, Rule, Table
 from shardroute.planning.catalog import Catalog
 from shardroute.sql.definitions import TableDefinition
 
 _EXAMPLES = """\b
 Examples:
   shardroute check --config conf
-  shardroute check --demo visits --now 2019-03-15
+  shardroute check --demo visits
   shardroute check --config conf --ddl tables.sql --within 90 --format json
 """
 _NAMES_SHOWN = 4
+
+Calendars = dict[Rule, list[Stretch]]
 
 
 @click.command(epilog=_EXAMPLES)
@@ -55,7 +57,7 @@ def command(setup: Setup, table: str | None, within: int) -> None:
 
     chosen = select(layout.tables(), setup.schema, [table] if table else [])
     report = check(layout, now, within=within, only=chosen, definition_of=definition_of)
-    calendars = {each: calendar_of(each, now) for each in chosen} if table else {}
+    calendars = {each: _calendars(each, now) for each in chosen} if table else {}
     if setup.format == "json":
         findings = [_finding_object(finding) for finding in report.findings]
         tables = [_table_object(each, calendars.get(each.table)) for each in report.tables]
@@ -68,6 +70,10 @@ def command(setup: Setup, table: str | None, within: int) -> None:
             lines += _finding_lines(finding)
         terminal.write_lines([*lines, "", _summary(report.findings)])
     sys.exit(1 if report.has_errors else 0)
+
+
+def _calendars(table: Table, now: int) -> Calendars:
+    return {} if table.fault else {rule: calendar_of(table, rule, now) for rule in table.rules}
 
 
 def _finding_object(finding: Problem) -> object:
@@ -84,15 +90,15 @@ def _finding_object(finding: Problem) -> object:
     }
 
 
-def _table_object(checked: CheckedTable, calendar: list[Stretch] | None) -> object:
+def _table_object(checked: CheckedTable, calendars: Calendars | None) -> object:
     table, runway = checked
     fields = {
         "name": table.name,
         "schema": table.schema,
         "kind": table.kind,
-        "key": table.key,
-        "rule": table.rule and table.rule.name,
-        "function": table.rule and table.rule.class_name,
+        "key": ",".join(table.keys) or None,
+        "rule": ",".join(rule.name for rule in table.rules) or None,
+        "function": ",".join(rule.class_name for rule in table.rules) or None,
         "positions": table.size,
         "first_key": runway.first_key,
         "last_key": runway.last_key,
@@ -100,10 +106,17 @@ def _table_object(checked: CheckedTable, calendar: list[Stretch] | None) -> obje
         "wraps_at": runway.wraps_at,
         "fault": table.fault,
     }
-    if calendar is None:
+    if calendars is None:
         return fields
     stretches = [
-        {"first": first, "last": last, "modulus": modulus, "targets": list(map(table.label_at, at))}
+        {
+            "rule": rule.name,
+            "first": first,
+            "last": last,
+            "modulus": modulus,
+            "targets": list(map(table.label_at, at)),
+        }
+        for rule, calendar in calendars.items()
         for first, last, at, modulus in calendar
     ]
     return fields | {"calendar": stretches}
@@ -112,9 +125,11 @@ def _table_object(checked: CheckedTable, calendar: list[Stretch] | None) -> obje
 def _table_lines(tables: list[CheckedTable], layout: Layout) -> list[str]:
     rows = [["table", "kind", "key", "rule", "nodes", "keys with a node"]]
     for table, runway in tables:
-        key = table.key or (f"by {table.parent.name}" if table.parent else "")
-        rule = table.rule.name if table.rule else ""
-        size = f"{table.size} tables" if table.sub_tables else str(table.size)
+        key = ", ".join(table.keys) or (f"by {table.parent.name}" if table.parent else "")
+        rule = ", ".join(rule.name for rule in table.rules)
+        size = str(len(table.nodes))
+        if table.size > len(table.nodes):
+            size = f"{table.size} tables" + (f" on {size}" if len(table.nodes) > 1 else "")
         cells = [display_name(table, layout), table.kind.value, key, rule, size]
         keys = paint("cannot be routed", "red") if table.fault else _runway_words(runway)
         rows.append([*map(safe, cells), keys])
@@ -142,20 +157,41 @@ def _stretch_words(first: object, last: object) -> str:
     return str(first) if first == last else f"{first} to {last}"
 
 
-def _calendar_lines(table: Table, calendar: list[Stretch]) -> list[str]:
-    rows = []
-    for first, last, positions, modulus in calendar:
-        keys = _stretch_words(first, last)
-        if len(calendar) == 1 and first is None and last is None:
-            keys = "some keys" if len(positions) > 1 else "every key"
-        keys = f"{table.root.key} mod {modulus} = {keys}" if modulus else keys
-        rows += [[keys, *_target_cells(table, at)] for at in positions] or [
-            [keys, "no node", "", ""]
-        ]
-    if table.rule is None and not table.fault:
-        rows = [["every row", *_target_cells(table, at)] for at in range(table.size)]
+def _calendar_lines(table: Table, calendars: Calendars) -> list[str]:
+    if not table.rules and not table.fault:
+        return _block([["every row", *_target_cells(table, at)] for at in range(table.size)])
+    lines = []
+    for rule, calendar in calendars.items():
+        column, rows = ", ".join(rule.columns) or "the hint", []
+        for first, last, positions, modulus in calendar:
+            keys = _stretch_words(first, last)
+            if len(calendar) == 1 and first is None and last is None:
+                keys = "some keys" if len(positions) > 1 else "every key"
+            keys = f"{column} mod {modulus} = {keys}" if modulus else keys
+            targets = [_target_cells(table, at) for at in positions] or [["no node", "", ""]]
+            if len(calendars) > 1 and len(targets) > 1:
+                targets = [[_shard_words(table, positions), "", ""]]
+            rows += [[keys, *cells] for cells in targets]
+        lines += ["", safe(f"{rule.name}, by {column}:")] if len(calendars) > 1 else []
+        lines += _block(rows)
+    return lines
+
+
+def _block(rows: list[list[str]]) -> list[str]:
     lines = terminal.aligned([[safe(cell) for cell in row] for row in rows])
     return ["", *(f"  {line}" for line in lines)] if lines else []
+
+
+def _shard_words(table: Table, positions: list[int]) -> str:
+    """One of several rules leaves many shards, which mostly share a node or a name."""
+    nodes = list(dict.fromkeys(table.node_at(at).name for at in positions))
+    names = list(dict.fromkeys(table.name_at(at) for at in positions))
+    return f"{_listed(names)} on {_listed(nodes)}"
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more
 
 
 def _target_cells(table: Table, position: int) -> list[str]:
@@ -165,9 +201,7 @@ def _target_cells(table: Table, position: int) -> list[str]:
 
 def _finding_lines(finding: Problem) -> list[str]:
     severity = paint(finding.severity.value, terminal.severity_colour(finding.severity), bold=True)
-    names = [name for _, name in finding.tables]
-    shown = ", ".join(names[:_NAMES_SHOWN])
-    shown += f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    shown = _listed([name for _, name in finding.tables])
     return [
         "",
         f"{safe(str(finding.source))}: {severity} {finding.code}" + safe(shown and f" ({shown})"),

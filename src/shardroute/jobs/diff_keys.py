@@ -11,7 +11,7 @@ from enum import StrEnum
 from math import lcm
 
 from shardroute.jobs import diff_samples
-from shardroute.jobs.check_keys import key_before, key_from
+from shardroute.jobs.check.keys import key_before, key_from
 from shardroute.jobs.diff_samples import Population
 from shardroute.model.algorithm import Algorithm, KeyType
 from shardroute.model.errors import UnreadableKeyError

@@ -10,8 +10,8 @@ import commands
 from configs import MOD_2, NODES, function, host, load_layout, one_table, rule, write_config
 from samples import FUNCTIONS, SHOP
 from shardroute import RouteError, Router
-from shardroute.jobs.check import check
-from shardroute.jobs.check_keys import calendar_of
+from shardroute.jobs.check.keys import calendar_of
+from shardroute.jobs.check.report import check
 from shardroute.model.wallclock import HOUR, midnight, to_datetime
 from shardroute.sql.definitions import read_definition
 
@@ -86,11 +86,11 @@ def test_every_fault_is_reported_at_once(tmp_path):
         ("unknown-attribute", "schema.xml:6"),
         ("duplicate-name", "schema.xml:9"),
         ("undefined-host", "schema.xml:13"),
-        ("unknown-property", "rule.xml:7"),
         ("unused-node", "schema.xml:6"),
         ("child-lookup", "schema.xml:7"),
         ("no-rule", "schema.xml:10"),
         ("shared-database", "schema.xml:13"),
+        ("unused-function", "rule.xml:7"),
     ]
 
 
@@ -152,7 +152,7 @@ def test_columns(table, columns, codes):
 
 def calendar(name):
     table = load_layout(SHOP).schemas["shop"].tables[name]
-    return calendar_of(table, NOW)
+    return calendar_of(table, table.rules[0], NOW)
 
 
 def test_calendars():

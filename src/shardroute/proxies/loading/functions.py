@@ -42,7 +42,10 @@ def by_release(
     build: Callable[[bool], Function],
     either: Callable[[Algorithm, Algorithm, str], Algorithm] | None = None,
 ) -> Function:
-    """A function that changed in the release `since`. `build` is told whether to make the newer."""
+    """A function that changed in the release `since`. `build` is told whether to make the newer.
+
+    `change` is what `check` should say of it, if it touches keys that are in common use.
+    """
     installation = properties.installation
     if not installation.is_release_assumed:
         return build(installation.release >= since)
@@ -50,9 +53,10 @@ def by_release(
     assert isinstance(newer.algorithm, Algorithm)
     assert isinstance(older.algorithm, Algorithm)
     option, release = installation.release_option, f"{properties.title} {release_name(since)}"
-    message = f"function {properties.name} {change} only from {release}"
-    fix = f"Give {option}, or keep version.txt beside the conf folder."
-    properties.problems.note("depends-on-release", properties.source, message, fix)
+    if change:
+        message = f"function {properties.name} {change} only from {release}"
+        fix = f"Give {option}, or keep version.txt beside the conf folder."
+        properties.problems.note("depends-on-release", properties.source, message, fix)
     either = either or (OneOfDates if newer.algorithm.key_format else OneOf)
     lack = f"whether the release is older than {release} (give {option})"
     return newer._replace(algorithm=either(newer.algorithm, older.algorithm, lack))
@@ -90,7 +94,8 @@ class Functions:
             return _supplied(properties) or build(properties), properties
 
         for element in elements:
-            self.defined.add(element.get("name"), element.source, read, element)
+            name = element.get("name")
+            problems.charge_function(name, self.defined.add(name, element.source, read, element))
 
     def rule(self, function_name: str, column: str, use: Use, name: str = "") -> Rule:
         """It has its function's name, unless another is given. Raises LoadError."""

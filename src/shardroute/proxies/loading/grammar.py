@@ -47,6 +47,7 @@ class Grammar(NamedTuple):
     namespace: str
     tags: Mapping[str, Tag]
     dtd: str = ""  # the file that a DOCTYPE must name, unless an XML schema is used
+    later_attributes: frozenset[str] = frozenset()  # those that this release does not have yet
 
     def check(self, root: Element, problems: Problems) -> None:
         """No attribute's value is quoted, since it could be a password."""
@@ -68,6 +69,9 @@ class Grammar(NamedTuple):
 
     def _check(self, element: Element, tag: Tag, problems: Problems) -> None:
         _check_attributes(element, tag, problems)
+        for name in sorted(self.later_attributes.intersection(element.attributes(), tag.forms)):
+            message = f"<{element.name}> has no attribute {name} in this release of {self.title}"
+            problems.error("unknown-attribute", element.source, message, "Remove it.")
         if not tag.holds_text and element.has_own_text:
             message = f"<{element.name}> holds text outside any element or comment"
             problems.error("stray-text", element.source, message, "Remove it.")

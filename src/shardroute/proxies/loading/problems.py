@@ -35,9 +35,29 @@ class Problems:
     def __init__(self) -> None:
         self._tables: dict[Problem, dict[tuple[str, str], None]] = {}
         self._recent: list[Problem] = []
+        self._functions: dict[Problem, str] = {}
 
     def all(self) -> tuple[Problem, ...]:
-        return tuple(each._replace(tables=tuple(tables)) for each, tables in self._tables.items())
+        """Of a function that no table uses, only an error matters, since it stops the proxy."""
+        found = [each._replace(tables=tuple(tables)) for each, tables in self._tables.items()]
+        idle = [
+            each
+            for each in found
+            if each in self._functions and each.severity is not Severity.ERROR
+        ]
+        faults = [each for each in idle if not each.code.startswith("depends-on-")]
+        idle_set = set(idle)
+        found = [each for each in found if each not in idle_set]
+        if faults:
+            names = ", ".join(dict.fromkeys(self._functions[each] for each in faults))
+            codes = ", ".join(dict.fromkeys(each.code for each in faults))
+            message = f"functions that no table uses have lesser faults ({codes}): {names}"
+            fix = "Remove them, or check again once a table uses them."
+            found.append(Problem("unused-function", Severity.INFO, faults[0].source, message, fix))
+        return tuple(found)
+
+    def charge_function(self, name: str, problems: Iterable[Problem]) -> None:
+        self._functions |= dict.fromkeys(problems, name)
 
     def add(self, problem: Problem) -> Problem:
         self._tables.setdefault(problem, {})
@@ -85,7 +105,8 @@ class Definitions(Generic[Defined]):
 
     def add(
         self, name: str, source: ConfigLine, read: Callable[[Text], Defined], text: Text
-    ) -> None:
+    ) -> list[Problem]:
+        """Read one, and give its problems."""
         outcome: Defined | Problem
         with self._problems.gather() as found:
             try:
@@ -96,6 +117,7 @@ class Definitions(Generic[Defined]):
             outcome = self._problems.duplicate(f"{self._kind} {name}", source, self._sources[name])
         self._sources.setdefault(name, source)
         self._outcomes[name] = outcome, found
+        return found
 
     def require(self, name: str, user: ConfigLine) -> None:
         if name not in self._outcomes:

@@ -79,7 +79,10 @@ def _warn_of_overlaps(
         if edges[at] <= each.high:
             earlier = changes[at][1]
             low, high = max(edges[at], each.low), min(ranges[earlier].high, each.high)
-            properties.problems.warn(
+            # The sample maps that come with the proxies share their end points so.
+            is_harmless = low == high == each.low == ranges[earlier].high and each.high > high
+            report = properties.problems.note if is_harmless else properties.problems.warn
+            report(
                 "range-overlap",
                 sources[index],
                 f"this range overlaps line {sources[earlier].line}, "

@@ -1,16 +1,30 @@
 """The `schema` elements and their tables, in all that does not depend on their spelling."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
 from shardroute.model import limits
 from shardroute.model.errors import ConfigError
-from shardroute.model.layout import ConfigLine, DataNode, Schema, Shard, Table, TableKind
+from shardroute.model.layout import (
+    ConfigLine,
+    DataNode,
+    Problem,
+    Rule,
+    Schema,
+    Shard,
+    Table,
+    TableKind,
+)
 from shardroute.placement import java
+from shardroute.proxies.loading.functions import Use
 from shardroute.proxies.loading.names import column_name, split
 from shardroute.proxies.loading.nodes import Nodes
 from shardroute.proxies.loading.problems import LoadError, Problems
 from shardroute.proxies.loading.xml import Element
+
+Part = TypeVar("Part")
 
 
 class SchemaReader:
@@ -27,8 +41,14 @@ class SchemaReader:
         self._tables: dict[str, Table] = {}
         self._sources: dict[str, ConfigLine] = {}
 
-    def place(self, table: Table, element: Element) -> Table:
-        """A table that is no child, with its kind, shards and rule. Raises LoadError."""
+    def shards(self, element: Element) -> tuple[Shard, ...]:
+        """Of a table that is no child. This and the next two raise LoadError."""
+        return self.nodes.shards(element)
+
+    def rules(self, element: Element, use: Use) -> tuple[Rule, ...]:
+        raise NotImplementedError
+
+    def kind(self, element: Element, size: int) -> TableKind:
         raise NotImplementedError
 
     def describe(self, table: Table, element: Element) -> Table:
@@ -37,12 +57,15 @@ class SchemaReader:
 
     def names(self, element: Element) -> list[str]:
         """Raises LoadError."""
-        if names := split(element.get("name").replace("`", "")):
+        written = element.get("name").replace("`", "")
+        if re.search(r"\s,|,\s", written):
+            message = (
+                "the proxy takes a space in this list as part of a name, and misses that table"
+            )
+            self.problems.warn("spaced-name", element.source, message, "Remove the spaces.")
+        if names := split(written):
             return names
         raise element.lack_of("name")
-
-    def has_own_children(self, element: Element, names: list[str]) -> bool:
-        return len(names) == 1
 
     def schema(self) -> Schema:
         if not self._tables and not self.element.get(self.nodes.tag):
@@ -80,31 +103,46 @@ class SchemaReader:
         if len(self._tables) + len(names) > limits.LIST_NAMES:
             message = f"schema {self.name} has more tables than the limit of {limits.LIST_NAMES:,}"
             raise ConfigError(message, *element.source)
-        has_children = self.has_own_children(element, names)
         for name in names:
             with self.problems.gather() as found:
-                table = self._add(self._read(name, element, parent), element.source)
+                table = self._child(name, element, parent) if parent else self.placed(name, element)
+                table = self._add(self.describe(table, element), element.source)
             self.problems.charge(self.name, name, found)
             for child in element.children("childTable"):
-                if has_children:
+                if len(names) == 1 or element.flag("splitTableNames"):
                     self.add_tables(child, table)
                 else:
                     message = f"{child.get('name')} is ignored, as its parent has several names"
                     fix = f"Give the parent a <{element.name}> of its own."
                     self.problems.warn("ignored-child", child.source, message, fix)
 
-    def _read(self, name: str, element: Element, parent: Table | None) -> Table:
-        kind = TableKind.CHILD if parent else TableKind.SHARDED
-        table = Table(name, self.name, kind, (), source=element.source)
-        try:
-            table = self._under(parent, table, element) if parent else self.place(table, element)
-        except LoadError as fault:
-            table = replace(table, fault=str(self.problems.add(fault.problem)))
-        return self.describe(table, element)
+    def placed(self, name: str, element: Element, kind: TableKind | None = None) -> Table:
+        """A table that is no child. A fault in its nodes does not hide one in its rule."""
+        faults: list[Problem] = []
 
-    def _under(self, parent: Table, table: Table, element: Element) -> Table:
-        join_key, parent_key = (column_name(element.require(key)) for key in self.join_attributes)
-        table = replace(table, fault=parent.fault)
+        def attempt(read: Callable[[], Part], otherwise: Part) -> Part:
+            try:
+                return read()
+            except LoadError as fault:
+                faults.append(self.problems.add(fault.problem))
+                return otherwise
+
+        shards = attempt(lambda: self.shards(element), tuple[Shard, ...]())
+        use = Use(self.name, name, len(shards) or limits.LIST_NAMES, element.source)
+        rules = attempt(lambda: self.rules(element, use), tuple[Rule, ...]())
+        kind = kind or attempt(lambda: self.kind(element, len(shards)), TableKind.SHARDED)
+        fault = str(faults[0]) if faults else None
+        rules = rules if kind is TableKind.SHARDED and not fault else ()
+        return Table(name, self.name, kind, shards, rules, source=element.source, fault=fault)
+
+    def _child(self, name: str, element: Element, parent: Table) -> Table:
+        table = Table(
+            name, self.name, TableKind.CHILD, (), source=element.source, fault=parent.fault
+        )
+        join_key, parent_key = (column_name(element.get(key)) for key in self.join_attributes)
+        if not join_key or not parent_key:
+            lack = element.lack_of(self.join_attributes[bool(join_key)])
+            table = replace(table, fault=str(self.problems.add(lack.problem)))
         if len(parent.nodes) == 1 and (parent.sub_tables or not parent.rules):
             return replace(table, kind=TableKind.SINGLE, shards=(Shard(parent.nodes[0]),))
         table = replace(table, shards=parent.shards, rules=parent.rules)

@@ -1,8 +1,11 @@
 """Mycat 1.6, as the rest of the package sees it."""
 
+from collections.abc import Iterator
+
 from shardroute.model.algorithm import NOWHERE, Algorithm
+from shardroute.model.findings import Severity
 from shardroute.model.hints import Hint
-from shardroute.model.layout import Layout, Rule, Table
+from shardroute.model.layout import Layout, Problem, Rule, Table, TableKind
 from shardroute.model.proxy import LoadOptions, Predictor, Proxy
 from shardroute.model.recipes import Recipe
 from shardroute.proxies.loading.files import conf_folder
@@ -49,6 +52,23 @@ class Mycat(Proxy):
 
     def unknown_node_message(self, name: str) -> str:
         return f"can't find hint datanode:{name}"
+
+    def table_problems(self, table: Table) -> Iterator[Problem]:
+        if table.kind is TableKind.UNRULED:
+            yield table.problem(
+                "no-rule",
+                Severity.WARNING,
+                f"{table.name} is in {table.size} places with no rule, so each gets every row "
+                "and reads return every copy",
+                'Give it a rule, or type="global".',
+            )
+        if table.keys and table.parent and table.parent is not table.root:
+            yield table.problem(
+                "child-lookup",
+                Severity.WARNING,
+                f"every insert into {table.name} makes Mycat search the nodes for its parent row",
+                f"Make it a child of {table.root.name} itself.",
+            )
 
     def predictor(self) -> Predictor:
         from shardroute.proxies.mycat.prediction.comparison import compare

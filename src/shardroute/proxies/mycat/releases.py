@@ -5,6 +5,8 @@ from shardroute.proxies.loading.installation import Release, release_name
 __all__ = ["Release", "release_name"]
 
 DEFAULT: Release = (1, 6, 7, 6)
+RENAMED: Release = (1, 6)  # from org.opencloudb to io.mycat
+SUB_TABLES_COUNTED: Release = (1, 6, 5)
 LONG_FOLDS_UPPER_BITS: Release = (1, 6, 7, 4)
 NATURAL_DAY: Release = (1, 6, 7, 4)
 MONTH_CLAMPS_EARLY_KEYS: Release = (1, 6, 7, 5)

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from shardroute.model.layout import DataNode, Schema, Shard, Table, TableKind
+from shardroute.model.layout import DataNode, Rule, Schema, Shard, Table, TableKind
 from shardroute.proxies.dble.config.hosts import is_true
 from shardroute.proxies.dble.default_function import DefaultFunction
 from shardroute.proxies.loading.functions import Functions, Use
@@ -41,35 +41,31 @@ class SchemaReader3(SchemaReader):
         return None if self._has_function else super().default_node()
 
     def _unlisted(self) -> Table:
-        table = Table(_UNLISTED, self.name, TableKind.SHARDED, ())
         with self.problems.gather() as found:
-            try:
-                table = self._sharded(table, self.element, "(its key)")
-            except LoadError as fault:
-                table = replace(table, fault=str(self.problems.add(fault.problem)))
+            table = self.placed(_UNLISTED, self.element, TableKind.SHARDED)
         self.problems.charge(self.name, _UNLISTED, found)
-        return table
+        return replace(table, source=None)
 
-    def place(self, table: Table, element: Element) -> Table:
-        kind, shards = _KINDS[element.name], self._shards(element)
-        if kind is TableKind.SINGLE and len(shards) > 1:
-            message = f"a singleTable needs one node, not {len(shards)}"
+    def rules(self, element: Element, use: Use) -> tuple[Rule, ...]:
+        if element is self.element:
+            column = "(its key)"
+        elif _KINDS[element.name] is TableKind.SHARDED:
+            column = column_name(element.require("shardingColumn"))
+        else:
+            return ()
+        return (self._functions.rule(element.require("function"), column, use),)
+
+    def kind(self, element: Element, size: int) -> TableKind:
+        kind = _KINDS[element.name]
+        if kind is TableKind.SINGLE and size > 1:
+            message = f"a singleTable needs one node, not {size}"
             raise LoadError("bad-list", element.source, message, "Make it a globalTable.")
-        if kind is not TableKind.SINGLE and len(shards) == 1:
+        if kind is not TableKind.SINGLE and size == 1:
             message = f"dble refuses a {element.name} on one node"
             self.problems.error("bad-list", element.source, message, "Make it a singleTable.")
-        if kind is not TableKind.SHARDED:
-            return replace(table, kind=kind, shards=shards)
-        table = self._sharded(table, element, column_name(element.require("shardingColumn")))
-        return replace(table, rule_required=is_true(element, "sqlRequiredSharding"))
+        return kind
 
-    def _sharded(self, table: Table, element: Element, column: str) -> Table:
-        shards = self._shards(element)
-        use = Use(self.name, table.name, len(shards), element.source)
-        rule = self._functions.rule(element.require("function"), column, use)
-        return replace(table, shards=shards, rules=(rule,))
-
-    def _shards(self, element: Element) -> tuple[Shard, ...]:
+    def shards(self, element: Element) -> tuple[Shard, ...]:
         shards = self.nodes.shards(element)
         name, count = Counter(shard.node.name for shard in shards).most_common(1)[0]
         if count > 1:
@@ -85,6 +81,7 @@ class SchemaReader3(SchemaReader):
         return replace(
             table,
             sequence_column=column_name(element.get("incrementColumn")) or None,
+            rule_required=is_true(element, "sqlRequiredSharding"),
             takes_default_limit=element.get("sqlMaxLimit") != "-1",
         )
 
@@ -99,18 +96,16 @@ class SchemaReader2(SchemaReader):
     def schema(self) -> Schema:
         return replace(super().schema(), strips_own_name=True)
 
-    def place(self, table: Table, element: Element) -> Table:
-        shards = self.nodes.shards(element)
-        rules = self._rules.of(element, Use(self.name, table.name, len(shards), element.source))
+    def rules(self, element: Element, use: Use) -> tuple[Rule, ...]:
+        return self._rules.of(element, use)
+
+    def kind(self, element: Element, size: int) -> TableKind:
         if element.get("type").lower() == "global":
-            return replace(table, kind=TableKind.GLOBAL, shards=shards)
-        if len(shards) == 1:
-            return replace(table, kind=TableKind.SINGLE, shards=shards)
-        if not rules:
-            message = f"dble refuses a table on {len(shards)} nodes with no rule"
+            return TableKind.GLOBAL
+        if size > 1 and not element.get("rule"):
+            message = f"dble refuses a table on {size} nodes with no rule"
             raise LoadError("no-rule", element.source, message, 'Give it a rule, or type="global".')
-        is_required = element.flag("ruleRequired")
-        return replace(table, shards=shards, rules=rules, rule_required=is_required)
+        return TableKind.SINGLE if size == 1 else TableKind.SHARDED
 
     def describe(self, table: Table, element: Element) -> Table:
         primary_key = column_name(element.get("primaryKey")) or None
@@ -118,6 +113,7 @@ class SchemaReader2(SchemaReader):
         return replace(
             table,
             primary_key=primary_key,
+            rule_required=table.kind is TableKind.SHARDED and element.flag("ruleRequired"),
             sequence_column=column_name(element.get("incrementColumn")) or counted,
             takes_default_limit=element.flag("needAddLimit", default=True),
         )

@@ -24,7 +24,7 @@ def _by_mod(properties: Properties) -> Function:
     return by_release(
         properties,
         releases.MOD_HASHES_TEXT,
-        "takes keys that are not numbers",
+        "",
         lambda hashes_text: counted(Mod(count, hashes_text)),
     )
 
@@ -120,6 +120,11 @@ def build_function(properties: Properties) -> Function:
         # A class in a package of the user's own is private, whatever its name.
         near = nearest(name, _CLASSES, 0.9) if not package or nearest(package, _PACKAGES) else None
         return unsupplied(properties, near and f"{_PACKAGES[0]}.{near}")
+    wanted = _PACKAGES[properties.installation.is_before(releases.RENAMED)]
+    if package != wanted:
+        message = f"this release of Mycat has the class of function {properties.name} in {wanted}"
+        fix = "Correct the package, or give --mycat-version if the release is another."
+        properties.problems.error("unknown-class", properties.source, message, fix)
     build, known = _CLASSES[name]
     for source, complaint, fix in properties.others(known.split()):
         properties.problems.warn("unknown-property", source, f"{complaint}; Mycat ignores it", fix)

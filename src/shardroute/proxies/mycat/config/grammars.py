@@ -1,9 +1,25 @@
 """What Mycat's DTDs allow, with the numbers that its loaders insist on."""
 
 from shardroute.proxies.loading.grammar import TEXT, Grammar, Tag
+from shardroute.proxies.loading.installation import Installation
 from shardroute.proxies.loading.table_rules import RULE_TAGS
+from shardroute.proxies.mycat import releases
 
 _NAMESPACE = "http://io.mycat/"
+_OLD_NAMESPACE = "http://org.opencloudb/"
+# Attributes that no earlier release takes.
+_ADDED = {
+    "slaveIDs": (1, 6, 5),
+    "defaultAccount": (1, 6, 5),
+    "maxRetryCount": (1, 6, 5),
+    "notSwitch": (1, 6, 6),
+    "balanceType": (1, 6, 7),
+    "randomDataNode": (1, 6, 7, 3),
+    "splitTableNames": (1, 6, 7, 4),
+    "fetchStoreNodeByJdbc": (1, 6, 7, 5),
+    "checkAlive": (1, 6, 7, 5),
+    "needSupportMultiDBType": (1, 6, 7, 6),
+}
 _ANY_TABLE = "primaryKey?:token autoIncrement?:token needAddLimit?:token"
 _ANY_SERVER = "host:token url user password usingDecrypt?"
 _PROPERTIES = {
@@ -75,3 +91,9 @@ SERVER = Grammar(
     },
     "server.dtd",
 )
+
+
+def of_release(grammar: Grammar, installation: Installation) -> Grammar:
+    later = frozenset(name for name, since in _ADDED.items() if installation.is_before(since))
+    namespace = _OLD_NAMESPACE if installation.is_before(releases.RENAMED) else _NAMESPACE
+    return grammar._replace(namespace=namespace, later_attributes=later)

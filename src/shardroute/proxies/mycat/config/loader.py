@@ -44,9 +44,12 @@ def read_layout(proxy: Proxy, path: str, options: LoadOptions) -> Layout:
         return draft if is_wanted and os.path.isfile(draft) else folder.file(name)
 
     root = read_xml(file("schema.xml"), grammars.SCHEMA.root)
-    grammars.SCHEMA.check(root, problems)
+    grammars.of_release(grammars.SCHEMA, installation).check(root, problems)
     nodes = MycatNodes(root, root, problems)
-    rules = TableRules(file("rule.xml"), grammars.RULE, build_function, installation, problems)
-    schemas = read_schemas(root, lambda each: MycatSchemaReader(each, nodes, rules, problems))
-    facts = read_server_file(folder.file("server.xml"), schemas, problems)
+    rule_grammar = grammars.of_release(grammars.RULE, installation)
+    rules = TableRules(file("rule.xml"), rule_grammar, build_function, installation, problems)
+    schemas = read_schemas(
+        root, lambda each: MycatSchemaReader(each, nodes, rules, installation, problems)
+    )
+    facts = read_server_file(installation, schemas, problems)
     return installation.layout(schemas, nodes.all(), problems, facts)

@@ -4,24 +4,32 @@ import re
 from dataclasses import replace
 
 from shardroute.model import wallclock
-from shardroute.model.layout import ConfigLine, Schema, Shard, Table, TableKind
+from shardroute.model.layout import ConfigLine, Rule, Schema, Shard, Table, TableKind
 from shardroute.proxies.loading.functions import Use
+from shardroute.proxies.loading.installation import Installation
 from shardroute.proxies.loading.names import column_name, expand, within_limit
 from shardroute.proxies.loading.nodes import Nodes
 from shardroute.proxies.loading.problems import LoadError, Problems
 from shardroute.proxies.loading.schemas import SchemaReader
 from shardroute.proxies.loading.table_rules import TableRules
 from shardroute.proxies.loading.xml import Element
+from shardroute.proxies.mycat import releases
 
 _SUFFIX = re.compile(r"(?i)YYYYMM(DD)?,([0-9]{1,4}),([0-9]{1,2})(?(1),([0-9]{1,2})),([0-9]{1,10})")
 
 
 class MycatSchemaReader(SchemaReader):
     def __init__(
-        self, element: Element, nodes: Nodes, rules: TableRules, problems: Problems
+        self,
+        element: Element,
+        nodes: Nodes,
+        rules: TableRules,
+        installation: Installation,
+        problems: Problems,
     ) -> None:
         super().__init__(element, nodes, problems)
         self._rules = rules
+        self._installation = installation
 
     def schema(self) -> Schema:
         return replace(super().schema(), strips_own_name=self.element.flag("checkSQLschema"))
@@ -30,24 +38,27 @@ class MycatSchemaReader(SchemaReader):
         names, suffix = super().names(element), element.get("nameSuffix")
         return _with_suffixes(",".join(names), suffix, element.source) if suffix else names
 
-    def place(self, table: Table, element: Element) -> Table:
-        shards = self._shards(element)
-        rules = self._rules.of(element, Use(self.name, table.name, len(shards), element.source))
-        is_required = element.flag("ruleRequired")
-        if element.get("type").lower() == "global":
-            return replace(table, kind=TableKind.GLOBAL, shards=shards)
-        if rules:
-            return replace(table, shards=shards, rules=rules, rule_required=is_required)
-        kind = TableKind.UNRULED if len(shards) > 1 else TableKind.SINGLE
-        return replace(table, kind=kind, shards=shards)
+    def rules(self, element: Element, use: Use) -> tuple[Rule, ...]:
+        return self._rules.of(element, use)
 
-    def _shards(self, element: Element) -> tuple[Shard, ...]:
+    def kind(self, element: Element, size: int) -> TableKind:
+        if element.get("type").lower() == "global":
+            return TableKind.GLOBAL
+        if element.get("rule"):
+            return TableKind.SHARDED
+        return TableKind.UNRULED if size > 1 else TableKind.SINGLE
+
+    def shards(self, element: Element) -> tuple[Shard, ...]:
         shards = self.nodes.shards(element)
         sub_tables = expand(element.get("subTables"), element.source)
         if sub_tables and len(shards) > 1:
             message = f"subTables need a single dataNode, not {len(shards)}"
             fix = "Shard by node or by table, not both."
             raise LoadError("bad-list", element.source, message, fix)
+        if len(sub_tables) > 1 and self._installation.is_before(releases.SUB_TABLES_COUNTED):
+            message = "this release of Mycat refuses a function with more partitions than nodes"
+            fix = f"Upgrade to {releases.release_name(releases.SUB_TABLES_COUNTED)} for subTables."
+            self.problems.warn("too-few-nodes", element.source, message, fix)
         return tuple(Shard(shards[0].node, each) for each in sub_tables) or shards
 
     def describe(self, table: Table, element: Element) -> Table:
@@ -55,6 +66,7 @@ class MycatSchemaReader(SchemaReader):
         return replace(
             table,
             primary_key=primary_key,
+            rule_required=table.kind is TableKind.SHARDED and element.flag("ruleRequired"),
             sequence_column=primary_key if element.flag("autoIncrement") else None,
             takes_default_limit=element.flag("needAddLimit", default=True),
         )

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 
 from shardroute.model.layout import ConfigLine, ProxyFacts, Schema
 from shardroute.placement import java
+from shardroute.proxies.loading.installation import Installation
 from shardroute.proxies.loading.names import split
 from shardroute.proxies.loading.problems import Problems, undefined
 from shardroute.proxies.loading.users import check_granted, properties_of, read_if_present
 from shardroute.proxies.loading.xml import Element
-from shardroute.proxies.mycat.config.grammars import SERVER
+from shardroute.proxies.mycat import releases
+from shardroute.proxies.mycat.config.grammars import SERVER, of_release
 from shardroute.proxies.mycat.config.server import read_server_settings
 
 # The commonest of the settings that Mycat reads as whole numbers.
@@ -22,12 +24,13 @@ _NUMBERS = (
 
 
 def read_server_file(
-    file: str, schemas: Mapping[str, Schema], problems: Problems
+    installation: Installation, schemas: Mapping[str, Schema], problems: Problems
 ) -> ProxyFacts | None:
-    root = read_if_present(file, SERVER.root, problems)
+    root = read_if_present(installation.folder.file("server.xml"), SERVER.root, problems)
     if root is None:
         return None
-    SERVER.check(root, problems)
+    if not installation.is_before(releases.RENAMED):  # earlier releases have other elements
+        of_release(SERVER, installation).check(root, problems)
     users: dict[str, ConfigLine] = {}
     for user in root.children("user"):
         name = user.get("name")

@@ -1,11 +1,13 @@
 """Which keys have a node, and which node: a table's runway and its calendar."""
 
 from collections.abc import Iterator
+from functools import reduce
 from itertools import groupby
+from operator import or_
 from typing import NamedTuple
 
 from shardroute.model.algorithm import Algorithm
-from shardroute.model.layout import Table
+from shardroute.model.layout import Rule, Table
 from shardroute.model.wallclock import DAY, SECOND, iso
 from shardroute.placement.abilities import (
     Listing,
@@ -13,6 +15,7 @@ from shardroute.placement.abilities import (
     cycle_of,
     edge_after,
     lap_of,
+    likeliest,
     span_of,
     wrap_of,
 )
@@ -56,7 +59,33 @@ def key_before(algorithm: Algorithm, end: int) -> Key:
     return end - 1
 
 
-def runway_of(algorithm: Algorithm, size: int, now: int) -> Runway:
+def shards_of(rule: Rule, tokens: int) -> int:
+    if not rule.shards_by_token:
+        return tokens
+    return reduce(or_, (rule.shards_by_token[token] for token in members(tokens)), 0)
+
+
+def _usable_tokens(table: Table, rule: Rule) -> int:
+    """How many there are up to the last that has a shard."""
+    count = table.token_count(rule)
+    while count > 1 and not shards_of(rule, 1 << count - 1):
+        count -= 1
+    return count
+
+
+def runway_of(table: Table, now: int) -> Runway:
+    """Of the rule that runs out of days first or, failing that, the first with any bound."""
+    runways = [
+        _runway(likeliest(at_time(rule.algorithm, now)), _usable_tokens(table, rule), now)
+        for rule in table.rules
+    ]
+    bounded = (runway for runway in runways if runway != UNBOUNDED)
+    return min(
+        bounded, key=lambda each: (each.days_left is None, each.days_left), default=UNBOUNDED
+    )
+
+
+def _runway(algorithm: Algorithm, size: int, now: int) -> Runway:
     first, last = span_of(algorithm, size)
     runway = Runway(key_from(algorithm, first), last, key_from(algorithm, wrap_of(algorithm)))
     end = edge_after(algorithm, last) if last is not None and algorithm.key_format else None
@@ -67,11 +96,18 @@ def runway_of(algorithm: Algorithm, size: int, now: int) -> Runway:
     return runway._replace(last_key=last_key, days_left=days_left, has_run_out=now >= end)
 
 
-def calendar_of(table: Table, now: int) -> list[Stretch]:
-    """The keys of each position, in order. Under a hash, all keys are one stretch."""
-    if table.rule is None or table.fault:
-        return []
-    algorithm, size = at_time(table.rule.algorithm, now), table.size
+def calendar_of(table: Table, rule: Rule, now: int) -> list[Stretch]:
+    """The keys of each position under one rule, in order. Under a hash, all are one stretch."""
+    stretches = _token_calendar(
+        likeliest(at_time(rule.algorithm, now)), table.token_count(rule), now
+    )
+    return [
+        each._replace(positions=members(shards_of(rule, sum(1 << at for at in each.positions))))
+        for each in stretches
+    ]
+
+
+def _token_calendar(algorithm: Algorithm, size: int, now: int) -> list[Stretch]:
     if lap := lap_of(algorithm, size, now):
         if algorithm.key_format:
             return list(_periods(algorithm, size, *lap))
