@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from shardroute.cli import terminal
 from shardroute.cli.selection import display_name
 from shardroute.cli.terminal import paint, safe
-from shardroute.jobs.diff import UNLISTED, Change, Status, TableDiff
-from shardroute.jobs.diff_keys import Method
-from shardroute.jobs.diff_places import Balance, Flow, Place
-from shardroute.jobs.diff_real import MovedKey
+from shardroute.jobs.diff.changes import UNLISTED, Change
+from shardroute.jobs.diff.counts import Method
+from shardroute.jobs.diff.differ import Status, TableDiff
+from shardroute.jobs.diff.order import Reordering
+from shardroute.jobs.diff.places import Balance, Flow, Place
+from shardroute.jobs.diff.real import MovedKey
 from shardroute.model.layout import Layout
 
 _WIDEST_MATRIX = 12
@@ -19,7 +21,7 @@ _METHODS = {Method.EXACT: "exact over", Method.SAMPLE: "a sample of", Method.REA
 
 
 def diff_object(result: TableDiff, keys: list[MovedKey] | None) -> object:
-    flow = result.flow
+    flow, order = result.flow, result.better_order
 
     def place(where: Place | None) -> object:
         return where and {
@@ -36,10 +38,11 @@ def diff_object(result: TableDiff, keys: list[MovedKey] | None) -> object:
         "schema": result.change.schema,
         "status": result.status,
         "moved_share": result.moved_share,
+        "may_move": result.may_move,
         "lost_share": flow and flow.lost_share,
-        "method": flow and flow.tally.method,
-        "basis": flow and flow.tally.basis,
-        "note": result.note or None,
+        "method": flow and flow.counts.method,
+        "basis": flow and flow.counts.basis,
+        "note": "; ".join(result.notes) or None,
         "moves": [
             {"from": place(source), "to": place(target), "share": share, "rows": rows}
             for source, target, share, rows in moves
@@ -48,7 +51,9 @@ def diff_object(result: TableDiff, keys: list[MovedKey] | None) -> object:
             {"place": place(where), "before": before, "after": after}
             for where, before, after in (flow.balance if flow and moves else [])
         ],
-        "lost_keys": flow.tally.lost if flow else [],
+        "lost_keys": flow.counts.lost if flow else [],
+        "better_order": order
+        and {"places": [place(each) for each in order.places], "moved_share": order.moved_share},
     }
     if keys is None:
         return fields
@@ -63,12 +68,13 @@ def diff_lines(
     first_with: dict[Flow, str] = {}
     for result in results:
         name = safe(display_name(result.change, layout).replace(UNLISTED, "(unlisted tables)"))
-        details = [safe(result.note)] if result.note else []
+        details = [safe(note) for note in result.notes]
         if result.flow and result.status is not Status.REMOVED:
             twin = first_with.setdefault(result.flow, name)
             if twin == name:
                 details += _flow_lines(result.flow, listed.get(result.change, []))
-            elif result.may_move:
+                details += [_order_line(result.better_order)] if result.better_order else []
+            elif result.moved_share:
                 details.append(f"as in {twin}")
         if details or result.status is not Status.SAME:
             lines.append(f"{paint(name, bold=True)}: {_verdict(result)}")
@@ -77,7 +83,16 @@ def diff_lines(
     moving = sum(1 for result in counted if result.moved_share)
     unknown = sum(1 for result in counted if result.status is Status.UNKNOWN)
     summary = f"Rows move in {moving} of {len(counted)} table{'' if len(counted) == 1 else 's'}"
+    unsure = sum(1 for result in counted if result.others_may_move)
+    summary += f", and may in {unsure} more" if unsure else ""
     return [*lines, summary + (f"; {unknown} could not be compared." if unknown else ".")]
+
+
+def _order_line(order: Reordering) -> str:
+    has_one_node = len({place.node for place in order.places}) == 1
+    names = [(has_one_node and place.sub_table) or place.label for place in order.places]
+    share = f"{_percent(order.moved_share)} of rows" if order.moved_share else "no rows"
+    return f"{share} would move if it were listed as {safe(','.join(names))}"
 
 
 def _percent(share: float) -> str:
@@ -93,17 +108,19 @@ def _verdict(result: TableDiff) -> str:
     if result.status is Status.REMOVED:
         return paint("no longer in the config", "red")
     verdict = "no rows move"
+    if result.others_may_move:
+        verdict = f"{paint('some rows may move', 'yellow')}, but none of the usual ones"
     if flow.moved_share:
         verdict = paint(f"{_percent(flow.moved_share)} of rows move", "yellow")
     if flow.lost_share:
         verdict += paint(f", {_percent(flow.lost_share)} to no node", "red")
-    return f"{verdict} ({_METHODS[flow.tally.method]} {safe(flow.tally.basis)})"
+    return f"{verdict} ({_METHODS[flow.counts.method]} {safe(flow.counts.basis)})"
 
 
 def _flow_lines(flow: Flow, keys: list[MovedKey]) -> list[str]:
     lines = []
-    if flow.tally.lost:
-        lines.append(f"keys that lose their node include: {safe(', '.join(flow.tally.lost))}")
+    if flow.counts.lost:
+        lines.append(f"keys that lose their node include: {safe(', '.join(flow.counts.lost))}")
     if flow.moves:
         lines += _matrix(flow) if len(flow.balance) <= _WIDEST_MATRIX else _largest_moves(flow)
     labels = _labels(flow) if keys else {}

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import commands
 from configs import NODES, function, host, load_layout, one_table, rule, write_config
 from samples import FUNCTIONS, SHOP
-from shardroute.jobs.diff import Differ, changes
-from shardroute.jobs.diff_keys import position_of
+from shardroute.jobs.diff.changes import ConfigPair
+from shardroute.jobs.diff.differ import Differ
 from shardroute.model.wallclock import midnight
 
 NOW = midnight(2019, 3, 15)
@@ -20,13 +20,13 @@ DAYS = {"dateFormat": "yyyy-MM-dd", "sBeginDate": "2019-03-01", "sPartionDay": 1
 
 def compared(old, new, now=NOW):
     layouts = [load_layout(each) if hasattr(each, "exists") else each for each in (old, new)]
-    return {each.name: Differ(now).compare(each) for each in changes(*layouts)}
+    configs = ConfigPair(*layouts, {})
+    return {each.name: Differ(configs, now).compare(each) for each in configs.changes()}
 
 
 @pytest.fixture
 def small_samples(monkeypatch):
-    for module in ("diff", "diff_keys"):
-        monkeypatch.setattr(f"shardroute.jobs.{module}.SAMPLE_SIZE", 1000)
+    monkeypatch.setattr("shardroute.jobs.diff.axes.SAMPLE_SIZE", 500)
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def new(tmp_path):
 def test_mod_4_to_mod_5(old, new):
     one_table(old, "PartitionByMod", 4, count=4)
     result = compared(old, one_table(new, "PartitionByMod", 5, count=5))["t"]
-    assert (result.moved_share, result.flow.tally.method, len(result.flow.moves)) == (
+    assert (result.moved_share, result.flow.counts.method, len(result.flow.moves)) == (
         0.8,
         "exact",
         16,
@@ -54,8 +54,8 @@ def test_mod_4_to_mod_5(old, new):
 def test_a_config_moves_nothing_against_itself():
     layouts = [load_layout(FUNCTIONS, timezone="America/New_York") for _ in range(2)]
     results = compared(*layouts, now=midnight(2021, 1, 1)).values()
-    assert {(each.status, each.note, bool(each.flow.tally.pairs)) for each in results} == {
-        ("same", "", True)
+    assert {(each.status, each.notes, bool(each.flow.counts.pairs)) for each in results} == {
+        ("same", (), True)
     }
 
 
@@ -64,7 +64,7 @@ def test_more_nodes_for_an_open_date_rule_move_nothing(old, new):
     one_table(new, "PartitionByDate", 6, **DAYS)
     assert not compared(old, new, midnight(2027, 1, 1))["t"].may_move
     shrunk = compared(new, old)["t"]
-    assert (shrunk.flow.lost_share, shrunk.flow.tally.lost) == (0.5, ["2019-03-31 to 2019-04-29"])
+    assert (shrunk.flow.lost_share, shrunk.flow.counts.lost) == (0.5, ["2019-03-31 to 2019-04-29"])
 
 
 def test_a_later_end_date_moves_rows_only_once_the_rule_has_wrapped(old, new):
@@ -77,7 +77,7 @@ def test_a_later_end_date_moves_rows_only_once_the_rule_has_wrapped(old, new):
 def test_a_consistent_hash_is_sampled(old, new):
     one_table(old, "PartitionByJumpConsistentHash", 4, totalBuckets=4)
     result = compared(old, one_table(new, "PartitionByJumpConsistentHash", 5, totalBuckets=5))["t"]
-    assert (result.moved_share, result.flow.tally.method) == (
+    assert (result.moved_share, result.flow.counts.method) == (
         pytest.approx(0.2, abs=0.01),
         "sample",
     )
@@ -85,7 +85,8 @@ def test_a_consistent_hash_is_sampled(old, new):
 
 
 def moving(**settings):
-    layouts = [load_layout(FUNCTIONS, timezone="UTC"), load_layout(FUNCTIONS, **settings)]
+    known = {"timezone": "UTC", "mycat_version": "1.6.7.6"}
+    layouts = [load_layout(FUNCTIONS, **known), load_layout(FUNCTIONS, **known | settings)]
     return {name for name, each in compared(*layouts).items() if each.may_move}
 
 
@@ -156,10 +157,13 @@ def test_an_exact_count_is_the_count_key_by_key(old, new, first, lines, second, 
         load_layout(one_table(old, first, 6, lines)),
         load_layout(one_table(new, second, 6, other_lines)),
     )
-    before, after = (layout.tables()[0].rule.algorithm for layout in layouts)
-    pairs = Counter((position_of(before, key, 6), position_of(after, key, 6)) for key in range(61))
+    before, after = (layout.tables()[0].rules[0].algorithm for layout in layouts)
+    pairs = Counter(
+        tuple(at if 0 <= (at := each.place_value(key)) < 6 else -1 for each in (before, after))
+        for key in range(61)
+    )
     placed = {pair: count for pair, count in pairs.items() if pair[0] >= 0}
-    assert compared(*layouts)["t"].flow.tally.pairs == placed
+    assert compared(*layouts)["t"].flow.counts.pairs == placed
 
 
 run = partial(commands.run, "diff")

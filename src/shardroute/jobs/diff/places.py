@@ -1,13 +1,23 @@
 """From counts of keys by position to flows of rows between physical places."""
 
+import re
 from collections import Counter
+from collections.abc import Hashable
 from functools import cached_property
 from typing import NamedTuple
 
-from shardroute.jobs.diff_keys import NO_NODE, KeyCounts, Method
+from shardroute.jobs.diff.counts import NO_NODE, KeyCounts, Method
 from shardroute.model.layout import DataNode, Table
 
+_MYSQL_PORT = 3306
+
 Identity = tuple[str, str, str]  # server, database and sub-table
+
+
+def server_of(address: str) -> str:
+    """One spelling for a host and port."""
+    has_port = not address or re.search(r":[0-9]+$", address)
+    return address.lower() if has_port else f"{address.lower()}:{_MYSQL_PORT}"
 
 
 class Place(NamedTuple):
@@ -16,7 +26,8 @@ class Place(NamedTuple):
 
     @property
     def identity(self) -> Identity:
-        return self.node.address or self.node.host, self.node.database, self.sub_table.lower()
+        server = server_of(self.node.address) or self.node.host
+        return server, self.node.database, self.sub_table.lower()
 
     @property
     def label(self) -> str:
@@ -45,12 +56,12 @@ class Places:
         self.identities = [place.identity for place in self.all]
 
     @staticmethod
-    def signature(table: Table | None) -> object:
+    def signature(table: Table | None) -> Hashable:
         """Equal for tables with the same places. Those with one list of nodes share its tuple."""
         if table is None:
             return None
         shards = table.shards if table.size == 1 or table.sub_tables else id(table.shards)
-        return shards, table.root.kind, table.sub_tables and table.name
+        return shards, table.is_copied, table.sub_tables and table.name
 
     def holding(self, position: int) -> range:
         """The positions that store a row which the rule puts at `position`."""
@@ -73,14 +84,14 @@ def _place(table: Table, position: int) -> Place:
 
 
 class Flow:
-    """What becomes of the rows in a tally. Lost rows count as moved."""
+    """What becomes of some counted rows. Lost rows count as moved."""
 
-    def __init__(self, tally: KeyCounts, old: Places, new: Places) -> None:
-        self.tally = tally
-        self._old, self._new = old, new
-        self._total = tally.pairs.total() or 1
+    def __init__(self, counts: KeyCounts, old: Places, new: Places) -> None:
+        self.counts = counts
+        self.old, self.new = old, new
+        self._total = counts.pairs.total() or 1
         self._moving = {
-            pair: count for pair, count in tally.pairs.items() if old.moves_to(new, *pair)
+            pair: count for pair, count in counts.pairs.items() if old.moves_to(new, *pair)
         }
         self.moved_share = sum(self._moving.values()) / self._total
         lost = (count for (_, after), count in self._moving.items() if after == NO_NODE)
@@ -88,25 +99,25 @@ class Flow:
 
     @cached_property
     def moves(self) -> list[Move]:
-        counts: Counter[tuple[Place, Place | None]] = Counter()
+        moved: Counter[tuple[Place, Place | None]] = Counter()
         for pair, count in sorted(self._moving.items()):
-            for ends in self._old.moves_to(self._new, *pair):
-                counts[ends] += count
-        is_real = self.tally.method is Method.REAL
-        return [Move(*ends, n / self._total, n if is_real else None) for ends, n in counts.items()]
+            for ends in self.old.moves_to(self.new, *pair):
+                moved[ends] += count
+        is_real = self.counts.method is Method.REAL
+        return [Move(*ends, n / self._total, n if is_real else None) for ends, n in moved.items()]
 
     @cached_property
     def balance(self) -> list[Balance]:
         """Each place's share of the rows, before and after."""
         places: dict[Identity, Place] = {}
-        counts: list[Counter[Identity]] = [Counter(), Counter()]
-        for index, side in enumerate((self._old, self._new)):
+        held: list[Counter[Identity]] = [Counter(), Counter()]
+        for index, side in enumerate((self.old, self.new)):
             for identity, place in zip(side.identities, side.all, strict=True):
                 places.setdefault(identity, place)
-            for pair, count in self.tally.pairs.items():
+            for pair, count in self.counts.pairs.items():
                 for position in side.holding(pair[index]):
-                    counts[index][side.identities[position]] += count
+                    held[index][side.identities[position]] += count
         return [
-            Balance(place, counts[0][identity] / self._total, counts[1][identity] / self._total)
+            Balance(place, held[0][identity] / self._total, held[1][identity] / self._total)
             for identity, place in places.items()
         ]

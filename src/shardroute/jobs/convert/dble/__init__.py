@@ -1,0 +1,1 @@
+"""Writing for dble 3.x."""

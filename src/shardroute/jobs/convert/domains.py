@@ -1,0 +1,84 @@
+"""The keys for which two functions are the same, and whether a column can hold any others."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from shardroute.jobs.diff.populations import whole_numbers_of
+from shardroute.model import wallclock
+from shardroute.model.algorithm import Algorithm, KeyFormat, KeyType
+from shardroute.model.wallclock import iso_date
+from shardroute.placement import java
+from shardroute.sql.definitions import ColumnDefinition, Holds
+from shardroute.sql.values import Moment
+
+Span = tuple[int, int]  # both ends included
+
+# Each leaves out none of the keys that the old function places.
+ALL_NUMBERS: Span = (-(10**66), 10**66)
+ALL_TIMES: Span = (wallclock.midnight(1000, 1, 1), wallclock.LAST)
+LONGS: Span = (java.LONG_MIN, java.LONG_MAX)
+
+_TIMESTAMPS: Span = (wallclock.midnight(1969, 12, 31), wallclock.midnight(2106, 2, 9))
+_MYSQL_DATE, _MYSQL_DATETIME = "yyyy-MM-dd", "yyyy-MM-dd HH:mm:ss"
+_POWERS = {
+    java.LONG_MIN: "-2^63",
+    java.LONG_MAX: "2^63-1",
+    2**32 - 1: "2^32-1",
+    2**64 - 1: "2^64-1",
+}
+
+
+class Domain(NamedTuple):
+    words: str  # to follow "identical for"
+    numbers: Span | None = None
+    times: Span | None = None  # of valid dates, each written exactly as the function's pattern says
+    text: Callable[[str], bool] | None = None
+    is_total: bool = False  # whether it has every key in every spelling
+
+    def holds(self, value: object, key_format: KeyFormat | None) -> bool:
+        if self.is_total or value is None:
+            return value is not None
+        if key_format is not None:
+            time = value.time if isinstance(value, Moment) else key_format.read(str(value))
+            return time is not None and _within(self.times, (time, time))
+        if isinstance(value, int):
+            return _within(self.numbers, (value, value))
+        if self.text is not None:
+            return self.text(str(value))
+        number = java.read_integer(str(value), java.LONG_MAX)
+        return number is not None and _within(self.numbers, (number, number))
+
+    def covers(self, column: ColumnDefinition | None, function: Algorithm) -> bool:
+        """Whether it has every key that the column can hold and the old function places."""
+        if self.is_total:
+            return True
+        if function.key_format is not None:
+            return column is not None and self._covers_dates(column, function.key_format.pattern)
+        if bounds := whole_numbers_of(column):
+            return _within(self.numbers, bounds)
+        has_numbers = column is None or column.holds is Holds.NUMBER
+        return has_numbers and function.key_type is KeyType.NUMBER and self.numbers == ALL_NUMBERS
+
+    def _covers_dates(self, column: ColumnDefinition, pattern: str) -> bool:
+        spelling = {Holds.DATE: _MYSQL_DATE, Holds.DATETIME: _MYSQL_DATETIME}.get(column.holds, "")
+        span = _TIMESTAMPS if column.type == "timestamp" else ALL_TIMES
+        return spelling.startswith(pattern) and _within(self.times, span)
+
+
+EVERY_KEY = Domain("every key", is_total=True)
+
+
+def whole_numbers(span: Span = ALL_NUMBERS) -> Domain:
+    low, high = (_POWERS.get(end, str(end)) for end in span)
+    return Domain("whole numbers" + ("" if span == ALL_NUMBERS else f" from {low} to {high}"), span)
+
+
+def dates(key_format: KeyFormat, low: int | None = None, high: int | None = None) -> Domain:
+    since = "" if low is None else f" from {iso_date(low)}"
+    until = "" if high is None else f" up to {iso_date(high)}"
+    span = ALL_TIMES[0] if low is None else low, ALL_TIMES[1] if high is None else high
+    return Domain(f"valid dates{since}{until} that are written as {key_format.pattern}", times=span)
+
+
+def _within(outer: Span | None, inner: Span) -> bool:
+    return outer is not None and outer[0] <= inner[0] and inner[1] <= outer[1]

@@ -1,0 +1,1 @@
+"""Writing for ShardingSphere-Proxy 5.5."""

@@ -1,0 +1,31 @@
+"""How many keys go from each old position to each new one."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+NO_NODE = -1
+LOST_KEYS_KEPT = 10
+
+Pair = tuple[int, int]  # a row's position before and after
+
+
+class Method(StrEnum):
+    EXACT = "exact"
+    SAMPLE = "sample"
+    REAL = "real"  # the user's own keys
+
+
+@dataclass(eq=False)
+class KeyCounts:
+    method: Method
+    basis: str  # the keys that were counted, in words
+    pairs: Counter[Pair] = field(default_factory=Counter)
+    lost: list[str] = field(default_factory=list)  # the first keys or ranges that lose their node
+    unplaced: int = 0  # keys that had no node to begin with
+    first_moved: str | None = None  # a key whose row moves
+    doubt: str = ""  # why the place of some keys is unknown
+
+    def lose(self, keys: str) -> None:
+        if len(self.lost) < LOST_KEYS_KEPT and keys not in self.lost:
+            self.lost.append(keys)
