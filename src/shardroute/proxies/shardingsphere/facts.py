@@ -18,8 +18,7 @@ class Strategy(NamedTuple):
     columns: tuple[str, ...]  # in lower case; the rule has only those that its algorithm reads
     allows_ranges: bool = False  # of an inline algorithm
     needs_all_columns: bool = False  # of COMPLEX_INLINE
-    is_open_ended: bool = False  # an INTERVAL with no upper end
-    upper: int = 0  # an INTERVAL's
+    dates: tuple[int, int] = (0, 0)  # an INTERVAL's lower and upper end
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,7 @@ class SchemaFacts(ProxyFacts):
     nodes: dict[str, DataNode]  # by the name of a source, a group, or a group's member
     groups: frozenset[str]
     single_nodes: tuple[DataNode, ...]  # where a table that is not listed may be
+    finds_single_tables: bool  # whether 5.5 looks for such a table there
     unpredicted: str  # why the route of 5.5 says nothing of this database, or ""
 
 

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.hints import Hint
-from shardroute.model.layout import Layout, Rule, Schema, Table
-from shardroute.model.proxy import LoadOptions, Proxy
+from shardroute.model.layout import DataNode, Layout, Rule, Schema, Table
+from shardroute.model.proxy import LoadOptions, Predictor, Proxy
 from shardroute.model.spelling import nearest
 from shardroute.proxies.shardingsphere.config.paths import config_files
 from shardroute.proxies.shardingsphere.facts import schema_facts
@@ -21,6 +21,7 @@ class ShardingSphere(Proxy):
     title = "ShardingSphere"
     node_hint = "/* SHARDINGSPHERE_HINT: DATA_SOURCE_NAME={} */"
     key_requirement = "has a DML_SHARDING_CONDITIONS auditor"
+    places_by_order = False
     types_keys = True
     numbers_null_keys = False
     refuses_unplaced_keys = False
@@ -46,6 +47,14 @@ class ShardingSphere(Proxy):
             + (f"did you mean `{near}`? Otherwise " if near else "")
             + f"list it as a single table, such as {nodes[0].name}.{name}, or name a default",
         )
+
+    def node_named(self, schema: Schema, name: str) -> DataNode | None:
+        return schema_facts(schema).nodes.get(name)
+
+    def predictor(self) -> Predictor:
+        from shardroute.proxies.shardingsphere.prediction.comparison import compare
+
+        return compare
 
     def read_hint(self, scan: Scan) -> Hint | None:
         return find_hint(scan)

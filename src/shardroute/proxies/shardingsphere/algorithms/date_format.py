@@ -106,11 +106,12 @@ def _parts(pattern: str) -> list[tuple[str, str]]:
     """Each field's letter and its letters, or "" and some plain text."""
     parts: list[tuple[str, str]] = []
     for piece in _PIECES.finditer(pattern):
-        letter: str = _ALIASES.get(piece[1], piece[1]) or ""
+        written, quoted = piece.groups("")
+        letter = _ALIASES.get(written, written)
         widest = 9 if letter in ("y", "S") else 3 if letter == "D" else 2
         if piece[0] in "'[]{}#" or (letter and (letter not in _LETTERS or len(piece[0]) > widest)):
             raise ValueError(f"`{piece[0]}` is not supported")
-        parts.append((letter, piece[2] or piece[0]))
+        parts.append((letter, quoted or piece[0]))
     return parts
 
 

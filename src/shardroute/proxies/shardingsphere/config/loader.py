@@ -22,7 +22,7 @@ def read_layout(proxy: Proxy, path: str, options: LoadOptions) -> Layout:
         raise ConfigError(f"--timezone {zone!r} is not a time zone; {examples}")
     databases = read_databases(path, options.profile)
     problems = Problems()
-    sources, nodes = read_sources(databases, getattr(options, "schema", None), problems)
+    sources, nodes = read_sources(databases, options.schema, problems)
     schemas: dict[str, Schema] = {}
     for database, own in zip(databases, sources, strict=True):
         if database.name.lower() in schemas:

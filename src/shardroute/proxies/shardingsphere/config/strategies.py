@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping
 from string import digits
 from typing import Any, NamedTuple
 
+from shardroute.model import wallclock
 from shardroute.model.algorithm import Algorithm
 from shardroute.model.findings import Severity
 from shardroute.model.layout import ConfigLine, Rule
@@ -133,8 +134,11 @@ class Strategies:
             placing = self._by_number(declared, level)
         elif declared.type == "INTERVAL":
             placing = self._by_date(declared, level)
-            upper = self._steps[declared.name].upper
-            traits = {"is_open_ended": upper is None, "upper": upper or 0}
+            steps = self._steps[declared.name]
+            traits["dates"] = (
+                steps.starts[0],
+                wallclock.LAST if steps.upper is None else steps.upper,
+            )
         elif declared.type in _INLINES:
             placing = _by_expression(declared, level)
             traits["allows_ranges"] = properties.optional(ALLOW_RANGES).is_true

@@ -55,7 +55,10 @@ class Tables:
                     self._add(name, item.source, partial(self._broadcast_table, name))
         single_nodes = self._read_single_tables()
         sources = self._sources
-        facts = SchemaFacts(sources.members | sources.nodes, sources.groups, single_nodes, "")
+        finds = bool(single_nodes and self._database.rule("single")["tables"])
+        facts = SchemaFacts(
+            sources.members | sources.nodes, sources.groups, single_nodes, finds, ""
+        )
         return Schema(self._database.name, self._tables, self._default(single_nodes), facts=facts)
 
     def _add(self, name: str, source: ConfigLine, read: Callable[[], Table]) -> None:

@@ -1,0 +1,149 @@
+"""The key conditions that ShardingSphere finds in a WHERE or an ON."""
+
+import re
+
+from sqlglot import exp
+
+from shardroute.model.layout import Table
+from shardroute.planning.build.formulas import Column
+from shardroute.planning.build.relations import Block, Compound, Derived, RowSource, TableSource
+from shardroute.planning.build.scopes import RelationReader, Scope
+from shardroute.planning.catalog import Catalog
+from shardroute.proxies.shardingsphere.facts import facts_of
+from shardroute.proxies.shardingsphere.prediction import causes
+from shardroute.proxies.shardingsphere.prediction.causes import UnsureError
+from shardroute.proxies.shardingsphere.prediction.conditions import (
+    BETWEEN,
+    LIST,
+    Clause,
+    KeyCondition,
+)
+from shardroute.proxies.shardingsphere.prediction.values import Clock, Operand, Written, holds_text
+from shardroute.sql.parser import Parsed, slot_of
+
+_SIGNS: dict[type[exp.Expr], str] = {
+    exp.EQ: LIST,
+    exp.Is: LIST,
+    exp.LT: "<",
+    exp.LTE: "<=",
+    exp.GT: ">",
+    exp.GTE: ">=",
+}
+_THEN_NOT = re.compile(r"[\s)]*NOT\b", re.IGNORECASE)
+_MAX_GROUPS = 4096  # that an AND of ORs multiplies out to
+
+
+def operand(node: exp.Expr) -> Operand | None:
+    """None for anything but a literal, a parameter, NULL or NOW()."""
+    node = node.unnest() if isinstance(node, exp.Paren) else node
+    inner = node.this if isinstance(node, exp.Neg) else node
+    if isinstance(inner, exp.Literal) and (slot := slot_of(inner)) is not None:
+        return Written(slot, inner is not node)
+    is_binary = isinstance(node, exp.Cast) and node.to.is_type("binary")
+    if isinstance(node, exp.Boolean) or (is_binary and isinstance(node.this, exp.Literal)):
+        raise UnsureError("a key beside TRUE, FALSE or BINARY is not followed")
+    if isinstance(node, exp.Anonymous) and node.name.lower() == "now" and not node.expressions:
+        return Clock()
+    return Operand() if isinstance(node, exp.Null) else None
+
+
+def key_columns(table: Table) -> set[str]:
+    facts = facts_of(table)
+    return {column for each in facts.strategies for column in each.columns} if facts else set()
+
+
+class ClauseReader:
+    def __init__(
+        self, catalog: Catalog, relations: RelationReader, parsed: Parsed, text: str
+    ) -> None:
+        """`text` is the reading that was parsed."""
+        self._catalog = catalog
+        self._parsed = parsed
+        self._text = text
+        self._sources: dict[int, RowSource] = {
+            leaf.number: leaf
+            for block in relations.blocks
+            for leaf in (block.relation.leaves() if block.relation else ())
+        }
+
+    def clause(self, node: exp.Expr, scope: Scope) -> Clause:
+        """Empty if some group has no key condition."""
+        groups = self._groups(node, scope)
+        for group in groups:
+            for condition in group:
+                condition.is_in_join = node.arg_key == "on"
+        return groups if all(groups) else []
+
+    def _groups(self, node: exp.Expr, scope: Scope) -> Clause:
+        while isinstance(node, exp.Paren):
+            node = node.this
+        if not isinstance(node, exp.And | exp.Or):
+            condition = self._condition(node, scope)
+            return [[condition] if condition else []]
+        parts = [self._groups(part, scope) for part in node.flatten(unnest=False)]
+        if isinstance(node, exp.Or):
+            groups = [group for part in parts for group in part]
+            return list(filter(None, groups)) + ([] if all(groups) else [[]])
+        groups = [[each for part in parts if len(part) == 1 for each in part[0]]]
+        for part in parts:
+            if len(part) > 1:
+                if len(groups) > 1 and len(groups) * len(part) > _MAX_GROUPS:
+                    raise UnsureError("its conditions multiply out to too many groups")
+                groups = [first + second for first in groups for second in part]
+        return groups
+
+    def _condition(self, node: exp.Expr, scope: Scope) -> KeyCondition | None:
+        is_negated = isinstance(node, exp.Not) or bool(node.args.get("negate"))
+        node = node.this if isinstance(node, exp.Not) else node
+        if not isinstance(node, (exp.In, exp.Between, *_SIGNS)):
+            return None
+        subject, others, misreading = node.this.unnest(), [node.expression], None
+        sign = _SIGNS.get(type(node), LIST)
+        if isinstance(node, exp.Between):
+            sign, others = BETWEEN, [node.args["low"], node.args["high"]]
+            if is_negated and self._is_before_not(subject):
+                is_negated, misreading = False, causes.NOT_BETWEEN
+        elif isinstance(node, exp.In):
+            others = node.expressions or [each for each in [node.args.get("field")] if each]
+        elif isinstance(node, exp.Is):
+            others = others if isinstance(node.expression, exp.Null) else []
+        elif not isinstance(subject, exp.Column):
+            subject, others = node.expression.unnest(), [node.this]
+            misreading = None if sign == LIST else causes.MIRRORED
+        if is_negated or not isinstance(subject, exp.Column):
+            return None
+        condition = self.on_key(self.origin(scope.resolve(subject)), sign, others)
+        if condition and len(condition.operands) < len(others):
+            misreading = causes.PARTIAL_LIST
+        if condition:
+            condition.misreading = misreading
+        return condition
+
+    def _is_before_not(self, subject: exp.Expr) -> bool:
+        """sqlglot gives `id NOT BETWEEN` the tree of `NOT id BETWEEN`, which narrows nothing."""
+        is_named = isinstance(subject, exp.Column) and isinstance(subject.this, exp.Identifier)
+        return is_named and bool(_THEN_NOT.match(self._text, self._parsed.span(subject.this)[1]))
+
+    def on_key(
+        self, origin: tuple[Table, str] | None, sign: str, others: list[exp.Expr]
+    ) -> KeyCondition | None:
+        if origin is None or origin[1] not in key_columns(origin[0]):
+            return None
+        operands = [each for each in map(operand, others) if each]
+        if len(operands) < (2 if sign == BETWEEN else 1):
+            return None
+        condition = KeyCondition(*origin, sign, operands)
+        condition.holds_text = holds_text(self._catalog.placed(origin[0]), origin[1])
+        return condition
+
+    def origin(self, column: Column | None) -> tuple[Table, str] | None:
+        """A column's table and name, through derived tables and CTEs."""
+        source = self._sources.get(column.source) if column else None
+        if column is None or not isinstance(source, Derived):
+            return (
+                (source.table, column.name) if column and isinstance(source, TableSource) else None
+            )
+        query = source.query
+        while isinstance(query, Compound):
+            query = query.arms[0]
+        return self.origin(query.output(column.name, None)) if isinstance(query, Block) else None

@@ -1,0 +1,158 @@
+"""Set ShardingSphere's route of a query beside the route that its rows need, and name the cause."""
+
+# mypyc: compile
+
+from typing import Final
+
+from shardroute.model.findings import Finding, FindingCode
+from shardroute.model.layout import Table
+from shardroute.placement.positions import members
+from shardroute.placement.tables import PlacedTable, is_several
+from shardroute.planning.run.plan import Resolution
+from shardroute.proxies.shardingsphere.prediction import causes
+from shardroute.proxies.shardingsphere.prediction.causes import Cause
+from shardroute.proxies.shardingsphere.prediction.conditions import (
+    LIST,
+    Clause,
+    Group,
+    KeyCondition,
+)
+from shardroute.proxies.shardingsphere.prediction.readers import labels
+from shardroute.proxies.shardingsphere.prediction.values import ABSENT, as_looked_up, identity
+from shardroute.sql.bound import BoundStatement
+
+_MISSES: Final = FindingCode.SHARDINGSPHERE_MISSES_ROWS
+_MISPLACES: Final = FindingCode.SHARDINGSPHERE_MISPLACES_ROWS
+# Each explains shards that are needed only for other spellings of a key.
+_SPELLINGS: Final = (FindingCode.KEY_COLLATION, FindingCode.KEY_AMBIGUOUS)
+
+
+class Judge:
+    """It knows how a shape's tables meet. A *mention* is an index of the route's tables."""
+
+    def __init__(self, clauses: list[Clause], mention_count: int) -> None:
+        self.clauses: Final = clauses
+        self.conditions: Final[list[KeyCondition]] = list(
+            dict.fromkeys([each for clause in clauses for group in clause for each in group])
+        )
+        self.mention_count: Final = mention_count
+        self.written_copies: list[Table] = []
+        self.moved: Table | None = None  # one that INSERT … SELECT fills with other keys
+        self.paired: list[list[int]] = []  # mentions that it pairs, but no key does
+        self.apart: list[list[int]] = []  # mentions whose matching rows can be on different nodes
+        self.repeating: list[Table] = []  # each physical table of these repeats other rows
+
+    def findings(
+        self,
+        bound: BoundStatement,
+        resolution: Resolution,
+        groups: list[Group],
+        tables: list[PlacedTable],
+        reaches: list[int],
+    ) -> list[Finding]:
+        routes = resolution.table_routes()
+        excess: Finding | None = None
+        if resolution.nodes == 0:
+            return []
+        for at, placed in enumerate(tables):
+            needed, used = 0, reaches[at]
+            for routed in routes:
+                needed |= routed.reach if routed.placed.table is placed.table else 0
+            if placed.table is self.moved and is_several(needed | used):
+                effect = f"ShardingSphere can store rows of `{placed.table.name}` out of reach"
+                return [causes.KEYS_CHANGE.finding(_MISPLACES, effect)]
+            if needed == used or (placed.is_global and placed.table not in self.written_copies):
+                continue
+            if needed & ~used:
+                cause = self._why_missed(bound, resolution, groups, placed)
+                if cause is not None:
+                    sent, missed = labels(placed, used), labels(placed, needed & ~used)
+                    return [
+                        cause.finding(
+                            _MISSES, f"ShardingSphere sends it to {sent}, but it needs {missed}"
+                        )
+                    ]
+            elif excess is None and needed:
+                effect = f"ShardingSphere needlessly sends it to {labels(placed, used & ~needed)}"
+                cause = self._why_wide(groups, placed).about(placed.table.name)
+                excess = cause.finding(FindingCode.SHARDINGSPHERE_OVERREADS, effect)
+        meeting = self._meeting(resolution, tables, reaches) if self.mention_count > 1 else None
+        return [each for each in (meeting, excess) if each is not None]
+
+    def _meeting(
+        self, resolution: Resolution, tables: list[PlacedTable], reaches: list[int]
+    ) -> Finding | None:
+        routes, effect = resolution.table_routes(), "ShardingSphere misses rows that match"
+        is_aligned = len(routes) == self.mention_count
+        for mentions in self.paired if is_aligned else []:
+            reach = 0
+            for at in mentions:
+                reach |= routes[at].reach
+            if is_several(reach) and all(routes[at].reach != 0 for at in mentions):
+                return causes.PAIRED.finding(_MISSES, effect)
+        for mentions in self.apart if is_aligned else []:
+            nodes = 0
+            for at in mentions:
+                nodes |= routes[at].nodes()
+            if is_several(nodes) and all(routes[at].reach != 0 for at in mentions):
+                return causes.ONE_SOURCE.finding(_MISSES, effect)
+        for at, placed in enumerate(tables):
+            reach = reaches[at] if placed.table in self.repeating else 0
+            if len(members(reach)) > len(members(placed.nodes_of(reach))):
+                cause = causes.CARTESIAN.about(placed.table.name)
+                return cause.finding(
+                    FindingCode.SHARDINGSPHERE_WRONG_RESULT, "ShardingSphere repeats rows"
+                )
+        return None
+
+    def _why_missed(
+        self,
+        bound: BoundStatement,
+        resolution: Resolution,
+        groups: list[Group],
+        placed: PlacedTable,
+    ) -> Cause | None:
+        if placed.is_global:
+            return causes.ONE_COPY
+        for condition in self.conditions:
+            cause = condition.misreading or _misspelling(condition, bound)
+            if cause is not None:
+                return cause.about(condition.column)
+        if self.mention_count == 1 and any(
+            each.code in _SPELLINGS for each in resolution.findings()
+        ):
+            return None
+        if not groups or (
+            self.apart and not any(each.table is placed.table for each in self.conditions)
+        ):
+            return causes.ONE_SOURCE if self.apart else None
+        column = self.conditions[0].column
+        for condition in self.conditions:
+            if condition.is_in_join:
+                return causes.ON_NARROWS.about(condition.column)
+        if self.mention_count > 1:
+            return causes.OTHER_USE.about(column)
+        is_impossible = not any(group.is_possible for group in groups)
+        return (causes.CASE_COUNTS if is_impossible else causes.UNEXPLAINED).about(column)
+
+    def _why_wide(self, groups: list[Group], placed: PlacedTable) -> Cause:
+        if not all(group.is_possible for group in groups):
+            return causes.IMPOSSIBLE_ARM
+        if any(keys.listed is None for group in groups for keys in group.keys):
+            return causes.WIDE_RANGE
+        return causes.NOT_CARRIED if self.mention_count > 1 else causes.NOT_PLAIN
+
+
+def _misspelling(condition: KeyCondition, bound: BoundStatement) -> Cause | None:
+    """A value that it reads otherwise than the column does."""
+    for operand in condition.operands:
+        values = operand.values(bound)
+        given = values if operand.slot() < 0 else bound.list_values(operand.slot())
+        for value, meant in zip(values, given, strict=True):
+            if value is ABSENT and condition.sign == LIST:
+                return causes.PARTIAL_LIST
+            if isinstance(value, str) and value != meant:
+                return causes.AS_TYPED
+            if identity(as_looked_up(value, condition.holds_text)) != identity(value):
+                return causes.RETYPED
+    return None

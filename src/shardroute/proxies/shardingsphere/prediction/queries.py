@@ -1,0 +1,131 @@
+"""The route of a SELECT, an UPDATE, a DELETE or an INSERT … SELECT."""
+
+# mypyc: compile
+
+from typing import Final
+
+from shardroute.model.findings import Finding
+from shardroute.model.predictions import Outcome, Prediction
+from shardroute.placement.positions import members
+from shardroute.placement.tables import NodeIndex, PlacedTable, is_several
+from shardroute.planning.run.plan import Resolution
+from shardroute.proxies.shardingsphere.hints import hint_settings, setting
+from shardroute.proxies.shardingsphere.prediction import causes
+from shardroute.proxies.shardingsphere.prediction.causes import RefusedError
+from shardroute.proxies.shardingsphere.prediction.conditions import Clause, Group, pool
+from shardroute.proxies.shardingsphere.prediction.differences import Judge
+from shardroute.proxies.shardingsphere.prediction.levels import ShardedTable
+from shardroute.proxies.shardingsphere.prediction.readers import Reader, failure, with_findings
+from shardroute.sql.bound import BoundStatement
+
+
+class QueryReader(Reader):
+    def __init__(
+        self, index: NodeIndex, sharded: list[ShardedTable], others: list[PlacedTable], judge: Judge
+    ) -> None:
+        """Each table comes once. Of those that are bound together, the first is routed for all."""
+        super().__init__()
+        self.index: Final = index
+        self.sharded: Final = sharded
+        self.others: Final = others
+        self.judge: Final = judge
+        self.clauses: Final[list[Clause]] = judge.clauses
+        self.assignments: list[Clause] = []  # to keys
+        self.has_write_limit = False
+        self._tables: Final = [each.placed for each in sharded] + others
+        self._singles: Final = [each for each in others if not each.is_global]
+        self._audited: Final = [each for each in sharded if each.facts.auditors]
+        self._leaders: Final = [
+            [other.family for other in sharded].index(each.family) for each in sharded
+        ]
+
+    def predict(self, bound: BoundStatement, resolution: Resolution) -> Prediction:
+        groups = pool(self.clauses, bound) if self.sharded else []
+        if not groups:
+            self._audit(bound)
+        is_impossible = len(groups) > 0 and not any(group.is_possible for group in groups)
+        reaches = self._first_tables() if is_impossible else self._reaches(groups, bound)
+        if 0 in reaches:
+            return self._unrouted(len(set(self._leaders)) > 1)
+        self._check_write(reaches, bound)
+        findings: list[Finding] = []
+        if self.others:
+            reaches += self._reaches_of_others(reaches, len(groups) > 0, findings)
+        if not findings:
+            findings = self.judge.findings(bound, resolution, groups, self._tables, reaches)
+        return with_findings(self.routed(self.index, self._tables, reaches), findings)
+
+    def _audit(self, bound: BoundStatement) -> None:
+        for table in self._audited:
+            settings = hint_settings(bound.scan) if table.facts.may_skip_audit else None
+            skipped = setting(settings or {}, "DISABLE_AUDIT_NAMES").split()
+            if not {name.lower() for name in table.facts.auditors} <= set(skipped):
+                raise RefusedError(causes.AUDITED.about(table.name))
+
+    def _first_tables(self) -> list[int]:
+        """Where no row can match, it asks one table, for the sake of the result's columns."""
+        if self.others:
+            raise RefusedError(causes.NOT_SHARDED_TOO.about(self.others[0].table.name))
+        return [1] * len(self.sharded)
+
+    def _reaches(self, groups: list[Group], bound: BoundStatement) -> list[int]:
+        reaches: list[int] = []
+        common = -1
+        for at, table in enumerate(self.sharded):
+            leader = self._leaders[at]
+            reach = (
+                reaches[leader]
+                if leader < at
+                else self._leader(at, groups).reach(groups, bound.hint)
+            )
+            reaches.append(reach & table.placed.everywhere)
+            if len(self.sharded) == 1:
+                return reaches
+            common &= table.placed.nodes_of(reaches[at])
+        return [reach & _shards_on(self._tables[at], common) for at, reach in enumerate(reaches)]
+
+    def _leader(self, at: int, groups: list[Group]) -> ShardedTable:
+        """If all the tables are bound together, the one that has the first condition."""
+        if len(self.sharded) > 1 and not any(self._leaders) and groups and groups[0].keys:
+            for table in self.sharded:
+                if table.placed.table is groups[0].keys[0].table:
+                    return table
+        return self.sharded[at]
+
+    def _unrouted(self, is_cartesian: bool) -> Prediction:
+        finding = failure(causes.NO_COMMON_SOURCE if is_cartesian else causes.NO_TABLE)
+        nodes = [node.name for node in self.index.all] if len(self.index.all) == 1 else []
+        shards = [(node, placed.table.name) for node in nodes for placed in self._tables]
+        return Prediction(Outcome.ROUTES, tuple(nodes), "", (finding,), tuple(shards))
+
+    def _check_write(self, reaches: list[int], bound: BoundStatement) -> None:
+        if not reaches:
+            return
+        table = self.sharded[0]
+        if self.assignments:
+            assigned = pool(self.assignments, bound)
+            if assigned and table.reach(assigned, bound.hint) != reaches[0]:
+                raise RefusedError(causes.KEY_ASSIGNED.about(table.name))
+        if self.has_write_limit and is_several(reaches[0]):
+            raise RefusedError(causes.LIMITED_WRITE.about(table.name))
+
+    def _reaches_of_others(
+        self, reaches: list[int], is_narrowed: bool, findings: list[Finding]
+    ) -> list[int]:
+        """Broadcast tables follow the others. Alone, they are read anywhere or written on all."""
+        nodes = self._tables[0].nodes_of(reaches[0]) if reaches else 0
+        for single in self._singles:
+            if nodes & ~single.all_nodes:
+                cause = causes.SINGLE_ELSEWHERE.about(single.table.name)
+                if is_narrowed or not reaches or single.all_nodes != self._singles[0].all_nodes:
+                    raise RefusedError(cause)
+                findings[:] = [failure(cause)]
+            nodes |= single.all_nodes
+        return [_shards_on(each, nodes) if nodes else each.everywhere for each in self.others]
+
+
+def _shards_on(placed: PlacedTable, nodes: int) -> int:
+    shards = 0
+    for order in members(nodes):
+        shards |= placed.shards_on(order)
+    return shards

@@ -1,0 +1,213 @@
+"""From a shape to its Reader, on the relations that planning reads from the same tree."""
+
+from itertools import combinations, product
+
+from sqlglot import exp
+
+from shardroute.model.layout import Table, TableKind
+from shardroute.planning.build.colocation import Colocation
+from shardroute.planning.build.formulas import TRUE
+from shardroute.planning.build.queries import QueryPlanner, sides_of
+from shardroute.planning.build.relations import Block, Derived, Query, TableSource
+from shardroute.planning.catalog import Catalog
+from shardroute.planning.run.accesses import Role
+from shardroute.planning.run.plan import Resolution
+from shardroute.proxies.shardingsphere.facts import facts_of
+from shardroute.proxies.shardingsphere.prediction import causes, commands
+from shardroute.proxies.shardingsphere.prediction.causes import RefusedError, UnsureError
+from shardroute.proxies.shardingsphere.prediction.clauses import ClauseReader, key_columns, operand
+from shardroute.proxies.shardingsphere.prediction.conditions import LIST
+from shardroute.proxies.shardingsphere.prediction.differences import Judge
+from shardroute.proxies.shardingsphere.prediction.inserts import InsertedKey, InsertReader
+from shardroute.proxies.shardingsphere.prediction.levels import ShardedTable
+from shardroute.proxies.shardingsphere.prediction.queries import QueryReader
+from shardroute.proxies.shardingsphere.prediction.readers import Reader, Settled, refusal, unsure
+from shardroute.proxies.shardingsphere.prediction.values import Operand, holds_text
+from shardroute.sql.parser import MALFORMED_TREE, parse
+from shardroute.sql.shapes import ShapeSyntaxError, full_reading, readings
+from shardroute.sql.statements import Verb, classify
+
+
+def build_reader(catalog: Catalog, resolution: Resolution) -> Reader:
+    shape = resolution.bound.scan.shape
+    text = full_reading(shape)
+    opening = classify(text)
+    try:
+        commands.check_tables_known(catalog, resolution, opening.verb)
+        if opening.verb not in (Verb.QUERY, Verb.INSERT, Verb.UPDATE, Verb.DELETE):
+            return Settled(commands.predict(catalog, resolution, text, opening))
+        if not resolution.table_routes():
+            return Settled(commands.anywhere(catalog))
+        if len(readings(shape)) > 1:
+            return unsure("it reads /*! … */ in its own way")
+        return _StatementReader(catalog, resolution, text).reader()
+    except RefusedError as error:
+        return Settled(refusal(error.cause))
+    except UnsureError as error:
+        return unsure(str(error))
+    except (ShapeSyntaxError, RecursionError, *MALFORMED_TREE):
+        return unsure("this form of statement is not followed")
+
+
+class _StatementReader:
+    def __init__(self, catalog: Catalog, resolution: Resolution, text: str) -> None:
+        self._catalog = catalog
+        self._resolution = resolution
+        self._text = text
+        self._parsed = parse(resolution.bound.scan.shape, text)
+        self._tree = self._parsed.tree
+        self._planner = QueryPlanner(catalog)
+        self._mentions = self._planner.reader.tables
+        routes = resolution.table_routes()
+        self._tables = list(dict.fromkeys(routed.placed.table for routed in routes))
+        self._sharded = [ShardedTable(catalog.placed(t)) for t in self._tables if facts_of(t)]
+
+    def reader(self) -> Reader:
+        tree = self._tree
+        if isinstance(tree, exp.Insert):
+            return self._insert(tree)
+        self._planner.add(self._parsed)
+        if isinstance(tree, exp.Update | exp.Delete):
+            return self._write(tree)
+        return self._query()
+
+    def _query(self, only: exp.Expr | None = None) -> QueryReader:
+        """With `only`, no clause counts but those directly under it."""
+        relations = self._planner.reader
+        if any(mention.view for mention in self._mentions):
+            raise UnsureError("a view is not followed")
+        self._check_columns()
+        self._clauses = ClauseReader(self._catalog, relations, self._parsed, self._text)
+        clauses = [
+            self._clauses.clause(node, scope)
+            for node, scope in relations.clauses
+            if only is None or node.parent is only.args.get("where")
+        ]
+        judge = Judge(list(filter(None, clauses)), len(self._mentions))
+        judge.written_copies = [each.table for each in self._mentions if each.role is not Role.READ]
+        if len(self._mentions) > 1:
+            self._note_meetings(judge)
+        others = [self._catalog.placed(table) for table in self._tables if not facts_of(table)]
+        return QueryReader(self._catalog.index, self._sharded, others, judge)
+
+    def _check_columns(self) -> None:
+        """Only where every table's columns are known, and nothing else can bear a name."""
+        leaves = [
+            leaf
+            for block in self._planner.reader.blocks
+            for leaf in (block.relation.leaves() if block.relation else ())
+        ]
+        if all(leaf.is_complete and not isinstance(leaf, Derived) for leaf in leaves):
+            known = {name for leaf in (*leaves, *self._mentions) for name in leaf.known}
+            known |= {alias.alias.lower() for alias in self._tree.find_all(exp.Alias)}
+            selects = [each.expressions for each in self._tree.find_all(exp.Select)]
+            for node in (each for outputs in selects for each in outputs):
+                if (
+                    isinstance(node, exp.Column)
+                    and not node.is_star
+                    and node.name.lower() not in known
+                ):
+                    raise RefusedError(causes.NO_COLUMN.about(node.name))
+
+    def _note_meetings(self, judge: Judge) -> None:
+        places = {mention.number: at for at, mention in enumerate(self._mentions)}
+        colocation = Colocation(
+            self._catalog, {mention.number: mention for mention in self._mentions}
+        )
+        families = {each.placed.table: each.family for each in self._sharded}
+        joins = self._planner.joins
+        for left, right, keeps_left in joins.sides:
+            for first, second in product(
+                *([m for m in side if m.table in families] for side in (left, right))
+            ):
+                pair = [places[first.number], places[second.number]]
+                if families[first.table] == families[second.table]:
+                    if not colocation.on_one_shard([first, second]):
+                        judge.paired.append(pair)
+                    continue
+                if not colocation.on_one_node([first, second]):
+                    judge.apart.append(pair)
+                if keeps_left:
+                    judge.repeating.append(second.table)
+        for arms in joins.unions:
+            tables = dict.fromkeys(m.table for arm in arms for m in arm if m.table in families)
+            for one, other in combinations(tables, 2):
+                if families[one] != families[other] and not _always_together(arms, one, other):
+                    judge.repeating += [one, other]
+
+    def _check_one_family(self, cause: causes.Cause) -> None:
+        families = {each.family for each in self._sharded}
+        if families and (len(families) > 1 or len(self._sharded) < len(self._tables)):
+            raise RefusedError(cause.about(self._sharded[0].name))
+
+    def _write(self, tree: exp.Update | exp.Delete) -> Reader:
+        self._check_one_family(causes.SEVERAL_WRITTEN)
+        reader = self._query(only=tree)
+        reader.has_write_limit = bool(tree.args.get("limit"))
+        sides = map(sides_of, tree.expressions if isinstance(tree, exp.Update) else [])
+        assigned = [
+            self._clauses.on_key((self._tables[0], column.name.lower()), LIST, [value])
+            for column, value in sides
+            if value is not None
+        ]
+        if any(assigned):
+            reader.assignments = [[list(filter(None, assigned))]]
+        return reader
+
+    def _insert(self, tree: exp.Insert) -> Reader:
+        table, body = self._tables[0], tree.args["expression"]
+        definition = self._catalog.definition(table)
+        if isinstance(tree.this, exp.Schema):
+            columns = [column.name.lower() for column in tree.this.expressions]
+        else:
+            columns = definition.inserted_columns if definition else []
+        is_generated = bool(columns) and table.sequence_column not in (None, *columns)
+        if not isinstance(body, exp.Values):
+            if is_generated:
+                raise RefusedError(causes.NO_GENERATED_COLUMN.about(table.sequence_column or ""))
+            self._check_one_family(causes.OTHER_SELECTED)
+            return self._insert_selected(tree, columns)
+        self._check_one_family(causes.SEVERAL_WRITTEN)
+        if self._parsed.select_count or "select" in self._resolution.bound.scan.shape.lower():
+            raise UnsureError("a subquery in an insert is not followed")
+        if not self._sharded:
+            return Settled(commands.on_every_shard(self._resolution))
+        if is_generated and table.sequence_column in key_columns(table):
+            raise UnsureError("its route depends on a key that it generates")
+        cells = [] if self._resolution.bound.scan.rows else body.expressions[0].expressions
+        keys = [self._inserted_key(name, columns, cells) for name in sorted(key_columns(table))]
+        return InsertReader(self._sharded[0], keys)
+
+    def _inserted_key(self, name: str, columns: list[str], cells: list[exp.Expr]) -> InsertedKey:
+        is_text = holds_text(self._sharded[0].placed, name)
+        if name not in columns:
+            return InsertedKey(name, -1, Operand(), is_text)
+        if cells:
+            return InsertedKey(name, -1, operand(cells[columns.index(name)]), is_text)
+        return InsertedKey(name, columns.index(name), None, is_text)
+
+    def _insert_selected(self, tree: exp.Insert, columns: list[str]) -> Reader:
+        relations = self._planner.reader
+        scope = relations.with_ctes(tree, self._planner.begin(self._parsed))
+        target = relations.table(tree.this.this if isinstance(tree.this, exp.Schema) else tree.this)
+        target.role = Role.INSERTED
+        query = relations.query(tree.args["expression"], scope)
+        query.collect(TRUE, [], self._planner.joins)
+        reader = self._query()
+        if target.table.kind is TableKind.SHARDED and not self._keeps_keys(target, query, columns):
+            reader.judge.moved = target.table
+        return reader
+
+    def _keeps_keys(self, target: TableSource, query: Query, columns: list[str]) -> bool:
+        if not isinstance(query, Block):
+            return False
+        for at, key in enumerate(target.table.keys):
+            by_place = query.output(None, columns.index(key)) if key in columns else None
+            origin = self._clauses.origin(query.output(key, None) if query.has_star else by_place)
+            if origin is None or origin[0].keys[at : at + 1] != (origin[1],):
+                return False
+        return True
+
+
+def _always_together(arms: list[list[TableSource]], one: Table, other: Table) -> bool:
+    return all({one, other} <= {mention.table for mention in arm} for arm in arms)
