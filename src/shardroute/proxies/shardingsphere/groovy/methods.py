@@ -103,7 +103,9 @@ def _intdiv(left: object, right: object) -> object:
 
 
 def _floor_mod(left: object, right: object) -> object:
-    dividend, divisor, bits = wholes("floorMod", _primitive(left), _primitive(right))
+    if isinstance(left, Whole) and left.bits == BIG and isinstance(right, Whole):
+        left = wrapped(left.value, min(right.bits, LONG))  # Groovy picks the method by the divisor
+    dividend, divisor, bits = wholes("floorMod", left, _primitive(right))
     return Whole(dividend % divisor, bits)
 
 

@@ -57,6 +57,10 @@ OTHER_USE = Cause(
     "a condition on `{0}` narrows every use of its table, and of the tables bound to it",
     f"{_APART}, or join on all the keys",
 )
+LAST_ONLY = Cause(
+    "in a query with a subquery or a UNION, it keeps only the last condition on a bound table",
+    f"list the keys of `{{0}}` in one IN, or {_APART}",
+)
 PAIRED = Cause(
     "it pairs a table with itself, or with one bound to it, one physical table at a time",
     f"match the rows on all their keys, or {_APART}",

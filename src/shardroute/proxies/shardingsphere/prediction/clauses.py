@@ -5,6 +5,7 @@ import re
 from sqlglot import exp
 
 from shardroute.model.layout import Table
+from shardroute.placement.java import hash_code
 from shardroute.planning.build.formulas import Column
 from shardroute.planning.build.relations import Block, Compound, Derived, RowSource, TableSource
 from shardroute.planning.build.scopes import RelationReader, Scope
@@ -52,6 +53,20 @@ def key_columns(table: Table) -> set[str]:
     return {column for each in facts.strategies for column in each.columns} if facts else set()
 
 
+def _in_hash_order(group: list[KeyCondition | None]) -> list[KeyCondition]:
+    """It keeps them in a HashMap, and the first decides which of several bound tables is routed."""
+    buckets = 1 << (len(group) - 1).bit_length()
+
+    def bucket(condition: KeyCondition) -> int:
+        column, table = (
+            hash_code(name.upper()) for name in (condition.column, condition.table.name)
+        )
+        code = (31 * (31 + column) + table) & 0xFFFF_FFFF
+        return (code ^ code >> 16) % buckets
+
+    return sorted(filter(None, group), key=bucket)
+
+
 class ClauseReader:
     def __init__(
         self, catalog: Catalog, relations: RelationReader, parsed: Parsed, text: str
@@ -68,22 +83,23 @@ class ClauseReader:
 
     def clause(self, node: exp.Expr, scope: Scope) -> Clause:
         """Empty if some group has no key condition."""
-        groups = self._groups(node, scope)
+        groups = [_in_hash_order(group) for group in self._groups(node, scope)]
         for group in groups:
             for condition in group:
                 condition.is_in_join = node.arg_key == "on"
         return groups if all(groups) else []
 
-    def _groups(self, node: exp.Expr, scope: Scope) -> Clause:
+    def _groups(self, node: exp.Expr, scope: Scope) -> list[list[KeyCondition | None]]:
+        """None stands for any other predicate."""
         while isinstance(node, exp.Paren):
             node = node.this
         if not isinstance(node, exp.And | exp.Or):
-            condition = self._condition(node, scope)
-            return [[condition] if condition else []]
+            return [[self._condition(node, scope)]]
         parts = [self._groups(part, scope) for part in node.flatten(unnest=False)]
         if isinstance(node, exp.Or):
             groups = [group for part in parts for group in part]
-            return list(filter(None, groups)) + ([] if all(groups) else [[]])
+            keyless = [group for group in groups if not any(group)]
+            return [group for group in groups if any(group)] + keyless[:1]
         groups = [[each for part in parts if len(part) == 1 for each in part[0]]]
         for part in parts:
             if len(part) > 1:

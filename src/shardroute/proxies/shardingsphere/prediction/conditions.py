@@ -5,6 +5,7 @@
 from typing import Final
 
 from shardroute.model.layout import Table
+from shardroute.proxies.shardingsphere.facts import facts_of
 from shardroute.proxies.shardingsphere.prediction import causes
 from shardroute.proxies.shardingsphere.prediction.causes import Cause, RefusedError
 from shardroute.proxies.shardingsphere.prediction.values import ABSENT, Operand, identity, order
@@ -87,6 +88,7 @@ class Group:
     def __init__(self, keys: list[KeyValues], is_possible: bool) -> None:
         self.keys: Final = keys
         self.is_possible: Final = is_possible
+        self.hides_others = False
 
 
 Clause = list[list[KeyCondition]]  # a WHERE or an ON, multiplied out into an OR of ANDs
@@ -106,6 +108,31 @@ def pool(clauses: list[Clause], bound: BoundStatement) -> list[Group]:
             groups.append(Group(keys if is_possible else [], is_possible))
         pooled += groups
     return pooled
+
+
+def without_repeats(groups: list[Group]) -> list[Group]:
+    """What is left of them in a query with a subquery. The last of several that are alike stays.
+
+    It takes any two conditions on tables that are bound together to be alike, whatever they say.
+    """
+    kept: list[Group] = []
+    for group in reversed(groups):
+        twin = next((each for each in kept if _are_alike(each.keys, group.keys)), None)
+        if twin is None:
+            kept.append(group)
+        else:
+            twin.hides_others = True
+    return kept
+
+
+def _are_alike(first: list[KeyValues], second: list[KeyValues]) -> bool:
+    if len(first) != len(second) or not first:
+        return False
+    for one, other in zip(first, second, strict=True):
+        facts = facts_of(one.table)
+        if facts is None or other.table.name.lower() not in facts.bound_to:
+            return False
+    return True
 
 
 def _merged(conditions: list[KeyCondition], bound: BoundStatement) -> list[KeyValues]:

@@ -118,6 +118,8 @@ class Judge:
             cause = condition.misreading or _misspelling(condition, bound)
             if cause is not None:
                 return cause.about(condition.column)
+        if any(group.hides_others for group in groups):
+            return causes.LAST_ONLY.about(placed.table.name)
         if self.mention_count == 1 and any(
             each.code in _SPELLINGS for each in resolution.findings()
         ):

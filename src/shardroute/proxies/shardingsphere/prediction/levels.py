@@ -38,7 +38,7 @@ class Level:
 
     def reach(self, given: list[KeyValues]) -> int:
         """The shards that are left by the values of some of its columns."""
-        keys = given[0]
+        keys = given[0]  # of bound tables that both have a condition, only the first counts
         if self._is_complex:
             return self._reach_of_combinations(given)
         if keys.listed is None:

@@ -12,7 +12,12 @@ from shardroute.planning.run.plan import Resolution
 from shardroute.proxies.shardingsphere.hints import hint_settings, setting
 from shardroute.proxies.shardingsphere.prediction import causes
 from shardroute.proxies.shardingsphere.prediction.causes import RefusedError
-from shardroute.proxies.shardingsphere.prediction.conditions import Clause, Group, pool
+from shardroute.proxies.shardingsphere.prediction.conditions import (
+    Clause,
+    Group,
+    pool,
+    without_repeats,
+)
 from shardroute.proxies.shardingsphere.prediction.differences import Judge
 from shardroute.proxies.shardingsphere.prediction.levels import ShardedTable
 from shardroute.proxies.shardingsphere.prediction.readers import Reader, failure, with_findings
@@ -32,6 +37,7 @@ class QueryReader(Reader):
         self.clauses: Final[list[Clause]] = judge.clauses
         self.assignments: list[Clause] = []  # to keys
         self.has_write_limit = False
+        self.drops_groups = False
         self._tables: Final = [each.placed for each in sharded] + others
         self._singles: Final = [each for each in others if not each.is_global]
         self._audited: Final = [each for each in sharded if each.facts.auditors]
@@ -43,6 +49,8 @@ class QueryReader(Reader):
         groups = pool(self.clauses, bound) if self.sharded else []
         if not groups:
             self._audit(bound)
+        elif self.drops_groups:
+            groups = without_repeats(groups)
         is_impossible = len(groups) > 0 and not any(group.is_possible for group in groups)
         reaches = self._first_tables() if is_impossible else self._reaches(groups, bound)
         if 0 in reaches:
@@ -51,9 +59,13 @@ class QueryReader(Reader):
         findings: list[Finding] = []
         if self.others:
             reaches += self._reaches_of_others(reaches, len(groups) > 0, findings)
-        if not findings:
-            findings = self.judge.findings(bound, resolution, groups, self._tables, reaches)
-        return with_findings(self.routed(self.index, self._tables, reaches), findings)
+        prediction = self.routed(self.index, self._tables, reaches)
+        if findings:  # each node is asked for the single tables, whether it has them or not
+            asked = [(node, each.table.name) for node in prediction.nodes for each in self._singles]
+            shards = tuple(dict.fromkeys([*prediction.shards, *asked]))
+            return with_findings(prediction._replace(shards=shards), findings)
+        findings = self.judge.findings(bound, resolution, groups, self._tables, reaches)
+        return with_findings(prediction, findings)
 
     def _audit(self, bound: BoundStatement) -> None:
         for table in self._audited:

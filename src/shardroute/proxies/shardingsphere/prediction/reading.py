@@ -80,7 +80,7 @@ class _StatementReader:
         self._clauses = ClauseReader(self._catalog, relations, self._parsed, self._text)
         clauses = [
             self._clauses.clause(node, scope)
-            for node, scope in relations.clauses
+            for node, scope in sorted(relations.clauses, key=lambda each: self._turn(each[0]))
             if only is None or node.parent is only.args.get("where")
         ]
         judge = Judge(list(filter(None, clauses)), len(self._mentions))
@@ -88,7 +88,16 @@ class _StatementReader:
         if len(self._mentions) > 1:
             self._note_meetings(judge)
         others = [self._catalog.placed(table) for table in self._tables if not facts_of(table)]
-        return QueryReader(self._catalog.index, self._sharded, others, judge)
+        reader = QueryReader(self._catalog.index, self._sharded, others, judge)
+        has_subquery = only is None and self._parsed.select_count > 1
+        reader.drops_groups = has_subquery and any(each.facts.bound_to for each in self._sharded)
+        return reader
+
+    def _turn(self, clause: exp.Expr) -> tuple[bool, bool]:
+        """It reads the outer WHERE, then the outer ONs, then the subqueries."""
+        select = clause.find_ancestor(exp.Select)
+        is_inner = select is not None and not isinstance(select.parent, exp.Insert | None)
+        return is_inner, clause.arg_key == "on"
 
     def _check_columns(self) -> None:
         """Only where every table's columns are known, and nothing else can bear a name."""

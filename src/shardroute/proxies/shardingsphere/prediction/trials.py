@@ -67,7 +67,8 @@ def _trials(reader: QueryReader, plan: Plan, resolution: Resolution) -> list[Pre
     bound, judge = resolution.bound, reader.judge
     scan, draw = bound.scan, Random(0)
     choices = _choices(reader, bound)
-    is_plain = judge.mention_count == 1 and not any(each.misreading for each in judge.conditions)
+    is_misread = reader.drops_groups or any(each.misreading for each in judge.conditions)
+    is_plain = judge.mention_count == 1 and not is_misread
     count = min(_TRIALS_OF_PLAIN if is_plain else _TRIALS, _MOST_VALUES // len(choices) + 1)
     predictions = []
     for trial in range(count if all(choices) else 0):
