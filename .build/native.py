@@ -52,8 +52,8 @@ def main() -> None:
     )
     if os.name == "posix":
         flags = PARALLEL if can_compile(PARALLEL) else []
-        # mypyc gives every extension the same list of flags.
-        library.extra_compile_args = [*library.extra_compile_args, *flags, "-Wno-attributes"]
+        # Looking for warnings in so long a file takes GCC more time than compiling it.
+        library.extra_compile_args = [*library.extra_compile_args, *flags, "-w"]
         library.extra_link_args = flags
         for stub in stubs:
             stub.extra_compile_args = ["-O0", "-g0"]
