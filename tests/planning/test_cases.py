@@ -38,7 +38,7 @@ def test_statement(case):
     codes = {finding.code for finding in route.findings if not finding.code.startswith("mycat-")}
     assert list(route.nodes) == case["nodes"]
     assert list(dict.fromkeys(target.node for target in route.targets)) == case["nodes"]
-    assert route.kind == case.get("kind", route.kind)
+    assert route.kind == case["kind"]
     assert case.get("reason", "") in route.reason
     assert bool(route.reason) or route.kind not in ("scatter", "deferred")
     assert codes >= {code for code in case.get("findings", []) if not code.startswith("mycat-")}

@@ -9,10 +9,11 @@ from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.layout import Table
 from shardroute.placement.tables import PlacedTable
 from shardroute.planning.build.formulas import TRUE
-from shardroute.planning.build.queries import QueryPlanner, sides_of
+from shardroute.planning.build.queries import QueryPlanner
 from shardroute.planning.build.relations import Query, TableSource, Tie
 from shardroute.planning.build.rows import RowReader
 from shardroute.planning.build.scopes import Scope
+from shardroute.planning.build.writes import sides_of
 from shardroute.planning.catalog import Catalog
 from shardroute.planning.run.accesses import Role
 from shardroute.planning.run.cells import CellPlan
@@ -183,7 +184,7 @@ def _check_updates(catalog: Catalog, tree: exp.Expr, target: TableSource) -> Non
         column, value = sides_of(assignment)
         name = column.name.lower()
         if column.table.lower() == target.alias:
-            target.qualifiers.append(column)
+            target.other_names.append(column.args["table"])
         if name in target.table.placing_columns and not _is_own_key(value, name, tree):
             raise key_update_error(f"`{target.table.name}`.`{name}`")
         key = catalog.key_computed_from(target.table, name)

@@ -109,7 +109,7 @@ class TableSource(RowSource):
         self.inserted_keys: dict[
             str, Constant
         ] = {}  # those that INSERT … SELECT gives as constants
-        self.qualifiers: list[exp.Column] = []  # the columns that name it by its table name
+        self.other_names: list[exp.Expr] = []  # its name before a column, or after DELETE
 
     def collect(self, context: Formula, joins: Joins) -> list["TableSource"]:
         self.context = context

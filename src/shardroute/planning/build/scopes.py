@@ -337,7 +337,7 @@ class RelationReader:
             is_own = column.find_ancestor(exp.Select, exp.Update, exp.Delete) is node
             source = scope.source_named(column) if is_own and column.table else None
             if isinstance(source, TableSource) and not source.node.alias:
-                source.qualifiers.append(column)
+                source.other_names.append(column.args["table"])
 
 
 def _arms(node: exp.SetOperation) -> list[exp.Expr]:

@@ -26,14 +26,20 @@ _NO_NAMES: Final[list[str]] = []
 
 class QueryPlan(Plan):
     def __init__(
-        self, index: NodeIndex, accesses: list[TableAccess], edits: list[NameEdit]
+        self,
+        index: NodeIndex,
+        accesses: list[TableAccess],
+        edits: list[NameEdit],
+        crossings: list[Crossing] | None = None,
+        key_updates: list[KeyUpdate] | None = None,
+        has_write_limit: bool = False,
     ) -> None:
         self.index: Final = index
         self.accesses: Final = accesses
         self.edits: Final = edits
-        self.crossings: list[Crossing] = []
-        self.key_updates: list[KeyUpdate] = []
-        self.has_write_limit = False
+        self.crossings: Final = crossings or []
+        self.key_updates: Final = key_updates or []
+        self.has_write_limit: Final = has_write_limit
         self.has_sub_tables: Final = any(access.placed.has_sub_tables for access in accesses)
         self._tables: Final[
             dict[int, tuple[str, ...]]
