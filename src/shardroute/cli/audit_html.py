@@ -7,13 +7,13 @@ from importlib import resources
 import jinja2
 from markupsafe import Markup
 
-from shardroute.cli import audit_text
+from shardroute.cli import audit_words
 from shardroute.cli.terminal import safe
 from shardroute.jobs.audit.codes import Harm
 from shardroute.jobs.audit.report import Data
 
 _HARM_WORDS = {
-    "loss": "Lose or misplace rows",
+    "loss": "Wrong rows or results",
     "refusal": "Refused",
     "scatter": "Scatter",
     "warning": "Worth a look",
@@ -32,9 +32,10 @@ def page(report: Data) -> str:
     )
     environment.filters |= {
         "number": "{:,}".format,
-        "duration": audit_text.duration,
-        "counted": audit_text.counted,
-        "problems": audit_text.problems_of,
+        "duration": audit_words.duration,
+        "counted": audit_words.counted,
+        "problems": audit_words.problems_of,
+        "places": audit_words.places_of,
     }
     script = _part("js")
     tables = list(report["tables"].items())
@@ -42,8 +43,12 @@ def page(report: Data) -> str:
     nodes = [node for node in report["nodes"] if node in used]
     return environment.from_string(_part("html")).render(
         report=report,
-        summary=audit_text.summary(report),
-        verdict=audit_text.verdict(report),
+        summary=audit_words.summary(report),
+        notices=audit_words.notices(report),
+        blind_spots=audit_words.blind_spots(report),
+        has_traffic=audit_words.has_traffic(report),
+        shapes=audit_words.new_failures_first(report["shapes"]),
+        verdict=audit_words.verdict(report),
         harms=[_harm(harm.name.lower(), report["shapes"]) for harm in Harm],
         busiest=max([load["statements"] for load in report["nodes"].values()], default=0),
         tables=tables[: _MAX_CELLS // max(1, len(nodes))],

@@ -2,78 +2,52 @@
 
 import shutil
 
+from shardroute.cli import audit_words
+from shardroute.cli.audit_words import counted, duration, problems_of
 from shardroute.cli.terminal import aligned, one_line, paint, safe
-from shardroute.jobs.audit import codes
-from shardroute.jobs.audit.report import Data, marks_of
-
-FILE_WORDS = {
-    "sql": "script",
-    "slow-log": "slow log",
-    "general-log": "general log",
-    "mybatis": "mapper",
-}
+from shardroute.jobs.audit.report import Data
 
 _COLOURS = {"loss": "red", "refusal": "red", "scatter": "yellow", "warning": "cyan"}
 _BAR_WIDTH = 24
 _NODES = 8
 _KEYS = 3
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def duration(seconds: float) -> str:
-    if seconds < 1:
-        return f"{seconds * 1000:,.{0 if seconds >= 0.01 else 2}f} ms"
-    return f"{seconds:,.1f} s" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
-
-
-def summary(report: Data) -> str:
-    files = ", ".join(counted(n, FILE_WORDS.get(form, form)) for form, n in report["files"].items())
-    sizes = (
-        f"{counted(report['statements'], 'statement')} of {counted(len(report['shapes']), 'shape')}"
-    )
-    return f"{sizes} in {files or 'no file'}"
-
-
-def verdict(report: Data) -> str:
-    gate = report["gate"]
-    failing = sorted({code for shape in report["shapes"] for code in shape["fails"]})
-    accepted = f" The baseline accepts {counted(gate['accepted'], 'shape')}." * bool(
-        gate["accepted"]
-    )
-    if not failing:
-        return f"Passed.{accepted}"
-    return f"Failed: {counted(gate['failed'], 'shape')} with {', '.join(failing)}.{accepted}"
-
-
-def problems_of(shape: Data) -> list[Data]:
-    """A shape's marks that do harm or fail the gate, worst first."""
-    return [
-        mark
-        for mark in marks_of(shape)
-        if mark["code"] in shape["fails"] or codes.harm_of([mark["code"]]) is not codes.Harm.NONE
-    ]
+_FAILURES = 50
+_FAILING_SQL = 200
 
 
 def lines(report: Data, top: int | None) -> list[str]:
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in report["kinds"].items())
-    colour = "red" if report["gate"]["failed"] else "green"
+    head = [paint(safe(audit_words.summary(report)), bold=True), *([kinds] if kinds else [])]
+    colour = "green" if report["gate"]["passed"] else "red"
+    has_traffic = audit_words.has_traffic(report)
     sections = [
-        [paint(safe(summary(report)), bold=True), *([kinds] if kinds else [])],
+        head,
         _shapes(report["shapes"], top),
-        _nodes(report, None if top is None else _NODES),
-        _tables(report["tables"], top),
-        [paint(verdict(report), colour, bold=True)],
+        _nodes(report, None if top is None else _NODES) if has_traffic else [],
+        _tables(report["tables"], top) if has_traffic else [],
+        [*audit_words.blind_spots(report), paint(audit_words.verdict(report), colour, bold=True)],
     ]
     return [line for section in sections if section for line in ["", *section]][1:]
 
 
+def outcome_lines(report: Data) -> list[str]:
+    """A line for each failure, and the verdict: what a CI log needs if the report is elsewhere."""
+    failures = [found for found in audit_words.occurrences(report) if found.fails]
+    shown = [
+        f"{_where(place, shape)}: {mark['code']}: {one_line(shape['sql'], _FAILING_SQL)}"
+        for shape, mark, place in failures[:_FAILURES]
+    ]
+    if len(failures) > _FAILURES:
+        shown.append(f"... and {counted(len(failures) - _FAILURES, 'more failure')}")
+    return [*shown, *audit_words.blind_spots(report), audit_words.verdict(report)]
+
+
+def _where(place: Data, shape: Data) -> str:
+    return f"{place['file']}:{place['line']} ({place['statement'] or shape['id']})"
+
+
 def _shapes(shapes: list[Data], top: int | None) -> list[str]:
-    """What fails the gate comes first, and what the baseline accepts last."""
-    listed = [shape for shape in shapes if top is None or problems_of(shape)]
-    listed.sort(key=lambda shape: 0 if shape["fails"] else 2 if shape["accepted"] else 1)
+    listed = audit_words.new_failures_first([s for s in shapes if top is None or problems_of(s)])
     width = max(60, shutil.get_terminal_size((100, 0)).columns) if top else 2100
     shown = [line for shape in listed[:top] for line in _shape(shape, width)]
     if top is not None and len(listed) > top:
@@ -83,17 +57,20 @@ def _shapes(shapes: list[Data], top: int | None) -> list[str]:
 
 
 def _shape(shape: Data, width: int) -> list[str]:
-    marks = problems_of(shape) or shape["routes"]
-    cause = next((mark for mark in marks if mark["code"] in shape["fails"]), marks[0])
+    cause, *others = problems_of(shape) or shape["routes"]
     share = "" if cause["count"] == shape["count"] else f"{cause['count']:,} of "
     facts = [share + counted(shape["count"], "statement")]
     facts += [duration(cause["seconds"])] if cause["seconds"] else []
     facts += [f"fan-out {shape['fan_out']}"] if shape["fan_out"] else []
-    facts += [f"also {mark['code']}" for mark in marks if mark is not cause]
+    facts += [f"also {mark['code']}" for mark in others]
     facts += ["accepted"] if shape["accepted"] and not shape["fails"] else []
-    place = paint(safe(f"{cause['file']}:{cause['line']}"), dim=True)
+    places = audit_words.places_of(cause)
+    place = paint(safe(f"{places[0]['file']}:{places[0]['line']}"), dim=True)
     heading = paint(safe(cause["code"]), _COLOURS.get(shape["harm"]), bold=True)
-    notes = [("why", cause["message"]), ("fix", cause["fix"])]
+    alike = [p["statement"] for p in places if p["statement"] and p["gate"] == places[0]["gate"]]
+    more = f" and {len(alike) - _KEYS:,} more" if len(alike) > _KEYS else ""
+    notes = [("in", ", ".join(alike[:_KEYS]) + more), ("why", cause["message"])]
+    notes.append(("fix", cause["fix"]))
     return [
         f"{heading}  {safe(', '.join(facts))}  {place}",
         f"  {one_line(shape['sql'], width - 2)}",
@@ -120,7 +97,7 @@ def _tables(tables: Data, top: int | None) -> list[str]:
     rows = [["table", "statements", "scatters", "skew", "hottest keys"]]
     for name, table in list(tables.items())[:top]:
         hot = [key for key in table["hot_keys"][:_KEYS] if key["count"] > 1]
-        keys = ", ".join(f"{one_line(key['key'], 20)} ({key['count']:,})" for key in hot)
+        keys = ", ".join(f"{one_line(key['key'], 24)} ({key['count']:,})" for key in hot)
         skew = f"{table['skew']:.2f}" if table["skew"] else ""
         rows.append([safe(name), f"{table['statements']:,}", f"{table['scatters']:,}", skew, keys])
     return _listing(rows, [1, 2, 3], len(tables) + 1 - len(rows), "quieter table") if tables else []

@@ -1,4 +1,4 @@
-"""Statements from any source, in batches that can be sent to another process.
+"""Statements of logs and scripts, in batches that can be sent to another process.
 
 Where a batch ends depends on its statements alone, so what is computed from batches is the same
 however the input arrives and whoever works on it.
@@ -18,6 +18,7 @@ WALL_CLOCK: Final = 1_000_000  # as an offset: the time was read off a clock in 
 
 _BATCH_STATEMENTS: Final = 16_384
 _BATCH_CHARACTERS: Final = 2 * 1024 * 1024
+_MAX_NOTICES: Final = 100
 
 
 def first_word(sql: str) -> int:
@@ -35,7 +36,7 @@ class Batch:
         self.microseconds: list[int] = []
         self.contexts: list[object] = []  # a Context each, or None where the session decides
         self.faults: dict[int, RouteError] = {}  # by index: why a text must not be routed
-        self.variants: dict[int, list[str]] = {}  # by index: all that a template may become
+        self.repeats: dict[int, int] = {}  # by index: how many statements one text stands for
         self.characters = 0
 
     def fullness(self) -> float:
@@ -43,7 +44,12 @@ class Batch:
 
 
 class Batcher:
-    def __init__(self) -> None:
+    """Gathers what is read from one file."""
+
+    def __init__(self, name: str) -> None:
+        self.name: Final = name
+        self.notices: Final[list[str]] = []
+        self.own_entries = 0  # that a server wrote in place of statements
         self._open = Batch()
         self._full: list[Batch] = []
 
@@ -61,10 +67,14 @@ class Batcher:
         self._open.faults[len(self._open.texts)] = error
         self.add(text, line, microseconds)
 
-    def add_variants(self, texts: list[str], line: int) -> None:
-        self._open.variants[len(self._open.texts)] = texts
-        self._open.characters += sum([len(text) for text in texts[1:]])
-        self.add(texts[0], line)
+    def repeat_next(self, times: int) -> None:
+        self._open.repeats[len(self._open.texts)] = times
+
+    def notice(self, line: int, message: str) -> None:
+        if len(self.notices) < _MAX_NOTICES:
+            self.notices.append(f"{self.name}:{line}: {message}")
+        elif len(self.notices) == _MAX_NOTICES:
+            self.notices.append(f"{self.name}: further notices are left out")
 
     def take(self, is_last: bool = False) -> list[Batch]:
         if is_last and self._open.texts:

@@ -196,7 +196,8 @@ def test_hot_keys_are_found_among_ever_new_ones_within_the_stated_error():
         (LOSS, "never", 0),
         ("DELETE FROM users LIMIT 1", "limit-per-node", 1),
         (SCATTER, "scater", 2),
-        ("", None, 0),
+        ("", None, 1),
+        ("", "never", 0),
     ],
 )
 def test_the_gate(script, fail_on, code):
@@ -219,7 +220,7 @@ def test_a_baseline_accepts_only_what_it_knows(tmp_path):
 @pytest.mark.parametrize(
     ("stored", "words"),
     [
-        ('{"format": "shardroute-audit", "version": 2}', "format version 2"),
+        ('{"format": "shardroute-audit", "version": 3}', "format version 3"),
         ('{"format": "shardroute-audit", "version": 1, "nodes": {}, "shapes": [5]}', "damaged"),
         ('{"name": "other"}', "that shardroute wrote"),
         ('{"format":\n', "stored.json:2: this is no"),

@@ -1,10 +1,16 @@
 """What can befall a statement: a kind, a finding or an error. How bad each is, and what to do."""
 
-from collections.abc import Iterable
 from enum import IntEnum
 
-from shardroute.model.errors import ErrorCode
-from shardroute.model.findings import Finding, FindingCode, Severity, severity_of
+from shardroute.model.errors import ErrorCode, RouteError
+from shardroute.model.findings import (
+    Difference,
+    Finding,
+    FindingCode,
+    Severity,
+    difference_of,
+    severity_of,
+)
 from shardroute.model.routes import Kind
 
 ERROR = "error"  # the kind of a statement that has no route
@@ -32,33 +38,42 @@ _HARMS: dict[str, Harm] = {
         code: Harm.LOSS if severity_of(code) is Severity.ERROR else Harm.WARNING
         for code in FindingCode
     },
-    **dict.fromkeys([*ErrorCode, FindingCode.MYCAT_REJECTS], Harm.REFUSAL),
+    **{code: Harm.REFUSAL for code in FindingCode if difference_of(code) is Difference.REJECTS},
+    **dict.fromkeys(ErrorCode, Harm.REFUSAL),
     Kind.SCATTER: Harm.SCATTER,
 }
 
-# These stand in for messages that may quote a value. None means that the message never does.
+# These stand in for messages that may quote a value, with the proxy's name for {}. None means that
+# the message never does.
 _PLAIN_MESSAGES: dict[str, str | None] = {
-    FindingCode.DATE_WRAPPED: "a date lies after sEndDate, and wraps round to an earlier node",
-    FindingCode.DATE_BEFORE_BEGIN: "a date lies before sBeginDate, and still gets a node",
-    FindingCode.KEY_AMBIGUOUS: "Mycat and MySQL read the key differently",
+    FindingCode.DATE_WRAPPED: "a date lies after the rule's last, and wraps to an earlier node",
+    FindingCode.DATE_BEFORE_BEGIN: "a date lies before the rule's first, and still gets a node",
+    FindingCode.DEPENDS_ON_ZONE: "a date's node depends on a time zone that is not known",
+    FindingCode.KEY_AMBIGUOUS: "{} and MySQL read the key differently",
+    FindingCode.KEY_COLLATION: "a text key also matches other spellings, which may be elsewhere",
     FindingCode.HINT_MISSES_ROWS: None,
+    FindingCode.HINT_IGNORED: "{} takes no notice of a comment that looks like a hint",
     FindingCode.CROSS_NODE_JOIN: None,
     FindingCode.LIMIT_PER_NODE: None,
-    FindingCode.MYCAT_MISSES_ROWS: "Mycat skips a node that can hold its rows",
-    FindingCode.MYCAT_MISPLACES_ROWS: "Mycat stores a row where lookups will not find it",
-    FindingCode.MYCAT_OVERREADS: "Mycat reads nodes that cannot hold its rows",
-    FindingCode.MYCAT_REJECTS: "Mycat refuses it",
-    FindingCode.MYCAT_ADDS_LIMIT: "Mycat cuts its result at sqlMaxLimit",
+    Difference.MISSES_ROWS: "{} skips a node that can hold its rows",
+    Difference.MISPLACES_ROWS: "{} stores a row where lookups will not find it",
+    Difference.WRONG_RESULT: "{} reaches the right nodes, but its result is not one database's",
+    Difference.OVERREADS: "{} reads nodes that cannot hold its rows",
+    Difference.REJECTS: "{} refuses it",
+    Difference.ADDS_LIMIT: "{} cuts its result at the schema's limit",
 }
 _FIXES: dict[str, str] = {
-    FindingCode.DATE_WRAPPED: "Move sEndDate on, unless nodes are meant to be reused.",
+    FindingCode.DATE_WRAPPED: "Move the rule's end date on, unless nodes are meant to be reused.",
     FindingCode.DATE_BEFORE_BEGIN: "Check the date, or keep such rows in another table.",
+    FindingCode.DEPENDS_ON_ZONE: "Give the proxy's zone with --timezone.",
     FindingCode.KEY_AMBIGUOUS: "Write the key in the one form that its rule reads.",
+    FindingCode.KEY_COLLATION: "Give the column a binary collation, or use --exact-text.",
     FindingCode.HINT_MISSES_ROWS: "Remove the hint, or point it at the nodes that hold the rows.",
+    FindingCode.HINT_IGNORED: "Run `shardroute route` on the statement to see what the hint lacks.",
     FindingCode.CROSS_NODE_JOIN: "Join on the key, make one table global, or run two queries.",
     FindingCode.LIMIT_PER_NODE: "Pin the key, or select the rows first and change them by key.",
     ErrorCode.SYNTAX: "Run `shardroute route` on the statement to see where it goes wrong.",
-    ErrorCode.UNKNOWN_TABLE: "Correct the name, or add it to schema.xml.",
+    ErrorCode.UNKNOWN_TABLE: "Correct the name, or add it to the config.",
     ErrorCode.NO_NODE: "Extend the rule, or give it a default node.",
     ErrorCode.BAD_KEY: "Pass the key as a constant that its rule can read.",
     ErrorCode.KEY_MISSING: "Give the shard key.",
@@ -68,16 +83,38 @@ _FIXES: dict[str, str] = {
     ErrorCode.UNSUPPORTED: "Check it by hand, then accept it with a baseline.",
     ErrorCode.TOO_LARGE: "Split the statement.",
 }
+_GENERAL_FIX = "Run `shardroute route` on the statement to see the cause."
 
 
-def harm_of(codes: Iterable[str]) -> Harm:
-    return min([_HARMS.get(code, Harm.NONE) for code in codes], default=Harm.NONE)
+def harm_of(code: str, is_unlikely: bool = False) -> Harm:
+    """A loss that takes unusual data to show only warns."""
+    harm = _HARMS.get(code, Harm.NONE)
+    return Harm.WARNING if is_unlikely and harm is Harm.LOSS else harm
 
 
-def finding_message(finding: Finding) -> str:
+def finding_message(finding: Finding, proxy: str) -> str:
     """What a finding says, without any value from its statement."""
-    return _PLAIN_MESSAGES.get(finding.code, finding.code.value) or finding.message
+    code = finding.code
+    plain = _PLAIN_MESSAGES.get(
+        code if code in _PLAIN_MESSAGES else difference_of(code) or "", code
+    )
+    message = finding.message if plain is None else plain.format(proxy)
+    return f"{message}, though only with unusual data" if finding.is_unlikely else message
 
 
 def fix_for(code: str) -> str:
-    return _FIXES.get(code, "")
+    return _FIXES.get(code, _GENERAL_FIX if code in FINDINGS else "")
+
+
+def is_about_another_proxy(code: str, proxy: str) -> bool:
+    difference = difference_of(FindingCode(code)) if code in FINDINGS else None
+    own = (f"{proxy.lower()}-{difference}", FindingCode.HINT_MISSES_ROWS)
+    return difference is not None and code not in own
+
+
+def as_refusal(error: Exception) -> RouteError:
+    """A fault in the router must not cost a long run its other statements."""
+    if isinstance(error, RouteError):
+        return error
+    message = f"shardroute failed on it with {type(error).__name__}: please report this"
+    return RouteError(ErrorCode.UNSUPPORTED, message)

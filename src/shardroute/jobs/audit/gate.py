@@ -1,19 +1,21 @@
-"""Which shapes fail an audit, and the baseline of those that are already known."""
+"""Which shapes fail an audit."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from shardroute.jobs.audit import codes
-from shardroute.jobs.audit.report import FORMAT, VERSION, Data, marks_of
-from shardroute.jobs.audit.stored import opened
-from shardroute.jobs.audit.tally import OTHER
+from shardroute.jobs.audit.baselines import Baseline
+from shardroute.jobs.audit.report import Data, is_unlikely, marks_of
 from shardroute.model.routes import Kind
-from shardroute.readers.text import read_chunks, source_name
+from shardroute.readers.templates import Unreadable
 
-BASELINE_FORMAT = "shardroute-baseline"
-_LOSSES = frozenset(code for code in codes.FINDINGS if codes.harm_of([code]) is codes.Harm.LOSS)
+DEFAULT = "default"
+FAILS, ACCEPTED = "fails", "accepted"
+
+_LOSSES = frozenset(code for code in codes.FINDINGS if codes.harm_of(code) is codes.Harm.LOSS)
 # What each word of --fail-on stands for.
 GATE_WORDS: dict[str, frozenset[str]] = {
-    "default": _LOSSES | codes.ERRORS,
+    DEFAULT: _LOSSES | codes.ERRORS,
     "never": frozenset(),
     codes.ERROR: codes.ERRORS,
     **{
@@ -22,44 +24,50 @@ GATE_WORDS: dict[str, frozenset[str]] = {
     },
 }
 
-Baseline = Mapping[str, frozenset[str]]  # the codes that are accepted, by shape id
+
+class Gate(NamedTuple):
+    fail_on: frozenset[str]
+    named: frozenset[str]  # those that fail even as a warning, since they were asked for by name
+
+    @classmethod
+    def of_words(cls, words: Iterable[str]) -> "Gate":
+        given = set(words)
+        fail_on = frozenset(code for word in given for code in GATE_WORDS[word])
+        return cls(fail_on, fail_on & given)
+
+    def stops(self, mark: Data) -> bool:
+        return mark["code"] in (self.named if is_unlikely(mark) else self.fail_on)
 
 
-def judge(report: Data, fail_on: frozenset[str], baseline: Baseline) -> None:
-    """Add `gate` to a report, and to each shape the codes that it `fails` on and has `accepted`."""
-    for shape in report["shapes"]:
-        found = [mark["code"] for mark in marks_of(shape) if mark["code"] in fail_on]
-        known = baseline.get(shape["id"], frozenset()) if shape["id"] != OTHER else frozenset()
-        shape["fails"] = [code for code in found if code not in known]
-        shape["accepted"] = [code for code in found if code in known]
+def judge(report: Data, gate: Gate, baseline: Baseline) -> None:
+    """Add `gate` to a report and to each place, and `fails` and `accepted` to each shape."""
     shapes = report["shapes"]
+    for shape in shapes:
+        shape[FAILS], shape[ACCEPTED] = [], []
+        for mark in marks_of(shape):
+            for place in mark["places"]:
+                place["gate"] = None
+                if gate.stops(mark):
+                    place["gate"] = ACCEPTED if baseline.accepts(shape, mark, place) else FAILS
+            if gate.stops(mark):
+                has_failed = any(place["gate"] == FAILS for place in mark["places"])
+                shape[FAILS if has_failed else ACCEPTED].append(mark["code"])
+    failed = sum(bool(shape[FAILS]) for shape in shapes)
+    is_unread = bool(gate.fail_on) and has_unread_input(report)
     report["gate"] = {
-        "fail_on": sorted(fail_on),
-        "failed": sum(bool(shape["fails"]) for shape in shapes),
-        "accepted": sum(bool(shape["accepted"]) and not shape["fails"] for shape in shapes),
+        "fail_on": [
+            code
+            for code in sorted(gate.fail_on)
+            if code in report["findings"] or not codes.is_about_another_proxy(code, report["proxy"])
+        ],
+        "failed": failed,
+        "accepted": sum(bool(shape[ACCEPTED]) and not shape[FAILS] for shape in shapes),
+        "unread": is_unread,
+        "passed": not failed and not is_unread,
     }
 
 
-def baseline_of(report: Data, fail_on: frozenset[str]) -> Data:
-    """It holds no count, place or value, so it changes only when the shapes do."""
-    shapes = []
-    for shape in sorted(report["shapes"], key=lambda shape: shape["id"]):
-        found = sorted(mark["code"] for mark in marks_of(shape))
-        kept = [c for c in found if c in fail_on or codes.harm_of([c]) is not codes.Harm.NONE]
-        if kept and shape["id"] != OTHER:
-            shapes.append({"id": shape["id"], "sql": shape["sql"], "codes": kept})
-    return {"format": BASELINE_FORMAT, "version": VERSION, "shapes": shapes}
-
-
-def accepted_in(data: Data) -> Baseline:
-    """A whole report will do as a baseline."""
-
-    def codes_of(shape: Data) -> Iterable[str]:
-        return shape["codes"] if "codes" in shape else [mark["code"] for mark in marks_of(shape)]
-
-    return {shape["id"]: frozenset(codes_of(shape)) for shape in data["shapes"]}
-
-
-def read_baseline(path: str) -> Baseline:
-    with opened(read_chunks(path), source_name(path), "baseline", BASELINE_FORMAT, FORMAT) as data:
-        return accepted_in(data)
+def has_unread_input(report: Data) -> bool:
+    """Whether nothing was read at all, or nothing of some log."""
+    is_empty = not report["statements"] and not report["server_entries"]
+    return is_empty or Unreadable.LOG in report["unread"]

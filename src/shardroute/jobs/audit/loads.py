@@ -32,52 +32,59 @@ class NodeSetCount:
 class TableCount:
     def __init__(self, placed: PlacedTable) -> None:
         self.placed: Final = placed
-        self.has_key: Final = bool(placed.table.keys)
+        self.key_count: Final = len(placed.keys) if placed.table.keys else 0
         self.statements = 0
         self.scatters = 0
         self.node_sets: Final[dict[int, int]] = {}
-        self.keys: Final[dict[object, int]] = {}
+        self.keys: Final[list[dict[object, int]]] = [{} for _ in range(self.key_count)]
         # A statement counts once, however often it names the table.
         self.last_statement = 0
         self.last_nodes = 0
         self.has_scattered = False
 
-    def add_nodes(self, statement: int, nodes: int, is_scatter: bool) -> None:
+    def add_nodes(self, statement: int, nodes: int, is_scatter: bool, times: int) -> None:
         if statement != self.last_statement:
             self.last_statement, self.last_nodes, self.has_scattered = statement, 0, False
-            self.statements += 1
+            self.statements += times
         if is_scatter and not self.has_scattered:
             self.has_scattered = True
-            self.scatters += 1
+            self.scatters += times
         nodes &= ~self.last_nodes
         self.last_nodes |= nodes
-        self.node_sets[nodes] = self.node_sets.get(nodes, 0) + 1
+        self.node_sets[nodes] = self.node_sets.get(nodes, 0) + times
 
-    def add_keys(self, routed: TableRoute) -> None:
-        keys = self.keys
-        for number in routed.keys.numbers:
-            keys[number] = keys.get(number, 0) + 1
-        for text in routed.keys.texts:
-            keys[text] = keys.get(text, 0) + 1
+    def add_keys(self, routed: TableRoute, times: int) -> None:
+        for at in range(self.key_count):
+            keys, given = self.keys[at], routed.keys_at(at)
+            for number in given.numbers:
+                keys[number] = keys.get(number, 0) + times
+            for text in given.texts:
+                keys[text] = keys.get(text, 0) + times
 
     def summed(self, node_names: list[str], room: int) -> TableLoad:
         nodes = Counter({node_names[order]: 0 for order in members(self.placed.all_nodes)})
         for node_set, count in self.node_sets.items():
             for order in members(node_set):
                 nodes[node_names[order]] += count
-        raw = HotKeys(self.keys, self.keys)
-        raw.prune(room)
-        # Keys are spelt out last, since most do not get this far.
-        keys = HotKeys(self._spelt(raw.counts), self._spelt(raw.weights), raw.error)
-        key = next(iter(self.placed.table.keys), None)
-        return TableLoad(key, self.statements, self.scatters, nodes, keys)
+        keys, seen = HotKeys(), set()
+        for at, key in enumerate(self.placed.keys[: self.key_count]):
+            if key.column.name not in seen:  # two rules may each read one column
+                seen.add(key.column.name)
+                raw = HotKeys(self.keys[at], self.keys[at])
+                raw.prune(room)
+                # Keys are spelt out last, since most do not get this far.
+                counts, weights = self._spelt(at, raw.counts), self._spelt(at, raw.weights)
+                keys.add(HotKeys(counts, weights, raw.error))
+        names = ", ".join(self.placed.table.keys) or None
+        return TableLoad(names, self.statements, self.scatters, nodes, keys)
 
-    def _spelt(self, counts: dict[object, int]) -> dict[object, int]:
-        column = self.placed.column
+    def _spelt(self, at: int, counts: dict[object, int]) -> dict[object, int]:
+        column = self.placed.keys[at].column
+        label = f"{column.name}=" if len(self.placed.table.keys) > 1 else ""
         spelt: dict[object, int] = {}
         for key, count in counts.items():
-            shown = column.show(key) if column is not None and isinstance(key, int) else key
-            text = printable(str(shown)[:_KEY_CHARACTERS])
+            shown = column.show(key) if isinstance(key, int) else key
+            text = label + printable(str(shown)[:_KEY_CHARACTERS])
             spelt[text] = spelt.get(text, 0) + count
         return spelt
 
@@ -90,8 +97,8 @@ class Loads:
         self._by_name: Final[dict[str, TableCount]] = {}
         self._statement = 0
 
-    def add(self, resolution: Resolution, kind: Kind, microseconds: int) -> int:
-        """Count a statement, and return its number of targets, or 0 if that is not known.
+    def add(self, resolution: Resolution, kind: Kind, times: int, microseconds: int) -> int:
+        """Count a statement some `times`, and return its number of targets, or 0 if unknown.
 
         A deferred statement, or one that any node will do for, is put on no node.
         """
@@ -103,19 +110,17 @@ class Loads:
             count = self._node_sets.get(nodes)
             if count is None:
                 count = self._node_sets[nodes] = NodeSetCount(nodes)
-            count.statements += 1
-            count.scatters += 1 if is_scatter else 0
+            count.statements += times
+            count.scatters += times if is_scatter else 0
             count.microseconds += microseconds
             targets = count.size
         for routed in resolution.table_routes():
             placed = routed.placed
             table = self._by_placed.get(placed) or self._table(placed)
-            is_wide = is_scatter and is_several(routed.reach) and not routed.keys.is_finite()
-            table.add_nodes(
-                self._statement, routed.nodes() & nodes, is_wide and not placed.is_global
-            )
-            if table.has_key:
-                table.add_keys(routed)
+            is_wide = is_scatter and is_several(routed.reach) and not routed.names_keys()
+            is_wide = is_wide and not placed.is_global
+            table.add_nodes(self._statement, routed.nodes() & nodes, is_wide, times)
+            table.add_keys(routed, times)
             if placed.has_sub_tables and nodes:
                 targets = max(targets, routed.reach.bit_count())
         return targets

@@ -2,15 +2,21 @@
 
 import hashlib
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
+from shardroute.model.caches import BoundedCache
+from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.layout import Layout
 from shardroute.readers.entries import first_word
+from shardroute.sql.lexer import statement_start
+from shardroute.sql.scanner import STRING_MARK, Scan, scan
 from shardroute.sql.shapes import QUOTED_NAME, display, unquoted
-
-HINT = "/*!mycat:...*/ "
+from shardroute.sql.statements import Verb, classify
 
 _SHOWN_CHARACTERS = 2_000
+_CACHED_CHARACTERS = 2 * 1024 * 1024
+_ENTRY_SIZE = 200
 _TOKEN = re.compile(rf"{QUOTED_NAME}|[\w$]+|\S")
 _SIGN = re.compile(r"(?<=[(,=<>] )[-+] (?=\?)|(?:(?<= between )|(?<= and ))- (?=\?)")
 # Lists that the scanner leaves in a shape: of arguments, of tuples, of CASE's arms, and of ORs.
@@ -22,6 +28,14 @@ _REPEATS = [
 ]
 _RISKY = re.compile(r"""['"\\#\x00-\x08]|/\*|--""")
 _NUMBER = re.compile(r"(?<![\w$])\d[\w.]*")
+# Where a value may begin that the scanner took for names: at a quote that MySQL does not know, at
+# an address, at digits after a word's dot, or where a string ends inside a word.
+_DOUBTFUL = re.compile(
+    rf"{QUOTED_NAME}|(?P<value>[\u2018-\u201f\u00ab\u00b4\u300c\u300e\uff02\uff07]|(?<![\w$])\$\w*\$"
+    r"|(?<![\w.+-])[\w.+-]++@\w|(?<=[a-z])\.\d++(?![a-z_])"
+    rf"|(?<={STRING_MARK})(?!(?:AND|OR|AS|WHERE|FROM|THEN|ELSE|END|ORDER|GROUP|LIMIT)\b)\w)",
+    re.IGNORECASE,
+)
 _UNDECODED = re.compile("[\\ud800-\\udfff]")
 
 
@@ -38,24 +52,56 @@ class Namer:
             for sub_table in table.sub_tables
         }
         self._databases = {node.database.lower() for node in layout.nodes} - set(layout.schemas)
+        self._proxy = layout.proxy.name
+        opener = layout.proxy.node_hint.partition(":")[0]
+        self._hint = f"{opener}:...*/ "
+        self._names: BoundedCache[str, Name] = BoundedCache(_CACHED_CHARACTERS)
+
+    def hinted_shape(self, scanned: Scan) -> str:
+        """Its shape, which also tells whether it starts with one of the proxy's hints."""
+        if not scanned.hints or scanned.hints[0] != statement_start(scanned.codes, 0):
+            return scanned.shape
+        opener = scanned.text[scanned.hints[0] : scanned.hints[1]].partition(":")[0]
+        return self._hint + scanned.shape if self._proxy in opener.lower() else scanned.shape
 
     def of_shape(self, shape: str) -> Name:
-        return self._name(display(shape))
+        name = self._names.get(shape)
+        if name is None:
+            shown = display(shape)
+            sure = _before_doubt(shape)
+            name = self._name(shown, shown if sure == shape else f"{display(sure)} ...")
+            self._names.put(shape, name, len(shape) + _ENTRY_SIZE)
+        return name
+
+    def of_text(self, text: str, error: RouteError | None) -> Name:
+        """`error` is what routing it raised."""
+        if error is None or error.code not in (ErrorCode.SYNTAX, ErrorCode.TOO_LARGE):
+            with suppress(RouteError):
+                return self.of_shape(self.hinted_shape(scan(text)))
+        return self.of_invalid(text)
 
     def of_invalid(self, text: str) -> Name:
         """Where quotes may not pair up, nothing after the first can be told from a value."""
         start = first_word(text)
         whole = text[start : start + _SHOWN_CHARACTERS]
         head = _RISKY.split(whole, maxsplit=1)[0]
-        shown = " ".join(_NUMBER.sub("?", head).split())
-        return self._name(shown if head == whole else f"{shown} ...".lstrip())
+        sure = _before_doubt(head)
+        if whole[len(head) :].startswith(("'", '"')) and classify(head).verb is Verb.UNKNOWN:
+            sure = ""  # it may start inside a string, where a script was cut at a semicolon
 
-    def _name(self, shown: str) -> Name:
-        shown = printable(shown)
-        words = [unquoted(token).lower() for token in _TOKEN.findall(shown)]
+        def shown(part: str) -> str:
+            words = " ".join(_NUMBER.sub("?", part).split())
+            return words if part == whole else f"{words} ...".lstrip()
+
+        return self._name(shown(head), shown(sure))
+
+    def _name(self, known_by: str, shown: str) -> Name:
+        """Baselines store ids, so what goes into one must never change."""
+        known_by, shown = printable(known_by), printable(shown)
+        words = _words(known_by)
         if not self._logical.keys().isdisjoint(words) or not self._databases.isdisjoint(words):
+            words = _words(self._with_logical_names(known_by))
             shown = self._with_logical_names(shown)
-            words = [unquoted(token).lower() for token in _TOKEN.findall(shown)]
         normal = _SIGN.sub("", " ".join(words))
         for repeat in _REPEATS:
             normal = repeat.sub(r"\1", normal)
@@ -71,6 +117,16 @@ class Namer:
             return self._logical.get(name, found[1]) + (found[2] or "")
 
         return re.sub(rf"({QUOTED_NAME}|[\w$]+)( ?\. ?)?", logical, shown)
+
+
+def _words(text: str) -> list[str]:
+    tokens = _TOKEN.findall(text)
+    return [token.lower() for token in (map(unquoted, tokens) if "`" in text else tokens)]
+
+
+def _before_doubt(text: str) -> str:
+    starts = (found.start() for found in _DOUBTFUL.finditer(text) if found["value"])
+    return text[: next(starts, None)]
 
 
 def printable(text: str) -> str:

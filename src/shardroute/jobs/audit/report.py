@@ -6,7 +6,7 @@ from typing import Any
 from shardroute.jobs.audit import codes
 from shardroute.jobs.audit.naming import printable
 from shardroute.jobs.audit.tally import OTHER, Mark, Shape, TableLoad, Tally
-from shardroute.model.findings import FindingCode, severity_of
+from shardroute.model.findings import FindingCode, Severity, severity_of
 
 FORMAT = "shardroute-audit"
 VERSION = 1
@@ -29,8 +29,8 @@ def report_of(tally: Tally) -> Data:
     def rank(shape_id: str) -> tuple[object, ...]:
         """Within one harm, by the share of statements plus the share of time that suffer it."""
         shape = tally.shapes[shape_id]
-        harm = codes.harm_of(shape.marks)
-        marks = [mark for code, mark in shape.marks.items() if codes.harm_of([code]) is harm]
+        harm = shape.harm
+        marks = [mark for code, mark in shape.marks.items() if shape.harm_of(code) is harm]
         share = max(m.count / statements + m.microseconds / (microseconds or 1) for m in marks)
         return harm, -share, shape_id
 
@@ -39,12 +39,17 @@ def report_of(tally: Tally) -> Data:
     return {
         "format": FORMAT,
         "version": VERSION,
+        "proxy": tally.proxy,
         "statements": statements,
         "seconds": microseconds / MICROSECONDS,
         "files": dict(sorted(tally.files.items())),
         "kinds": kinds,
         "findings": {code: counts[code] for code in sorted(codes.FINDINGS) if counts[code]},
         "errors": {code: counts[code] for code in sorted(codes.ERRORS) if counts[code]},
+        "unknown_predictions": sum(bool(shape.unpredicted) for shape in tally.shapes.values()),
+        "unread": dict(sorted(Counter(gap.kind.value for gap in tally.gaps).items())),
+        "unread_places": [gap._asdict() | {"kind": gap.kind.value} for gap in tally.gaps],
+        "server_entries": tally.own_entries,
         "shapes": [_shape(key, tally.shapes[key]) for key in sorted(tally.shapes, key=rank)],
         "nodes": {
             node: {
@@ -66,8 +71,8 @@ def _kinds(shape: Shape) -> dict[str, Mark]:
 
 def _shape(shape_id: str, shape: Shape) -> Data:
     kinds = _kinds(shape)
-    worst_first = sorted(shape.marks, key=lambda code: (codes.harm_of([code]), code))
-    harm = codes.harm_of(shape.marks)
+    worst_first = sorted(shape.marks, key=lambda code: (shape.harm_of(code), code))
+    harm = shape.harm
     kind = next(iter(kinds))
     cause = shape.marks[kind if harm is codes.Harm.NONE else worst_first[0]]
     return {
@@ -81,10 +86,12 @@ def _shape(shape_id: str, shape: Shape) -> Data:
         "fan_out": shape.widest or None,
         "reason": "" if shape_id == OTHER else cause.message,
         "fix": "" if shape_id == OTHER else cause.fix,
-        "file": shape.file,
-        "line": shape.line,
+        "file": shape.first.file,
+        "line": shape.first.line,
+        "statement": shape.first.statement,
+        "unknown_predictions": int(shape.unpredicted),
         "findings": [
-            _mark(code, shape) | {"severity": severity_of(FindingCode(code)).value}
+            _mark(code, shape) | {"severity": _severity(code, shape.marks[code]).value}
             for code in worst_first
             if code in codes.FINDINGS
         ],
@@ -101,15 +108,30 @@ def _mark(code: str, shape: Shape) -> Data:
         "seconds": mark.microseconds / MICROSECONDS,
         "message": mark.message,
         "fix": mark.fix,
-        "file": mark.file,
-        "line": mark.line,
+        "file": mark.places[0].file,
+        "line": mark.places[0].line,
+        "places": [place._asdict() for place in mark.places],
     }
+
+
+def _severity(code: str, mark: Mark) -> Severity:
+    return Severity.WARNING if mark.is_unlikely else severity_of(FindingCode(code))
+
+
+def is_unlikely(mark: Data) -> bool:
+    """Whether a mark of a report only warns, though its code is an error's."""
+    is_loss = codes.harm_of(mark["code"]) is codes.Harm.LOSS
+    return is_loss and mark.get("severity") == Severity.WARNING
+
+
+def harm_of_mark(mark: Data) -> codes.Harm:
+    return codes.harm_of(mark["code"], is_unlikely(mark))
 
 
 def marks_of(shape: Data) -> list[Data]:
     """All that befell a shape of a report, worst first."""
     marks = [*shape["findings"], *shape["errors"], *shape["routes"]]
-    return sorted(marks, key=lambda mark: codes.harm_of([mark["code"]]))
+    return sorted(marks, key=harm_of_mark)
 
 
 def _table(table: TableLoad) -> Data:

@@ -2,30 +2,37 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from shardroute.jobs.audit import codes
 from shardroute.jobs.audit.naming import printable
-from shardroute.jobs.audit.report import FORMAT, MICROSECONDS, VERSION, Data, marks_of
+from shardroute.jobs.audit.report import FORMAT, MICROSECONDS, VERSION, Data, is_unlikely, marks_of
 from shardroute.jobs.audit.tally import HotKeys, Mark, Shape, TableLoad, Tally
 from shardroute.model.errors import InputError
+from shardroute.readers.templates import Gap, Place, Unreadable
 
 
 @contextmanager
-def opened(chunks: Iterable[str], name: str, what: str, *formats: str) -> Iterator[Data]:
-    """A stored file's data. A fault that comes of its contents is raised as InputError."""
+def opened(
+    chunks: Iterable[str], name: str, what: str, newest: Mapping[str, int]
+) -> Iterator[Data]:
+    """A stored file's data, given the newest version of each format that it may have.
+
+    A fault that comes of its contents is raised as InputError.
+    """
     try:
         data = json.loads("".join(chunks))
     except json.JSONDecodeError as error:
         raise InputError(f"this is no {what}: {error.msg}", name, error.lineno) from None
     except (ValueError, RecursionError):
         data = None
-    if not isinstance(data, dict) or data.get("format") not in formats:
+    if not isinstance(data, dict) or str(data.get("format")) not in newest:
         raise InputError(f"this is no {what} that shardroute wrote", name)
-    if data.get("version") != VERSION:
-        versions = f"format version {data.get('version')}, and this shardroute reads {VERSION}"
+    known = newest[data["format"]]
+    if data.get("version") not in range(1, known + 1):
+        versions = f"format version {data.get('version')}, and this shardroute reads up to {known}"
         raise InputError(f"this {what} has {versions}: upgrade, or write it again", name)
     try:
         yield data
@@ -34,7 +41,7 @@ def opened(chunks: Iterable[str], name: str, what: str, *formats: str) -> Iterat
 
 
 def read_report(chunks: Iterable[str], name: str) -> Tally:
-    with opened(chunks, name, "audit report", FORMAT) as data:
+    with opened(chunks, name, "audit report", {FORMAT: VERSION}) as data:
         nodes = data["nodes"].items()
         return Tally(
             shapes={_text(shape["id"]): _shape(shape) for shape in data["shapes"]},
@@ -44,6 +51,12 @@ def read_report(chunks: Iterable[str], name: str) -> Tally:
             microseconds=Counter({node: _microseconds(load) for node, load in nodes}),
             files=_counts(data["files"]),
             notices=[_text(notice) for notice in data["notices"]],
+            gaps=[
+                Gap(Unreadable(gap["kind"]), _text(gap["file"]), _count(gap["line"]))
+                for gap in data.get("unread_places", [])
+            ],
+            own_entries=_count(data.get("server_entries", 0)),
+            proxy=_text(data.get("proxy", "")),
         )
 
 
@@ -52,17 +65,22 @@ def _shape(shape: Data) -> Shape:
         _text(mark["code"]): Mark(
             _count(mark["count"], least=1),
             _microseconds(mark),
-            _text(mark["file"]),
-            _count(mark["line"]),
             _text(mark["message"]),
             _text(mark["fix"]),
+            [_place(place) for place in mark.get("places") or [mark]],
+            is_unlikely(mark),
         )
         for mark in marks_of(shape)
     }
     if marks.keys().isdisjoint(codes.KINDS_WORST_FIRST):
         raise ValueError
-    place = _text(shape["file"]), _count(shape["line"])
-    return Shape(_text(shape["sql"]), *place, _count(shape["fan_out"] or 0), marks)
+    counts = _count(shape["fan_out"] or 0), _count(shape.get("unknown_predictions", 0))
+    return Shape(_text(shape["sql"]), _place(shape), *counts, marks)
+
+
+def _place(place: Data) -> Place:
+    names = _text(place.get("owner", "")), _text(place.get("statement", ""))
+    return Place(_text(place["file"]), _count(place["line"]), *names)
 
 
 def _table(table: Data) -> TableLoad:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from shardroute.jobs.audit.codes import Harm, harm_of
+from shardroute.readers.templates import Gap, Place
 
 OTHER = "(other)"  # the shape's id, or the table's name, that stands for all past a bound
 MAX_SHAPES = 10_000
@@ -16,30 +17,53 @@ _FEWEST_KEYS = 20
 
 @dataclass(slots=True)
 class Mark:
-    """The statements of one shape that have one kind, finding or error, and the first of them."""
+    """The statements of one shape that have one kind, finding or error.
+
+    `places` has each that is in source code, and the first of those in logs and scripts.
+    """
 
     count: int
     microseconds: int
-    file: str
-    line: int
     message: str
     fix: str
+    places: list[Place]
+    is_unlikely: bool = False  # true only if it is of them all
+
+    def add(self, later: "Mark") -> None:
+        self.count += later.count
+        self.microseconds += later.microseconds
+        if self.is_unlikely and not later.is_unlikely:
+            self.message, self.fix, self.is_unlikely = later.message, later.fix, False
+            self.places, later.places = later.places, self.places
+        for place in later.places:
+            if place.owner or all(known.owner for known in self.places):
+                self.places.append(place)
 
 
 @dataclass(slots=True)
 class Shape:
     sql: str
-    file: str
-    line: int
+    first: Place
     widest: int = 0  # the most targets that one statement had
+    unpredicted: int = 0  # the statements for which the proxy's own route is unknown
     marks: dict[str, Mark] = field(default_factory=dict)
+
+    @property
+    def harm(self) -> Harm:
+        return min([self.harm_of(code) for code in self.marks], default=Harm.NONE)
+
+    def harm_of(self, code: str) -> Harm:
+        return harm_of(code, self.marks[code].is_unlikely)
+
+    def mark(self, code: str, mark: Mark) -> None:
+        if (known := self.marks.setdefault(code, mark)) is not mark:
+            known.add(mark)
 
     def add(self, later: "Shape") -> None:
         self.widest = max(self.widest, later.widest)
+        self.unpredicted += later.unpredicted
         for code, mark in later.marks.items():
-            if (known := self.marks.setdefault(code, mark)) is not mark:
-                known.count += mark.count
-                known.microseconds += mark.microseconds
+            self.mark(code, mark)
 
 
 @dataclass(slots=True)
@@ -91,10 +115,13 @@ class Tally:
     microseconds: Counter[str] = field(default_factory=Counter)
     files: Counter[str] = field(default_factory=Counter)  # by format
     notices: list[str] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    own_entries: int = 0  # of logs, that servers wrote in place of statements
+    proxy: str = ""  # its title
 
     def add(self, later: "Tally") -> "Tally":
         for shape_id, shape in later.shapes.items():
-            self._add_shape(shape_id, shape)
+            self.add_shape(shape_id, shape)
         for name, table in later.tables.items():
             if name not in self.tables and len(self.tables) >= MAX_TABLES:
                 name, table.key, table.keys = OTHER, None, HotKeys()
@@ -107,14 +134,17 @@ class Tally:
         self.scatters.update(later.scatters)
         self.microseconds.update(later.microseconds)
         self.files.update(later.files)
+        self.gaps += later.gaps
+        self.own_entries += later.own_entries
+        self.proxy = self.proxy or later.proxy
         self.notices += later.notices
         if len(self.notices) > MAX_NOTICES:
             self.notices[MAX_NOTICES:] = ["further notices are left out"]
         return self
 
-    def _add_shape(self, shape_id: str, shape: Shape) -> None:
+    def add_shape(self, shape_id: str, shape: Shape) -> None:
         if shape_id not in self.shapes and len(self.shapes) >= MAX_HARMLESS_SHAPES:
-            has_room = len(self.shapes) < MAX_SHAPES and harm_of(shape.marks) is not Harm.NONE
+            has_room = len(self.shapes) < MAX_SHAPES and shape.harm is not Harm.NONE
             if not has_room:
                 shape_id, shape.sql = OTHER, "(all further shapes: too many to tell apart)"
         if (known := self.shapes.setdefault(shape_id, shape)) is not shape:

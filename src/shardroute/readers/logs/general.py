@@ -11,16 +11,18 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from shardroute.readers.entries import NO_TIME, WALL_CLOCK, first_word
-from shardroute.readers.logs import BANNER, MORE, LogReader, read_time
-from shardroute.readers.scripts import read_statements
+from shardroute.readers.entries import NO_TIME, WALL_CLOCK, Batcher, first_word
+from shardroute.readers.logs.reader import BANNER, MORE, LogReader, read_time
 from shardroute.sql import lexer
 from shardroute.sql.shapes import NAME, unquoted
 
+_COMMANDS: Final = "Query|Connect|Quit|Init DB|Prepare|Execute|Close stmt|Field List|Statistics"
+# A log that was copied from a terminal has spaces for its tabs, which only known commands tell.
 HEADER: Final = (
-    r"(?:\t\t|(\d{6} [ \d]?\d:\d\d:\d\d)\t"
-    r"|(\d{4}-\d\d-\d\dT[\d:]{8})(?:\.\d{6})?(?:Z|[-+][\d:]{5})?\t?)"
-    r" {0,9}(\d{1,20}) ([A-Z][a-z]{2,12}(?:[ _][A-Za-z]{2,12}){0,3})(?:\t|(?<=Quit)(?=\n))"
+    r"(?:\t\t|(\d{6} [ \d]?\d:\d\d:\d\d)[\t ]"
+    r"|(\d{4}-\d\d-\d\dT[\d:]{8})(?:\.\d{6})?(?:Z|[-+][\d:]{5})?\t?| {8,16}+)"
+    rf" {{0,12}}+(\d{{1,20}}) ([A-Z][a-z]{{2,12}}(?:[ _][A-Za-z]{{2,12}}){{0,3}}(?=\t)|{_COMMANDS})"
+    r"(?:[\t ]|(?<=Quit)(?=\n))"
 )
 
 _HEADER: Final = re.compile(HEADER)
@@ -28,18 +30,13 @@ _NEXT: Final = re.compile(rf"\n(?:{HEADER}|{BANNER})")
 _CONNECTED: Final = re.compile(r"[^\n]*?@\S* (?:as \S* )?on ?([^\n]*?)(?: using [^\n]*)?")
 # The statement that PREPARE and EXECUTE run is logged again, as Execute and with its values.
 _SPECIAL: Final = re.compile(rf"USE\b\s*({NAME})[\s;]*$|(?:PREPARE|EXECUTE)\b", re.IGNORECASE)
-_PROGRAM: Final = re.compile(
-    r"(?:CREATE|ALTER)\b[^(;]{0,300}\b(?:PROCEDURE|FUNCTION|TRIGGER|EVENT|PACKAGE)\b"
-    r"|BEGIN\s+NOT\b|(?:IF|CASE|LOOP|WHILE|REPEAT|FOR|DECLARE)\b|/\*M?!\d*\s*CREATE\b",
-    re.IGNORECASE,
-)
 # Connections that are killed never log a Quit. Past this many, the longest idle are forgotten.
 _MAX_CONNECTIONS: Final = 200_000
 
 
 class GeneralLogReader(LogReader):
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, batcher: Batcher) -> None:
+        super().__init__(batcher)
         self._databases: dict[str, str] = {}
         self._stamp = ""
         self._logged_at = NO_TIME
@@ -89,9 +86,8 @@ class GeneralLogReader(LogReader):
             self._databases[connection] = "" if found is None else found[1]
 
     def _run(self, sql: str, line: int, connection: str) -> None:
-        """A client may send several statements at once, which MariaDB logs as one."""
-        if self.has_semicolon and not _PROGRAM.match(sql, first_word(sql)):
-            for statement in read_statements([sql], self.name):
+        if self.has_semicolon:
+            for statement in self.statements_in(sql):
                 self._add(statement.sql, line + statement.line - 1, connection)
         elif sql:
             self._add(sql, line, connection)

@@ -1,4 +1,4 @@
-"""What slow and general logs share: banners, times, and finding where an entry ends.
+"""What logs share: banners, times, and finding where an entry ends.
 
 A server writes statements unescaped, so a string may hold a line that looks like a header. It also
 writes statements that it refused, so a quote may never close. An entry therefore runs past a header
@@ -14,9 +14,11 @@ from mypy_extensions import i64
 
 from shardroute.model import limits, wallclock
 from shardroute.model.errors import InputError
-from shardroute.readers.entries import NO_TIME, WALL_CLOCK, Batch, Batcher, Context
+from shardroute.readers.entries import NO_TIME, WALL_CLOCK, Batch, Batcher, Context, first_word
+from shardroute.readers.scripts import Statement, read_statements
 from shardroute.sql import lexer
 from shardroute.sql.lexer import code_at
+from shardroute.sql.statements import Verb, classify
 
 BANNER: Final = r"[^\n]{1,500}, Version: [^\n]{1,300} started with:\n"
 MORE: Final = -1  # in place of an index: the answer lies in text that has not arrived
@@ -28,16 +30,18 @@ _BANNER_LINES: Final = re.compile(
 )
 # How far a string may run past something that looks like a header.
 _LOOKAHEAD: Final = 8 * 1024 * 1024
-_MAX_NOTICES: Final = 100
+# A server runs these without a program's name, and semicolons do not end them.
+_COMPOUND: Final = re.compile(
+    r"BEGIN\s+NOT\b|(?:IF|CASE|LOOP|WHILE|REPEAT|FOR|DECLARE)\b|/\*M?!\d*\s*CREATE\b",
+    re.IGNORECASE,
+)
 
 
 class LogReader:
     """Takes a log in pieces of any size."""
 
-    def __init__(self, name: str) -> None:
-        self.name: Final = name
-        self.notices: Final[list[str]] = []
-        self.batcher: Final = Batcher()
+    def __init__(self, batcher: Batcher) -> None:
+        self.batcher: Final = batcher
         self.text = ""  # what is being cut, of which methods are given the lexer's codes
         self.is_final = False  # no more text will come
         self.has_semicolon = False  # outside the strings of the last statement that was measured
@@ -63,6 +67,9 @@ class LogReader:
         """Take in one entry and return its end; or return MORE, to be called again."""
         raise NotImplementedError
 
+    def close(self) -> None:
+        """Add any statements that were held back."""
+
     def feed(self, chunk: str) -> list[Batch]:
         self._pieces.append(chunk)
         self._arrived += len(chunk)
@@ -71,12 +78,13 @@ class LogReader:
             self._cut()
         if self._waiting > limits.STATEMENT_CHARACTERS:
             size = f"{limits.STATEMENT_CHARACTERS:,} characters"
-            raise InputError(f"an entry is longer than {size}", self.name, self._line)
+            raise InputError(f"an entry is longer than {size}", self.batcher.name, self._line)
         return self.batcher.take()
 
     def finish(self) -> list[Batch]:
         self.is_final = True
         self._cut()
+        self.close()
         return self.batcher.take(is_last=True)
 
     def _cut(self) -> None:
@@ -110,10 +118,13 @@ class LogReader:
         return end
 
     def notice(self, index: i64, message: str) -> None:
-        if len(self.notices) < _MAX_NOTICES:
-            self.notices.append(f"{self.name}:{self.line_at(index)}: {message}")
-        elif len(self.notices) == _MAX_NOTICES:
-            self.notices.append(f"{self.name}: further notices are left out")
+        self.batcher.notice(self.line_at(index), message)
+
+    def statements_in(self, sql: str) -> list[Statement]:
+        """A client may send several statements at once, which are logged as one."""
+        if ";" in sql and not _is_program(sql):
+            return list(read_statements([sql], self.batcher.name))
+        return [Statement(sql, 1, "")] if sql else []
 
     def line_at(self, index: i64) -> int:
         """Indexes must be asked for in rising order."""
@@ -158,6 +169,12 @@ class LogReader:
                 header = self.next_header(codes, end)
             index = end
         return header
+
+
+def _is_program(sql: str) -> bool:
+    start = first_word(sql)
+    verb = classify(sql, start).verb
+    return verb is Verb.PROGRAM or verb is Verb.CREATE_TRIGGER or bool(_COMPOUND.match(sql, start))
 
 
 def _is_real(codes: bytes, start: i64, end: i64) -> bool:

@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pymysql.constants import CLIENT, COMMAND
 
-from audits import audited, kinds_by_sql, loads
+from audits import ZONELESS, audited, kinds_by_sql, loads
 from logs import BANNER, START, general_entry, slow_entry
-from shardroute.readers.general_log import GeneralLogReader
-from shardroute.readers.slow_log import SlowLogReader
+from shardroute.readers.entries import Batcher
+from shardroute.readers.logs.general import GeneralLogReader
+from shardroute.readers.logs.slow import SlowLogReader
 
 BY_ID = "SELECT * FROM users WHERE id = ?"
 LOGS = [(SlowLogReader, slow_entry), (GeneralLogReader, general_entry)]
@@ -17,7 +18,7 @@ both_logs = pytest.mark.parametrize(("reader", "entry"), LOGS)
 
 def read(reader, text, size=None):
     """Each statement's text, line, time taken and context."""
-    log, size = reader("log"), size or len(text) or 1
+    log, size = reader(Batcher("log")), size or len(text) or 1
     batches = [b for at in range(0, len(text), size) for b in log.feed(text[at : at + size])]
     return [
         entry
@@ -183,7 +184,7 @@ MARIADB_EVE = f"# Time: 190311  2:00:01\n# Query_time: 1.0\nSET timestamp={EVE};
     ],
 )
 def test_now_is_the_logs_own_time(log, options, node):
-    assert loads(audited("-", *options, stdin=log)) == {node: 1}
+    assert loads(audited("-", *options, stdin=log, config=ZONELESS)) == {node: 1}
 
 
 def test_a_statement_that_is_cut_off_is_counted_but_not_routed():

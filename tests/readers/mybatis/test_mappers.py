@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from audits import audited, kinds_by_sql
 from commands import run
-from shardroute.readers.mappers import Mappers
+from shardroute.readers.mybatis.mappers import Mappers
 
 KEY = "<if test='id != null'>AND id = #{id}</if>"
 OTHERS = "".join(f"<if test='c{n} != null'>AND c{n} = #{{c{n}}}</if>" for n in range(30))
@@ -54,7 +54,9 @@ def test_a_statement_has_the_kind_of_its_worst_branches(sql, kind):
 
 def test_the_reason_tells_whether_branches_are_to_blame():
     optional = shape_of(f"SELECT * FROM users <where>{KEY}</where>")
-    assert optional["reason"].startswith("with some of its <if> or <choose> branches: no condition")
+    assert optional["reason"].startswith(
+        "with some of its <if>, <choose> or <foreach> branches: no condition"
+    )
     assert (optional["sql"], optional["line"]) == ("SELECT * FROM users", 2)
     assert shape_of(f"SELECT * FROM users WHERE a {OTHERS}")["reason"] == "no condition on `id`"
 
@@ -146,9 +148,8 @@ ELEMENTS = st.recursive(
 
 @given(ELEMENTS, ELEMENTS)
 def test_any_elements_give_statements_or_counted_faults(statement, fragment):
-    mappers = Mappers(frozenset(["id"]))
-    mappers.add(
-        "m", mapper(f"<select>DO {statement}</select><sql id='f'>{fragment}</sql>").encode()
-    )
-    ((_, batch),) = mappers.batches()
-    assert all(batch.texts)
+    mappers = Mappers({"t": frozenset(["id"])})
+    mappers.add("m", mapper(f"<select>DO {statement}</select><sql id='f'>{fragment}</sql>"))
+    templates = list(mappers.read())
+    assert templates
+    assert all(template.texts and all(template.texts) for template in templates)

@@ -17,8 +17,15 @@ from typing import Final
 from mypy_extensions import i64
 
 from shardroute.model.errors import ErrorCode, RouteError
-from shardroute.readers.entries import NO_TIME, WALL_CLOCK
-from shardroute.readers.logs import BANNER, HEADER_CHARACTERS, MORE, LogReader, number_at, read_time
+from shardroute.readers.entries import NO_TIME, WALL_CLOCK, Batcher
+from shardroute.readers.logs.reader import (
+    BANNER,
+    HEADER_CHARACTERS,
+    MORE,
+    LogReader,
+    number_at,
+    read_time,
+)
 from shardroute.sql import lexer
 from shardroute.sql.lexer import code_at
 from shardroute.sql.shapes import unquoted
@@ -29,14 +36,15 @@ _SURE_START: Final = re.compile(rf"{HEADER}|{BANNER}")
 _BANNER: Final = re.compile(BANNER)
 # The statement that these run has an entry of its own.
 _PREPARING: Final = re.compile(r"PREPARE\s+\S+\s+FROM\b|EXECUTE\s+IMMEDIATE\b", re.IGNORECASE)
+_THROTTLE: Final = re.compile(r"throttle: +\d+ '[^'\n]*' warning\(s\) suppressed")
 _SEMICOLON: Final = 59
 _QUARTER_HOUR: Final = 900
 _WIDEST_OFFSET: Final = 14 * 3600
 
 
 class SlowLogReader(LogReader):
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, batcher: Batcher) -> None:
+        super().__init__(batcher)
         self._used = ""
         self._logged_at = NO_TIME
         self._logged_offset = WALL_CLOCK
@@ -134,7 +142,11 @@ class SlowLogReader(LogReader):
             self.batcher.add_fault(self.text[start:end], line, error, self._microseconds)
             return
         first = code_at(codes, start) | lexer.LOWER_CASE
-        if (first != ord("p") and first != ord("e")) or not _PREPARING.match(self.text, start):
+        if first == ord("t") and _THROTTLE.match(self.text, start):
+            if not self.batcher.own_entries:
+                self.notice(start, "the server is throttling this log, so it lacks some statements")
+            self.batcher.own_entries += 1
+        elif (first != ord("p") and first != ord("e")) or not _PREPARING.match(self.text, start):
             self.batcher.add(self.text[start : end - 1], line, self._microseconds, context)
 
 

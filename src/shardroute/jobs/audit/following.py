@@ -1,0 +1,126 @@
+"""Keep a session in step with a log or a script, so that any worker can take any batch."""
+
+# mypyc: compile
+
+import datetime as dt
+import re
+from contextlib import suppress
+from typing import Final, NamedTuple, cast
+
+from shardroute.model.caches import BoundedCache
+from shardroute.model.errors import RouteError
+from shardroute.planning.catalog import Definitions
+from shardroute.readers.entries import NO_TIME, WALL_CLOCK, Batch, Context, first_word
+from shardroute.router import Router, Session
+from shardroute.sql import lexer
+from shardroute.sql.clocks import UNKNOWN_ZONE
+from shardroute.sql.statements import DEFINING, Verb, classify
+
+_MAX_CACHED_DATABASES: Final = 4096
+_EPOCH: Final = dt.datetime(1970, 1, 1)
+_ZONE: Final = re.compile("time_zone", re.IGNORECASE)
+# What starts with a comment of code is UNKNOWN here.
+_MAY_CHANGE: Final = DEFINING | {Verb.USE, Verb.INDEX, Verb.UNKNOWN}
+
+
+class SessionState(NamedTuple):
+    schema: str
+    definitions: Definitions
+    zone: str = ""
+
+
+class Follower:
+    """Puts a session into the database and the time of each log entry."""
+
+    def __init__(self, router: Router) -> None:
+        self.session: Final[Session] = router.session(physical_names=True)
+        self._default: Final = router.schema
+        self._has_own_time: Final = self.session.now is not None
+        self._schemas: Final[BoundedCache[str, str]] = BoundedCache(_MAX_CACHED_DATABASES)
+        self._database: str | None = None
+        self._time = NO_TIME
+        self._offset = WALL_CLOCK
+        self._zone = dt.UTC
+        self._has_mixed_zones = False
+
+    def state(self) -> SessionState:
+        session = self.session
+        return SessionState(session.schema, session.catalog.definitions, session.clock.session_zone)
+
+    def resume(self, state: SessionState) -> None:
+        self.session.resume(state.schema, state.definitions)
+        self.session.set_zone(state.zone)
+        self._has_mixed_zones = state.zone == UNKNOWN_ZONE
+        self._database = None
+        self._set_time(NO_TIME, WALL_CLOCK)
+
+    def after_change(self, is_logged: bool) -> None:
+        """Call it after a statement that may have changed the session."""
+        self._database = None
+        # A log mixes connections, so once one has a zone of its own, no entry's zone is known.
+        if is_logged and (self._has_mixed_zones or self.session.clock.zones().may_differ):
+            self._has_mixed_zones = True
+            self.session.set_zone(UNKNOWN_ZONE)
+
+    def enter(self, context: object) -> None:
+        database, time, offset = cast(Context, context)
+        if self._database is None or database != self._database:
+            self._database = database
+            self.session.resume(self._schema_of(database), self.session.catalog.definitions)
+        if time != self._time or offset != self._offset:
+            self._set_time(time, offset)
+
+    def pass_through(self, batch: Batch) -> SessionState:
+        """Run only the statements that change the session. Gives the state before them."""
+        state = self.state()
+        for at, text in enumerate(batch.texts):
+            if _may_change_session(text) and at not in batch.faults:
+                self._follow(text, batch.contexts[at])
+        return state
+
+    def _follow(self, text: str, context: object) -> None:
+        if context is not None:
+            self.enter(context)
+        with suppress(RouteError):  # the worker will meet it too, and count it
+            self.session.route(text)
+        self.after_change(context is not None)
+
+    def _schema_of(self, database: str) -> str:
+        """Its logical name, so that all of a schema's databases share their plans."""
+        schema = self._schemas.get(database)
+        if schema is None:
+            try:
+                schema = self.session.catalog.schema_named(database or self._default).name
+            except RouteError:
+                schema = database
+            self._schemas.put(database, schema)
+        return schema
+
+    def _set_time(self, time: int, offset: int) -> None:
+        if not self._has_own_time:
+            try:
+                self.session.now = None if time == NO_TIME else self._moment(time, offset)
+            except (OverflowError, ValueError, OSError):
+                self.session.now = None
+        self._time, self._offset = time, offset
+
+    def _moment(self, time: int, offset: int) -> dt.datetime:
+        if offset == WALL_CLOCK:
+            return _EPOCH + dt.timedelta(0, time)
+        if offset != self._offset or self._time == NO_TIME:
+            self._zone = dt.timezone(dt.timedelta(0, offset))
+        return dt.datetime.fromtimestamp(time, self._zone)
+
+
+def _may_change_session(text: str) -> bool:
+    """Three letters spare the classifier SELECT, INSERT, UPDATE, DELETE, COMMIT and BEGIN."""
+    start = first_word(text)
+    first = lexer.char_at(text, start) | lexer.LOWER_CASE
+    second = lexer.char_at(text, start + 1) | lexer.LOWER_CASE
+    if first == ord("s"):
+        is_set = lexer.char_at(text, start + 2) | lexer.LOWER_CASE == ord("t")
+        return is_set and _ZONE.search(text) is not None
+    if first == ord("i") or first == ord("b") or second == ord("p") or second == ord("o"):
+        return False
+    is_delete = first == ord("d") and second == ord("e")
+    return not is_delete and classify(text, start).verb in _MAY_CHANGE

@@ -1,0 +1,120 @@
+"""What a proxy's `show @@sql` and its kin return, as the mysql client prints it.
+
+That is a table, lines with tabs (`--batch`), or a field on each line (`\\G`).
+"""
+
+import re
+from collections.abc import Iterator
+
+from shardroute.model import limits
+from shardroute.model.errors import InputError
+from shardroute.readers.entries import NO_TIME, WALL_CLOCK, Batch, Batcher
+
+Row = dict[str, str]
+
+_COLUMNS = r"(?:[A-Z_]+{gap})*?(?:START_TIME|FREQUENCY){gap}(?:[A-Z_]+{gap})*?SQL\b"
+_TABS = re.compile(_COLUMNS.format(gap=r"\t"))
+_TABLE = re.compile(r"\| " + _COLUMNS.format(gap=r" +\| "))
+_ROW = re.compile(r"\*{20,} \d+\. row \*{20,}")
+_FIELD = re.compile(r" *([A-Z_]+):(?: |$)")
+_FIELDS = _ROW.pattern + r"\n(?: *[A-Z_]+: .*\n){0,9}? *(?:START_TIME|FREQUENCY): "
+HEADER = rf"{_TABS.pattern}|\+-[-+]+\n{_TABLE.pattern}|{_FIELDS}"
+
+_AFTER_SQL = ("IP", "SCHEMA", "RESULTSET_SIZE")
+_BORDER = re.compile(r"\+-[-+]+\+\s*")
+_CLIENT = re.compile(r"\d+ rows? in set\b|Empty set\b|(?:mysql|MySQL|MariaDB)\b.*[>:] |Bye$")
+_ESCAPE = re.compile(r"\\(.)")
+_ESCAPED = {"n": "\n", "t": "\t", "0": "\0"}
+_MAX_DIGITS = 13
+
+
+def read_listing(lines: Iterator[str], batcher: Batcher) -> Iterator[Batch]:
+    """Several results may follow one another. Raises InputError."""
+    reader = _ListingReader(batcher)
+    for number, line in enumerate(lines, 1):
+        reader.take(line, number)
+        yield from batcher.take()
+    reader.end_row()
+
+
+class _ListingReader:
+    def __init__(self, batcher: Batcher) -> None:
+        self._batcher = batcher
+        self._columns: list[str] = []  # none while each field has its own line
+        self._lines: list[str] = []  # of the row that is being read
+        self._start = self._characters = 0
+
+    def take(self, line: str, number: int) -> None:
+        if _TABS.match(line) or _TABLE.match(line):
+            self.end_row()
+            self._columns = re.findall(r"\w+", line)
+        elif _ROW.fullmatch(line):
+            self.end_row()
+            self._columns, self._lines, self._start = [], [line], number
+        elif _BORDER.fullmatch(line) or _CLIENT.match(line):
+            self.end_row()
+        elif self._lines and not (line.startswith("| ") and self._cells_of_table()):
+            self._lines.append(line)
+            self._characters += len(line) + 1
+            if self._characters > limits.STATEMENT_CHARACTERS:
+                raise InputError("this row never ends", self._batcher.name, self._start)
+        elif line.strip():
+            self.end_row()
+            self._lines, self._start = [line], number
+            if not line.startswith("| "):
+                self.end_row()
+
+    def end_row(self) -> None:
+        if not self._lines:
+            return
+        if _ROW.fullmatch(self._lines[0]):
+            row = _fields(self._lines[1:])
+        else:
+            cells = self._cells_of_table() or [_unescaped(c) for c in self._lines[0].split("\t")]
+            is_whole = len(cells) == len(self._columns)
+            row = dict(zip(self._columns, cells, strict=True)) if is_whole else {}
+        self._lines, self._characters = [], 0
+        if "SQL" not in row:
+            self._batcher.notice(self._start, "this is not a whole row, so it was passed over")
+        elif row["SQL"].strip() not in ("", "NULL"):
+            self._add(row)
+
+    def _cells_of_table(self) -> list[str]:
+        """None until the row is whole. Only its SQL can hold `|`, or run over several lines."""
+        if not self._lines[0].startswith("| ") or not self._lines[-1].rstrip().endswith(" |"):
+            return []
+        before = self._columns.index("SQL") if self._columns else 0
+        *first, rest = "\n".join(self._lines).strip()[1:-1].split("|", before)
+        cells = [*first, *rest.rsplit("|", len(self._columns) - before - 1)]
+        return [cell.strip() for cell in cells] if len(cells) == len(self._columns) else []
+
+    def _add(self, row: Row) -> None:
+        times = _number(row, "FREQUENCY") or 1
+        milliseconds = _number(row, "AVG_TIME" if "AVG_TIME" in row else "EXECUTE_TIME") * times
+        began = (_number(row, "START_TIME") or _number(row, "LAST_TIME")) // 1000
+        schema = row.get("SCHEMA", "").strip()
+        time = (began, 0) if began else (NO_TIME, WALL_CLOCK)
+        context = ("" if schema == "NULL" else schema, *time)
+        self._batcher.repeat_next(times)
+        self._batcher.add(row["SQL"].strip(), self._start, milliseconds * 1000, context)
+
+
+def _fields(lines: list[str]) -> Row:
+    row: dict[str, list[str]] = {}
+    value: list[str] = []
+    for line in lines:
+        field = _FIELD.match(line)
+        if field and ("SQL" not in row or field[1] in _AFTER_SQL):
+            value = row[field[1]] = [line[field.end() :]]
+        else:
+            value.append(line)
+    return {name: "\n".join(value) for name, value in row.items()}
+
+
+def _unescaped(cell: str) -> str:
+    return _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[1], escape[1]), cell)
+
+
+def _number(row: Row, column: str) -> int:
+    text = row.get(column, "").strip()
+    return int(text) if text.isdecimal() and len(text) <= _MAX_DIGITS else 0

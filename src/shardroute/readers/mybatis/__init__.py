@@ -1,0 +1,1 @@
+"""MyBatis mappers, and the texts that their statements can become."""

@@ -1,0 +1,161 @@
+"""MyBatis's dynamic SQL: the texts that one statement can become.
+
+Tests are not evaluated. Those that read the same are taken to agree, and all others to be free.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+
+# Up to this many combinations of branches, all are tried.
+_ALL_COMBINATIONS = 64
+_ROUTING_WORDS = frozenset({"or", "join", "from", "union", "limit"})
+_MERGING_WORDS = frozenset({"group", "having", "order", "count", "sum", "avg", "min", "max"})
+_CONJUNCT = re.compile(r"AND\b.*|.*\bAND|", re.IGNORECASE | re.DOTALL)
+_ITEM = re.compile(r",.*|.*,|", re.DOTALL)
+_WRITE = re.compile(r"\s*(?:INSERT|REPLACE|UPDATE)\b", re.IGNORECASE)
+_WORD = re.compile(r"\w+")
+_SEVERAL = 3
+
+Tests = tuple[str, ...]
+# By table, the columns that bear on its route. Both are in lower case.
+RoutingColumns = Mapping[str, frozenset[str]]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """<if> or <choose>. It has a branch for each test, and a last one for when all fail."""
+
+    tests: Tests
+    branches: list[list["Part"]]
+
+
+@dataclass(frozen=True)
+class Trim:
+    """<trim>, <where> or <set>: words around a body, unless that is empty."""
+
+    body: list["Part"]
+    prefix: str
+    suffix: str
+    leading: list[str]  # the first of these that starts the body is removed
+    trailing: list[str]
+
+
+@dataclass(frozen=True)
+class Loop:
+    """<foreach>. With no items it leaves nothing, not even `open` and `close`."""
+
+    collection: str
+    body: list["Part"]
+    open: str
+    separator: str
+    close: str
+    may_be_empty: bool
+
+
+Part = str | Choice | Trim | Loop
+
+
+def variants(parts: list[Part], columns: RoutingColumns) -> list[str]:
+    """The texts, starting with that of every first branch and one item in each loop."""
+    every = list(_descendants(parts))
+    choices = [part for part in every if isinstance(part, Choice)]
+    combinations = list(_combinations(choices, _flat(parts), columns)) if choices else [{}]
+    lengths = _lengths([part for part in every if isinstance(part, Loop)])
+    texts = (_rendered(parts, taken, items) for items in lengths for taken in combinations)
+    return list(dict.fromkeys(texts))
+
+
+def words_of(text: str) -> set[str]:
+    return set(_WORD.findall(text.lower()))
+
+
+def _lengths(loops: list[Loop]) -> list[dict[str, int]]:
+    """Items by collection: one in each, several in each, none in one, and none in any."""
+    one = dict.fromkeys([loop.collection for loop in loops], 1)
+    empty = {loop.collection: 0 for loop in loops if loop.may_be_empty}
+    each_empty = [{name: 0} for name in empty][:_ALL_COMBINATIONS]
+    changes = [{}, dict.fromkeys(one, _SEVERAL), *each_empty, empty]
+    return [one | change for at, change in enumerate(changes) if change not in changes[:at]]
+
+
+def _combinations(
+    choices: list[Choice], whole: str, columns: RoutingColumns
+) -> Iterator[dict[Tests, int]]:
+    """Branches that cannot change the route are all taken, or all left out."""
+    named = words_of(whole)
+    routing = _ROUTING_WORDS.union(*[columns[table] for table in named if table in columns])
+    is_write = _WRITE.match(whole) is not None and "select" not in named
+    telling = routing | _MERGING_WORDS
+    free = _tests([choice for choice in choices if _matters(choice, telling, is_write)])
+    if _count(free) > _ALL_COMBINATIONS:
+        free = _tests([c for c in choices if not routing.isdisjoint(words_of(_flat([c])))])
+    every = _tests(choices)
+    extremes = [dict.fromkeys(every, 0), {tests: len(tests) for tests in every}]
+    for others in extremes if len(free) < len(every) else extremes[:1]:
+        if _count(free) <= _ALL_COMBINATIONS:
+            for branches in product(*[range(len(tests) + 1) for tests in free]):
+                yield others | dict(zip(free, branches, strict=True))
+            continue
+        for extreme in extremes:
+            base = others | {tests: extreme[tests] for tests in free}
+            yield from (base | {tests: at} for tests in free for at in range(len(tests) + 1))
+
+
+def _matters(choice: Choice, telling: frozenset[str], is_write: bool) -> bool:
+    """False if it only adds a condition, or a column to write, that has none of these words."""
+    texts = [_flat(branch).strip() for branch in choice.branches]
+    only_adds = all(_CONJUNCT.fullmatch(t) or (is_write and _ITEM.fullmatch(t)) for t in texts)
+    return not only_adds or not telling.isdisjoint(words_of(" ".join(texts)))
+
+
+def _tests(choices: list[Choice]) -> list[Tests]:
+    return list(dict.fromkeys(choice.tests for choice in choices))
+
+
+def _count(choices: list[Tests]) -> int:
+    return prod(len(tests) + 1 for tests in choices)
+
+
+def _descendants(parts: list[Part]) -> Iterator[Part]:
+    """With the words that an element adds, in the order in which they are written."""
+    for part in parts:
+        yield part
+        if isinstance(part, Choice):
+            for branch in part.branches:
+                yield from _descendants(branch)
+        elif isinstance(part, Trim):
+            yield from _descendants([part.prefix, *part.body, part.suffix])
+        elif isinstance(part, Loop):
+            yield from _descendants([part.open, *part.body, part.separator, part.close])
+
+
+def _flat(parts: list[Part]) -> str:
+    return " ".join([part for part in _descendants(parts) if isinstance(part, str)])
+
+
+def _rendered(parts: list[Part], taken: Mapping[Tests, int], items: Mapping[str, int]) -> str:
+    texts = []
+    for part in parts:
+        if isinstance(part, str):
+            texts.append(part)
+        elif isinstance(part, Choice):
+            texts.append(_rendered(part.branches[taken[part.tests]], taken, items))
+        elif isinstance(part, Trim):
+            texts.append(_trimmed(part, _rendered(part.body, taken, items).strip()))
+        elif count := items[part.collection]:
+            item = _rendered(part.body, taken, items).strip()
+            repeated = f"\n{part.separator} ".join([item] * count) if item else ""
+            texts.append(f"{part.open} {repeated}\n{part.close}")
+    return " ".join(texts)
+
+
+def _trimmed(trim: Trim, body: str) -> str:
+    if not body:
+        return ""
+    upper = body.upper().replace("\n", " ").replace("\t", " ")
+    start = next((len(word.rstrip()) for word in trim.leading if upper.startswith(word)), 0)
+    cut = next((len(w.strip()) for w in trim.trailing if upper.endswith(w.strip())), 0)
+    return f"{trim.prefix} {body[start : len(body) - cut]}\n{trim.suffix}"

@@ -1,0 +1,97 @@
+"""A code base's MyBatis statements, from mapper XML and from annotations."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from lxml import etree
+
+from shardroute.model.errors import ErrorCode, InputError, RouteError
+from shardroute.readers.jdbc import with_joined_parameters
+from shardroute.readers.mybatis.dynamic_sql import RoutingColumns, variants
+from shardroute.readers.mybatis.elements import Element, ElementReader, parse_xml
+from shardroute.readers.mybatis.pasted import with_stand_ins
+from shardroute.readers.templates import Gap, Place, Template, statements_of
+
+OUR_DATABASES = ("", "mysql", "mariadb")
+
+_STATEMENTS = ("select", "insert", "update", "delete")
+
+
+class Mappers:
+    """All of them, since one may include fragments of another."""
+
+    def __init__(self, columns: RoutingColumns) -> None:
+        self._columns = columns
+        self._roots: list[tuple[str, Element]] = []
+        self._fragments: dict[str, Element] = {}
+
+    def add(self, name: str, text: str, encoding: str = "utf-8") -> bool:
+        """False if this is some other XML. Raises InputError."""
+        root = parse_xml(name, text, encoding)
+        if root.tag != "mapper":
+            return False
+        self._roots.append((name, root))
+        for fragment in _for_our_database(root.iterchildren("sql")):
+            self._fragments[f"{_namespace(root)}.{fragment.get('id')}"] = fragment
+        return True
+
+    def read(self) -> Iterator[Template | Gap]:
+        for name, root in self._roots:
+            owner = _namespace(root) or os.path.basename(name)
+            for statement in _for_our_database(root.iterchildren(*_STATEMENTS)):
+                for element in [statement, *_for_our_database(statement.iter("selectKey"))]:
+                    line: int = element.sourceline  # type: ignore[assignment]
+                    place = Place(name, line, owner, f"{owner}.{statement.get('id', '')}")
+                    label = f"<{element.tag}> {root.get('namespace')}.{element.get('id')}"
+                    yield from self._read(element, place, label)
+
+    def read_annotation(self, sql: str, place: Place, label: str) -> Iterator[Template | Gap]:
+        """`label` stands for the statement if it has no text."""
+        try:
+            element = _script(sql.strip())
+        except InputError as error:
+            fault = RouteError(ErrorCode.SYNTAX, error.message, summary="its <script> is no XML")
+            yield Template(place, [label], fault)
+        else:
+            yield from self._read(element, place, label)
+
+    def _read(self, element: Element, place: Place, label: str) -> Iterator[Template | Gap]:
+        reader = ElementReader(partial(self._fragment, place.owner))
+        try:
+            raw = variants(reader.parts(element, {}), self._columns)
+            texts = [with_joined_parameters(with_stand_ins(text)) for text in raw]
+        except RouteError as error:
+            yield Template(place, [label], error)
+            return
+        has_pasted_text = any("${" in text for text in raw)
+        yield from statements_of(Template(place, texts, None, has_pasted_text, bool(reader.hider)))
+        if reader.hider:
+            yield Gap(reader.hider, place.file, place.line)
+
+    def _fragment(self, owner: str, name: str, include: Element) -> Element:
+        # MyBatis looks in the statement's namespace, even from inside another's fragment.
+        for full_name in (f"{owner}.{name}", name, f"{_namespace(include)}.{name}"):
+            if (fragment := self._fragments.get(full_name)) is not None:
+                return fragment
+        message = f"it includes `{name}`, which none of the given mappers defines"
+        raise RouteError(ErrorCode.UNSUPPORTED, message)
+
+
+def _script(sql: str) -> Element:
+    if sql.startswith("<script>"):
+        return parse_xml("", sql.encode(errors="replace").decode())
+    element = etree.Element("script")
+    element.text = "".join([char if char.isprintable() or char == "\n" else " " for char in sql])
+    return element
+
+
+def _namespace(element: Element) -> str:
+    return element.getroottree().getroot().get("namespace", "")
+
+
+def _for_our_database(elements: Iterable[Element]) -> list[Element]:
+    """One that names our database takes the place of one with its id that names none."""
+    ours = [each for each in elements if each.get("databaseId", "").lower() in OUR_DATABASES]
+    named = {each.get("id") for each in ours if each.get("databaseId")}
+    return [each for each in ours if each.get("databaseId") or each.get("id") not in named]

@@ -1,0 +1,14 @@
+SELECT * FROM users WHERE name = 'a';
+SELECT * FROM users WHERE id = 5;
+SELECT * FROM users WHERE NOT id = 5;
+SELECT * FROM shop_3.clicks_2 WHERE url IN ('a', 'b') OR id = -1;
+INSERT INTO users (name) VALUES ('a'), ('b');
+/*!mycat:dataNode=dn1*/ SELECT * FROM users WHERE id = 1;
+/*#mycat:dataNode=dn1*/ SELECT a FROM users WHERE id = 1;
+/** mycat:sql=SELECT 1 FROM users WHERE id = 2*/ SELECT b FROM users WHERE id = 1;
+/*!mycat:dataNode=nowhere*/ SELECT c FROM users;
+/**note: no hint*/ SELECT d FROM users;
+SELECT /*!mycat:dataNode=dn1*/ e FROM users;
+SELECT * FROM users WHERE pw = ‘curly’;
+SELECT * FROM users WHERE = 'broken';
+CALL tidy('O'Brien and O'Neil');
