@@ -64,7 +64,7 @@ def _in_hash_order(group: list[KeyCondition | None]) -> list[KeyCondition]:
         code = (31 * (31 + column) + table) & 0xFFFF_FFFF
         return (code ^ code >> 16) % buckets
 
-    return sorted(filter(None, group), key=bucket)
+    return sorted(filter(None, reversed(group)), key=bucket)  # a new entry leads its bucket
 
 
 class ClauseReader:
