@@ -1,10 +1,11 @@
 """ShardingSphere, as the rest of the package sees it."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.hints import Hint
-from shardroute.model.layout import DataNode, Layout, Rule, Schema, Table
+from shardroute.model.layout import DataNode, Layout, Problem, Rule, Schema, Table
 from shardroute.model.proxy import LoadOptions, Predictor, Proxy
 from shardroute.model.spelling import nearest
 from shardroute.proxies.shardingsphere.config.paths import config_files
@@ -50,6 +51,11 @@ class ShardingSphere(Proxy):
 
     def node_named(self, schema: Schema, name: str) -> DataNode | None:
         return schema_facts(schema).nodes.get(name)
+
+    def table_problems(self, table: Table) -> Iterable[Problem]:
+        from shardroute.proxies.shardingsphere.table_checks import problems_of
+
+        return problems_of(table)
 
     def predictor(self) -> Predictor:
         from shardroute.proxies.shardingsphere.prediction.comparison import compare

@@ -27,6 +27,9 @@ class Named(Algorithm):
         self.expression = expression
         self._tokens = {name: token for token, name in enumerate(names)}
 
+    def has_name(self, name: str) -> bool:
+        return name in self._tokens
+
     def token_of(self, values: list[object]) -> int:
         return self._tokens.get(self.expression.name(values), NOWHERE)
 

@@ -15,6 +15,7 @@ from shardroute.proxies.shardingsphere.algorithms.remainders import HashMod, Mod
 from shardroute.proxies.shardingsphere.config.properties import Properties
 from shardroute.proxies.shardingsphere.config.settings import Setting
 from shardroute.proxies.shardingsphere.groovy.expression import Expression
+from shardroute.proxies.shardingsphere.groovy.names import expand
 from shardroute.proxies.shardingsphere.groovy.parser import UnreadableExpressionError
 from shardroute.proxies.shardingsphere.groovy.periods import variables_in
 
@@ -181,7 +182,7 @@ def read_expression(setting: Setting, columns: list[str]) -> Expression:
         used = [column for at, column in enumerate(columns) if at in read]
         return Expression(text, used) if used and used != columns else expression
     except UnreadableExpressionError as error:
-        raise unreadable(setting, error) from None
+        raise _unreadable(setting, error) from None
 
 
 def inline_formula(expression: Expression, names: list[str]) -> tuple[Algorithm, Hashable]:
@@ -190,7 +191,14 @@ def inline_formula(expression: Expression, names: list[str]) -> tuple[Algorithm,
     return inline(expression, names), ("INLINE", expression.structure(), endings)
 
 
-def unreadable(setting: Setting, error: UnreadableExpressionError) -> LoadError:
+def listed_names(setting: Setting) -> list[str]:
+    try:
+        return [name for item in setting.items() for name in expand(item.text)]
+    except UnreadableExpressionError as error:
+        raise _unreadable(setting, error) from None
+
+
+def _unreadable(setting: Setting, error: UnreadableExpressionError) -> LoadError:
     text = setting.text if len(setting.text) <= 120 else f"{setting.text[:117]}..."
     fix = "See docs/shardingsphere.md for the Groovy that is read."
     return LoadError("bad-expression", setting.source, f"in `{text}`, {error}", fix)

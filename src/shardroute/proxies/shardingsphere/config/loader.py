@@ -7,7 +7,8 @@ from shardroute.model.layout import Layout, Schema
 from shardroute.model.proxy import LoadOptions, Proxy
 from shardroute.placement.zone import find_timezone
 from shardroute.proxies.loading.problems import Problems
-from shardroute.proxies.shardingsphere.config.forms import Form, read_databases
+from shardroute.proxies.shardingsphere.config.checks import Checks
+from shardroute.proxies.shardingsphere.config.forms import Database, Form, read_databases
 from shardroute.proxies.shardingsphere.config.sources import read_sources
 from shardroute.proxies.shardingsphere.config.tables import Tables
 from shardroute.proxies.shardingsphere.facts import schema_facts
@@ -32,10 +33,30 @@ def read_layout(proxy: Proxy, path: str, options: LoadOptions) -> Layout:
         if not own.nodes:
             raise ConfigError("defines no data source", *database.root.source)
         schema = Tables(database, own, options.functions or {}, problems).schema()
-        facts = replace(schema_facts(schema), unpredicted="")
-        schemas[database.name.lower()] = replace(schema, facts=facts)
+        schemas[database.name.lower()] = _checked(database, schema, problems)
     form = databases[0].form
     release = _PREDICTED_RELEASE if form is Form.RULES else form.value[1]
     origin = "the default" if form is Form.RULES else "from the config's spelling"
     zone_origin = "given" if zone else "not set"
-    return Layout(proxy, schemas, nodes, release, origin, zone, zone_origin, problems.all())
+    return Layout(
+        proxy,
+        schemas,
+        nodes,
+        release,
+        origin,
+        zone,
+        zone_origin,
+        problems.all(),
+        is_release_assumed=form is Form.RULES,
+    )
+
+
+def _checked(database: Database, schema: Schema, problems: Problems) -> Schema:
+    checks = Checks(database, schema, problems)
+    facts = replace(schema_facts(schema), unpredicted=checks.run())
+    doubted = {
+        name: replace(table, shards=(), rules=(), fault=table.fault or checks.faults[name])
+        for name, table in schema.tables.items()
+        if name in checks.faults
+    }
+    return replace(schema, tables={**schema.tables, **doubted}, facts=facts)

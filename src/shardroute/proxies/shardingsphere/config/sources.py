@@ -3,21 +3,28 @@
 import re
 from collections import defaultdict
 from typing import NamedTuple
+from urllib.parse import unquote
 
-from shardroute.model.layout import ConfigLine, DataNode
-from shardroute.proxies.loading.problems import Problems, undefined
+from shardroute.model.layout import ConfigLine, DataNode, Replica
+from shardroute.proxies.loading.problems import LoadError, Problems, undefined
+from shardroute.proxies.shardingsphere.config.algorithms import listed_names
 from shardroute.proxies.shardingsphere.config.forms import Database
 from shardroute.proxies.shardingsphere.config.settings import Setting
 
 # Only a host, a port and a database's name can match; credentials may stand on either side.
-_NAME = r"(?:[\w.$-]|\$\{[\w.-]+\})+"
+_NAME = r"(?:[\w.$-]|%[0-9a-fA-F]{2}|\$\{[\w.-]+\})+"
 _HOST = rf"(?:{_NAME}|\[[0-9a-fA-F:]+\])(?::(?:[0-9]{{1,5}}|\$\{{[\w.-]+\}}))?"
 _URL = re.compile(
     rf"jdbc:([\w:-]+)://(?:[^=]*@)?({_HOST})(?:,{_HOST})*(?:/({_NAME})?)?(?:[?;][^@=]*(?:=.*)?)?",
     re.S,
 )
 _MYSQL_DRIVERS = re.compile(r"mysql|mariadb|oceanbase")
-_PRIMARY = ("writeDataSourceName", "masterDataSourceName", "primaryDataSourceName")
+_PRIMARY = (
+    "writeDataSourceName",
+    "masterDataSourceName",
+    "primaryDataSourceName",
+    "autoAwareDataSourceName",
+)
 _REPLICAS = ("readDataSourceNames", "slaveDataSourceNames", "replicaDataSourceNames")
 
 
@@ -25,6 +32,8 @@ class Server(NamedTuple):
     host: str
     database: str
     address: str
+    replicas: tuple[Replica, ...] = ()
+    engine: str = "mysql"
 
 
 class Sources(NamedTuple):
@@ -57,7 +66,7 @@ def read_sources(
         for name, server in servers.items():
             is_plain = len(meanings[name]) == 1 or database.name.lower() == (chosen or "").lower()
             title = name if is_plain else f"{database.name}.{name}"
-            node = DataNode(title, server.host, server.database, len(nodes), server.address)
+            node = DataNode(title, server.host, server.database, len(nodes), *server[2:])
             own[name] = nodes.setdefault(title, node)
         members = {name: own[group] for name, group in groups.items() if group in own}
         sources.append(Sources(own, members, frozenset(own.keys() - database.sources.keys())))
@@ -66,23 +75,25 @@ def read_sources(
 
 def _servers(database: Database, problems: Problems) -> tuple[dict[str, Server], dict[str, str]]:
     """The server of each node, and the group of each source that is in one."""
-    servers = {name: _server(name, pool, problems) for name, pool in database.sources.items()}
-    known = dict(servers)
-    groups: dict[str, str] = {}
-    for name, members, source in _groups(database):
-        for member in members:
-            if member not in known:
-                problems.add(undefined("node", member, source, known).problem)
-        if members and members[0] in known:
-            known[name] = known[members[0]]
-            for member in members:
-                servers.pop(member, None)
-            servers[name] = known[name]
-            groups = {each: name if old in members else old for each, old in groups.items()}
-            groups |= dict.fromkeys(members, name)
-    first_names: dict[Server, str] = {}
+    known = {name: _server(name, pool, problems) for name, pool in database.sources.items()}
+    groups = _groups(database, problems)
+    holders: dict[str, str] = {}
+    for group in groups * 2:  # twice, since one may hold another that comes after it
+        if group.primary in known:
+            readers = [known[name].address for name in group.readers if name in known]
+            replicas = tuple(Replica(address, True) for address in readers if address)
+            known[group.name] = known[group.primary]._replace(
+                replicas=replicas or known[group.primary].replicas
+            )
+            holders |= {name: group.name for name in group.members if name != group.name}
+    for group in groups:
+        for name in (each for each in group.members if each not in known):
+            problems.add(undefined("node", name, group.source, known).problem)
+    servers = {name: server for name, server in known.items() if name not in holders}
+    first_names: dict[tuple[str, str], str] = {}
     for name, server in servers.items():
-        if (first := first_names.setdefault(server, name)) != name and server.address:
+        first = first_names.setdefault((server.address, server.database), name)
+        if first != name and server.address:
             problems.warn(
                 "shared-database",
                 (database.sources.get(name) or database.root).source,
@@ -90,28 +101,55 @@ def _servers(database: Database, problems: Problems) -> tuple[dict[str, Server],
                 "so a table on both returns its rows twice",
                 "Give each source a database of its own.",
             )
-    return servers, groups
+    return servers, {name: holders.get(group, group) for name, group in holders.items()}
 
 
-def _groups(database: Database) -> list[tuple[str, list[str], ConfigLine]]:
-    """Each with its members, the primary first. A group may be a member of a later one."""
+class _Group(NamedTuple):
+    name: str
+    source: ConfigLine
+    members: list[str]
+    readers: list[str]
+
+    @property
+    def primary(self) -> str:
+        return self.members[0] if self.members else ""
+
+
+def _groups(database: Database, problems: Problems) -> list[_Group]:
     groups = []
     for name, group in database.rule("dbDiscovery")["dataSources"].children.items():
-        groups.append((name, group["dataSourceNames"].names(), group.source))
+        groups.append(_Group(name, group.source, group["dataSourceNames"].names(), []))
     splitting = database.rule("readwriteSplitting").first("dataSourceGroups", "dataSources")
     for name, group in splitting.children.items():
-        inner = group.first("staticStrategy", "dynamicStrategy", "props") or group
-        holder = group if group.first(*_PRIMARY, "autoAwareDataSourceName") else inner
-        primary = holder.first(*_PRIMARY, "autoAwareDataSourceName").names()
-        groups.append((name, primary + _listed(holder.first(*_REPLICAS)), group.source))
+        try:
+            groups += _read_write_groups(name, group)
+        except LoadError as error:
+            problems.add(error.problem)
     for name, group in database.rule("shadow")["dataSources"].children.items():
         production = group.first("productionDataSourceName", "sourceDataSourceName").names()
-        groups.append((name, production + group["shadowDataSourceName"].names(), group.source))
+        members = production + group["shadowDataSourceName"].names()
+        groups.append(_Group(name, group.source, members, []))
     return groups
 
 
-def _listed(replicas: Setting) -> list[str]:
-    return [name for name in replicas.names() if re.fullmatch(r"[\w.-]+", name)]
+def _read_write_groups(name: str, group: Setting) -> list[_Group]:
+    """Each name may be a list such as `rw_${0..1}`, and those of one group are read in step."""
+    holder = (
+        group
+        if group.first(*_PRIMARY)
+        else group.first("staticStrategy", "dynamicStrategy", "props")
+    )
+    names = listed_names(Setting(group.source, name))
+    primaries = listed_names(holder.first(*_PRIMARY))
+    readers = listed_names(holder.first(*_REPLICAS))
+    if len(primaries) != len(names):
+        message = f"the group {name} needs one writeDataSourceName"
+        raise LoadError("missing-attribute", group.source, message, "Name its primary.")
+    return [
+        _Group(each, group.source, [primaries[at], *own], own)
+        for at, each in enumerate(names)
+        for own in [readers[at :: len(names)]]
+    ]
 
 
 def _server(name: str, pool: Setting, problems: Problems) -> Server:
@@ -121,10 +159,10 @@ def _server(name: str, pool: Setting, problems: Problems) -> Server:
         message = f"the source {name} has no JDBC URL that names a server, so its host is not known"
         problems.note("unknown-server", url.source, message, "Routes are not affected.")
         return Server(name, name, "")
-    driver, host, database = parts.groups()
+    driver, host, database = parts[1], parts[2], unquote(parts[3] or name)
     if not _MYSQL_DRIVERS.search(driver):
         message = f"the source {name} is not MySQL, but statements are read as MySQL's"
         problems.warn("other-database", url.source, message, "Other dialects may not be read.")
-        return Server(host, database or name, host)
+        return Server(host, database, host, engine=driver.rpartition(":")[2])
     has_port = re.search(r":[^:\]]+$", host)
-    return Server(host, database or name, host if has_port else f"{host}:3306")
+    return Server(host, database, host if has_port else f"{host}:3306")

@@ -22,7 +22,7 @@ from shardroute.proxies.shardingsphere.facts import Strategy
 ALLOW_RANGES = "allow-range-query-with-inline-sharding"
 _KINDS = ("standard", "complex", "hint", "inline")
 _INLINES = {"INLINE": "standard", "COMPLEX_INLINE": "complex", "HINT_INLINE": "hint"}
-_BUILT_IN = {**dict.fromkeys([*NUMBERED, "INTERVAL"], "standard"), **_INLINES}
+BUILT_IN = {**dict.fromkeys([*NUMBERED, "INTERVAL"], "standard"), **_INLINES}
 _CLASS_NAMES = ("preciseAlgorithmClassName", "algorithmClassName")
 
 
@@ -39,8 +39,12 @@ def level(name: str, names: list[str], table: str = "") -> Level:
     shards: dict[str, int] = {}
     for position, each in enumerate(names):
         shards[each] = shards.get(each, 0) | 1 << position
-    stem = table if names[0].startswith(table) else ""
-    return Level(name, shards, stem + names[0][len(stem) :].rstrip(digits))
+    return Level(name, shards, prefix_of(names[0], table))
+
+
+def prefix_of(first_name: str, table: str = "") -> str:
+    stem = table if first_name.startswith(table) else ""
+    return stem + first_name[len(stem) :].rstrip(digits)
 
 
 class Declaration(NamedTuple):
@@ -69,7 +73,6 @@ class Strategies:
         self._problems = problems
         self._numbered: dict[str, Numbered] = {}
         self._steps: dict[str, Steps] = {}
-        self.used: set[str] = set()
 
     def declared(self, strategy: Setting) -> Declaration | None:
         """None for a level that is not sharded. Raises LoadError."""
@@ -90,9 +93,9 @@ class Strategies:
         name, type_name, props, source = self._algorithm_of(body)
         properties = Properties(f"the algorithm {name}", props, self._problems)
         kind = "standard" if kind == "inline" else kind
-        if _BUILT_IN.get(type_name, kind) != kind:
+        if BUILT_IN.get(type_name, kind) != kind:
             message = f"a {kind} strategy cannot use {name}, which is {type_name}"
-            fix = f"Make the strategy {_BUILT_IN[type_name]}."
+            fix = f"Make the strategy {BUILT_IN[type_name]}."
             raise LoadError("bad-strategy", body.source, message, fix)
         columns = [] if kind == "hint" else list(dict.fromkeys(columns))
         return Declaration(kind, columns, name, type_name, properties, body.source, source)
@@ -117,7 +120,6 @@ class Strategies:
         if not definition["type"].text:
             message = f"the algorithm {named.text} has no type"
             raise LoadError("missing-property", definition.source, message, "Add it.")
-        self.used.add(named.text)
         return named.text, definition["type"].text.upper(), definition["props"], definition.source
 
     def numbered(self, declared: Declaration) -> Numbered:
@@ -206,7 +208,7 @@ class Strategies:
 
     def _warn_of_private(self, name: str, declared: Declaration) -> None:
         source = declared.algorithm_source
-        if declared.type != "CLASS_BASED" and (near := nearest(name, _BUILT_IN, likeness=0.9)):
+        if declared.type != "CLASS_BASED" and (near := nearest(name, BUILT_IN, likeness=0.9)):
             message = f"the algorithm {declared.name} has the unknown type {name}"
             raise LoadError(
                 "unknown-class", source, message, f"Did you mean {near}?", Severity.ERROR

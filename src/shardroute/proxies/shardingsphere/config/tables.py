@@ -8,7 +8,7 @@ from typing import Any
 
 from shardroute.model.layout import ConfigLine, DataNode, Schema, Shard, Table, TableKind
 from shardroute.proxies.loading.problems import LoadError, Problems
-from shardroute.proxies.shardingsphere.config.algorithms import NUMBERED, unreadable
+from shardroute.proxies.shardingsphere.config.algorithms import NUMBERED, listed_names
 from shardroute.proxies.shardingsphere.config.forms import Database
 from shardroute.proxies.shardingsphere.config.settings import Setting
 from shardroute.proxies.shardingsphere.config.sources import Sources
@@ -19,8 +19,6 @@ from shardroute.proxies.shardingsphere.facts import (
     SchemaFacts,
     TableFacts,
 )
-from shardroute.proxies.shardingsphere.groovy.names import expand
-from shardroute.proxies.shardingsphere.groovy.parser import UnreadableExpressionError
 
 _MOST_SHARDS = 2_000_000  # in all the tables of a database
 _Places = list[tuple[str, str]]  # the source and physical name of each shard
@@ -135,7 +133,7 @@ class Tables:
         else:
             message = f"the auto table `{name}` needs an algorithm that counts its tables"
             raise LoadError("bad-strategy", setting.source, message, f"Use {', '.join(NUMBERED)}.")
-        sources = _names(setting["actualDataSources"]) or list(self._sources.nodes)
+        sources = listed_names(setting["actualDataSources"]) or list(self._sources.nodes)
         places = [(each, f"{name}_{at}") for at, each in zip(range(count), cycle(sources))]
         return self._table(name, setting, places, None, declared)
 
@@ -206,16 +204,9 @@ def binding_groups(sharding: Setting) -> list[tuple[ConfigLine, list[str]]]:
     ]
 
 
-def _names(setting: Setting) -> list[str]:
-    try:
-        return [name for item in setting.items() for name in expand(item.text)]
-    except UnreadableExpressionError as error:
-        raise unreadable(setting, error) from None
-
-
 def _places(nodes: Setting) -> _Places:
     places = []
-    for name in dict.fromkeys(_names(nodes)):
+    for name in dict.fromkeys(listed_names(nodes)):
         source, _, table = name.rpartition(".")
         if not source or not table:
             message = f"`{name}` in actualDataNodes is not a source and a table"
