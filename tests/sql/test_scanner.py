@@ -6,7 +6,7 @@ from sqlglot import TokenType
 from generated_sql import NOW, queries
 from samples import SHOP
 from shardroute import RouteError, Router
-from shardroute.readers.scripts import ScriptReader, read_statements
+from shardroute.readers.scripts import read_statements
 from shardroute.sql.scanner import scan
 from shardroute.sql.shapes import display
 from shardroute.sql.values import read_literal
@@ -134,22 +134,3 @@ def test_a_script_is_cut_the_same_however_it_arrives(sql, size):
         return [(statement.sql, statement.line) for statement in read_statements(chunks, "")]
 
     assert cut([script[at : at + size] for at in range(0, len(script), size)]) == cut([script])
-
-
-ROW_ENDS = [
-    *["", ";", ";\n", ";\r\n", "; ", " -- ;\n", " /* ;\n */", ",(';\n')", ",(1;\n2)", ",('", "`"],
-    *[" INSERT t VALUES (2)", " ON DUPLICATE KEY UPDATE a = 1", "\nDELIMITER $$\n", "$$\n"],
-]
-
-
-@given(st.lists(st.lists(st.sampled_from(ROW_ENDS), max_size=4), max_size=3))
-def test_a_long_insert_ends_in_the_same_place_when_its_scan_finds_the_end(endings):
-    insert = f"INSERT INTO t VALUES ('{'x' * 5000}'),(1)"
-    script = "".join(insert + "".join(ending) for ending in [[";\n"], *endings])
-
-    def cut(reader):
-        return [*reader.feed(script), *reader.finish()]
-
-    plain, scanned = cut(ScriptReader("")), cut(ScriptReader("", scans_inserts=True))
-    assert [(s.sql, s.line) for s in scanned] == [(s.sql, s.line) for s in plain]
-    assert scanned[0].scan.text == insert

@@ -7,6 +7,7 @@ import click
 from shardroute.cli.options import Setup
 from shardroute.dumps.names import Choice
 from shardroute.dumps.reading import Dumps
+from shardroute.jobs.workers import core_count
 
 Renames = Sequence[tuple[str, str]]
 
@@ -32,6 +33,15 @@ rename_option = click.option(
     multiple=True,
     callback=_renames,
     help="Take a dump's table for one in the config. OLD may hold * and ?.",
+)
+
+jobs_option = click.option(
+    "-j",
+    "--jobs",
+    metavar="N",
+    type=click.IntRange(min=1),
+    default=core_count,
+    help="Worker processes for large input. Default: one for each core.",
 )
 
 

@@ -7,7 +7,13 @@ from typing import Any
 import click
 
 from shardroute.cli import terminal
-from shardroute.cli.dump_options import Renames, database_option, open_dumps, rename_option
+from shardroute.cli.dump_options import (
+    Renames,
+    database_option,
+    jobs_option,
+    open_dumps,
+    rename_option,
+)
 from shardroute.cli.options import Setup, with_setup
 from shardroute.cli.terminal import paint, safe
 from shardroute.jobs.split.folder import REJECTS
@@ -38,6 +44,7 @@ _SHOWN_SKEWS = 5
 @rename_option
 @click.option("--dry-run", is_flag=True, help="Count the rows, and write nothing.")
 @click.option("--force", is_flag=True, help="Replace an earlier result in DIR.")
+@jobs_option
 @with_setup()
 def command(
     setup: Setup,
@@ -48,19 +55,21 @@ def command(
     renames: Renames,
     dry_run: bool,
     force: bool,
+    jobs: int,
 ) -> None:
-    """Turn mysqldump files or scripts of writes into one loadable file per node.
+    """Turn dumps or scripts of writes into one loadable file per node.
 
-    Files may be gzipped, and - is standard input. Dumps of several old nodes are merged. Whatever
-    has no node goes to rejects.sql with its reason, and the exit status is 1.
+    A DUMP may be packed with gzip or zstd, or be a folder of mydumper's; - is standard input.
+    Dumps of several old nodes are merged. Whatever is not known to do on the nodes what it does
+    on one database goes to rejects.sql with its reason, and the exit status is 1.
     """
     if out is None and not dry_run:
         raise click.UsageError("name a folder with --out DIR, or only count with --dry-run")
     folder = None if dry_run else out
     dumps = open_dumps(setup, paths, databases, renames)
     chosen = [name for listed in tables for name in map(str.strip, listed.split(",")) if name]
-    with terminal.progress(paths, "Splitting") as advance:
-        manifest = split(dumps, folder, chosen, force, advance)
+    with terminal.progress([file.path for file in dumps.files], "Splitting") as advance:
+        manifest = split(dumps, folder, chosen, force, advance, jobs)
     report = manifest.as_json()
     if setup.format == "json":
         terminal.write_json([report], indent=sys.stdout.isatty())
@@ -71,24 +80,33 @@ def command(
 
 
 def _node_lines(report: dict[str, Any]) -> list[str]:
-    most = max([node["rows"] for node in report["nodes"]], default=0) or 1
+    counts = ["rows"] * _has_rows(report) + ["statements"] * bool(report["other_writes"])
+    most = max([node[counts[0]] for node in report["nodes"]], default=0) or 1
     rows = [
         [
             *(safe(node[name]) for name in ("name", "host", "database", "file")),
-            f"{node['rows']:,}",
-            paint("#" * -(-node["rows"] * _BAR_WIDTH // most), "cyan"),
+            *(f"{node[name]:,}" for name in counts),
+            paint("#" * -(-node[counts[0]] * _BAR_WIDTH // most), "cyan"),
         ]
         for node in report["nodes"]
     ]
-    heading = [paint(name, bold=True) for name in ("node", "host", "database", "file", "rows")]
-    return terminal.aligned([[*heading, ""], *rows], right=[4])
+    heading = [paint(name, bold=True) for name in ("node", "host", "database", "file", *counts)]
+    return terminal.aligned([[*heading, ""], *rows], right=range(4, len(heading)))
+
+
+def _has_rows(report: dict[str, Any]) -> bool:
+    """A script of other writes has none to count."""
+    return bool(report["rows_in"] or not report["other_writes"])
 
 
 def _summary(report: dict[str, Any], folder: Path | None) -> list[str]:
     placed = f"{report['rows_placed']:,} placed"
     if report["rows_merged"]:
         placed += f" ({report['rows_merged']:,} of them repeats of a copied row)"
-    lines = [f"{report['rows_in']:,} rows in = {placed} + {report['rows_rejected']:,} rejected"]
+    total = f"{report['rows_in']:,} rows in = {placed} + {report['rows_rejected']:,} rejected"
+    lines = [total] * _has_rows(report)
+    if report["other_writes"]:
+        lines.append(f"other writes routed: {report['other_writes']:,}")
     if report["statements_rejected"]:
         lines.append(f"other statements rejected: {report['statements_rejected']:,}")
     if report["skew"]:
@@ -99,6 +117,8 @@ def _summary(report: dict[str, Any], folder: Path | None) -> list[str]:
     lines += [f"{paint('note', 'yellow')}: {safe(note)}" for note in report["notes"]]
     if folder is None:
         return [*lines, "dry run: nothing was written"]
+    if report["rows_rejected"] or report["statements_rejected"]:
+        return [*lines, "the files are incomplete: mend what was rejected, and split again"]
     return [*lines, safe(f"load each with: mysql DATABASE < {folder / 'FILE'}")]
 
 

@@ -7,6 +7,7 @@ same eight bytes are in one bucket, in the order in which they were added.
 
 # mypyc: compile
 
+import math
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,6 +28,7 @@ _PIECE_OVERHEAD: Final = 48
 class Bucket(NamedTuple):
     path: str  # of the records that were spilled; "" if none were
     rest: bytes
+    modulus: int  # by which the first eight bytes of all its records have one remainder
 
     def read(self) -> bytes:
         return Path(self.path).read_bytes() + self.rest if self.path else self.rest
@@ -67,13 +69,14 @@ class Buckets:
 
     def each(self) -> Iterator[Bucket]:
         """Those that have records. One that is too large for memory is divided again."""
+        modulus = math.prod(_FAN_OUTS[: self._depth + 1])
         if self._spilled:
             self._spill()
         for number in sorted(self._pieces):
-            yield Bucket("", b"".join(self._pieces[number]))
+            yield Bucket("", b"".join(self._pieces[number]), modulus)
         for number in sorted(self._spilled):
             if self._spilled[number] <= _BUCKET_BYTES or self._depth + 1 == len(_FAN_OUTS):
-                yield Bucket(str(self._path(number)), b"")
+                yield Bucket(str(self._path(number)), b"", modulus)
             else:
                 yield from self._divided(number).each()
 

@@ -1,22 +1,29 @@
-"""Where each row of a dump belongs. Both `split` and `verify` ask here."""
+"""Where each row of a dump belongs. Every job on dumps asks here."""
 
 # mypyc: compile
 
-import sqlite3
+from pathlib import Path
 from typing import Final
 
 from mypy_extensions import i64
 
-from shardroute.dumps.reading import Dumps, require_columns
-from shardroute.dumps.rows import Field, Rows
-from shardroute.dumps.store import exact_form, loose_form
-from shardroute.model.errors import RouteError
+from shardroute.dumps.fields import Field, Insert
+from shardroute.dumps.lookups import Lookup
+from shardroute.dumps.parents import Level, ParentFinder, level_of, looks_up_parent
+from shardroute.dumps.rows import Rows, require_columns
+from shardroute.model.caches import BoundedCache
+from shardroute.model.errors import ErrorCode, InputError, RouteError
+from shardroute.model.findings import FindingCode
 from shardroute.model.layout import Table
 from shardroute.placement.abilities import AddsColumn
-from shardroute.placement.keys.columns import KeyColumn
+from shardroute.placement.tables import PlacedTable
+from shardroute.planning.run.generated import GeneratedKey, generated_key
+from shardroute.sql.clocks import Clock
 from shardroute.sql.values import Unknown
 
 NO_PLACE: Final = -1
+
+_MAX_INSERTS: Final = 256
 
 
 class Placement:
@@ -24,156 +31,167 @@ class Placement:
         self.positions: list[int] = []  # one for each row
         self.reasons: Final[dict[int, str]] = {}  # by row, for those with NO_PLACE
 
-    def refuse(self, reason: str) -> None:
-        self.reasons[len(self.positions)] = reason
-        self.positions.append(NO_PLACE)
+    def refuse(self, row: int, reason: str) -> None:
+        self.reasons[row] = reason
+        self.positions[row] = NO_PLACE
 
 
-class Parents:
-    """The positions of one table's rows, on disk, by the column that its children name."""
+class _Key:
+    """Reads one of a table's keys in an insert's rows. Raises RouteError if they do not give it."""
 
-    def __init__(self, store: sqlite3.Connection, number: int, by_number: bool) -> None:
-        self._store: Final = store
-        self._name: Final = f"parents_{number}"
-        self._find: Final = f"SELECT position, source, exact FROM {self._name} WHERE loose = ?"
-        self._by_number = by_number
-        self._ignores_case = False
-        store.execute(f"CREATE TABLE {self._name} (loose, exact, source, position)")
+    def __init__(self, insert: Insert, table: Table, name: str) -> None:
+        made = generated_key(insert.catalog, table, name, insert.planner.plan_cell)
+        is_given = made is None or (insert.has(name) and insert.source.is_dump)
+        self._given: Final[Field | None] = insert.key_field(table, name) if is_given else None
+        self._made: Final[GeneratedKey | None] = made
+        self._insert: Final = insert
+        # A script's text reaches the proxy as it stands, and the column may be of any type.
+        self.is_doubtful: Final = insert.definition is None and not insert.source.is_dump
 
-    def add(self, rows: Rows, field: Field, positions: list[int]) -> None:
-        self._by_number = self._by_number or field.is_number
-        self._ignores_case = self._ignores_case or field.ignores_case
-        records = []
-        for row in range(rows.count):
-            value = field.value(rows.scan, row)
-            if value is not None and not isinstance(value, Unknown):
-                loose = loose_form(value, self._by_number, self._ignores_case)
-                records.append(
-                    (loose, exact_form(value), rows.insert.source.number, positions[row])
-                )
-        self._store.executemany(f"INSERT INTO {self._name} VALUES (?, ?, ?, ?)", records)
+    def value(self, rows: Rows, row: i64) -> object:
+        value = None if self._given is None else self._given.value(rows, row)
+        if self._made is None or not (value is None or isinstance(value, Unknown)):
+            return value
+        read = [self._insert.field(name).value(rows, row) for name in self._made.columns]
+        return self._made.value(read)
 
-    def close(self) -> None:
-        columns = "loose, exact, source, position"
-        self._store.execute(f"CREATE INDEX {self._name}_by_key ON {self._name} ({columns})")
 
-    def positions(self, value: object, source: int) -> set[int]:
-        """Of rows that equal `value`, those from the same dump, then spelt alike, come first."""
-        loose = loose_form(value, self._by_number, self._ignores_case)
-        found = self._store.execute(self._find, (loose,)).fetchall()
-        if len(found) > 1:
-            found = [record for record in found if record[1] == source] or found
-            found = [record for record in found if record[2] == exact_form(value)] or found
-        return {record[0] for record in found}
+class _Placing:
+    def __init__(self, insert: Insert, table: Table, clock: Clock) -> None:
+        self.placed: Final[PlacedTable] = insert.catalog.placed(table)
+        self.keys: Final = [_Key(insert, table, name) for name in table.keys]
+        self.clock: Final = Clock(clock.fixed, clock.zone, insert.time_zone)
 
 
 class Placer:
-    """When a child row needs its parent, the input is read once more for that parent table.
+    def __init__(self, clock: Clock) -> None:
+        """`clock` is stopped, so that a job places all its rows alike."""
+        self.levels: tuple[Level, ...] = ()  # of parents, as far as they have been gathered
+        self._clock: Final = clock
+        self._placings: Final[BoundedCache[int, _Placing]] = BoundedCache(_MAX_INSERTS)
+        self._lookups: Final[dict[Path, Lookup]] = {}
 
-    So children may come first, and every statement keeps its place in the order.
-    """
-
-    def __init__(self, dumps: Dumps, store: sqlite3.Connection) -> None:
-        self._dumps: Final = dumps
-        self._store: Final = store
-        self._parents: Final[dict[tuple[Table, str, bool], Parents]] = {}
-        self._absent: Final[set[Table]] = set()
-        self._time: Final = dumps.session.clock.stopped()  # one for the whole job
-
-    def place(self, rows: Rows, table: Table) -> Placement:
+    def place(self, rows: Rows) -> Placement:
         """For a table whose rows each have one place. Raises InputError."""
-        placement = Placement()
-        if table.rule is None or (table.parent is not None and table.size == 1):
+        table, placement = rows.insert.table, Placement()
+        assert table is not None
+        if table.size == 1 and (table.parent is not None or not table.rules):
             placement.positions = [0] * rows.count
             return placement
         require_columns(rows)
         try:
-            if table.key is None:
+            if table.follows_parent:
                 self._follow_parents(rows, table, placement)
-            else:
-                self._place_by_key(rows, table, placement)
+                return placement
+            self._place_by_keys(rows, self._placing(rows, table), placement)
+            if looks_up_parent(table, rows.heading) and self.levels:
+                self._compare_with_parents(rows, table, placement)
         except RouteError as error:
-            for _ in range(rows.count):
-                placement.refuse(error.message)
+            placement.positions = [NO_PLACE] * rows.count
+            placement.reasons.update(dict.fromkeys(range(rows.count), error.message))
         return placement
 
-    def extra_value(self, rows: Rows, table: Table, row: int) -> str:
+    def extra_value(self, rows: Rows, row: int) -> str:
         """What the proxy would store in its own column, for a row that has a place."""
-        column = self._column(rows, table)
-        key = column.stored(rows.insert.key_field(table).value(rows.scan, row))
+        assert rows.insert.table is not None
+        placing = self._placing(rows, rows.insert.table)
+        column = placing.placed.keys[0].column.at(placing.clock)
+        key = column.stored(placing.keys[0].value(rows, row))
         assert isinstance(column.algorithm, AddsColumn)
         return column.algorithm.extra_value(column.spelt(key))
+
+    def lookup(self, path: Path) -> Lookup:
+        """Opened once in each process."""
+        if path not in self._lookups:
+            self._lookups[path] = Lookup(path)
+        return self._lookups[path]
 
     def lacks_parents(self, table: Table) -> bool:
         """Whether a table that its rows were to be traced through proved not to be in the input."""
         parent = table.parent
-        if parent is None or table.key is not None:
+        if parent is None or not table.follows_parent or level_of(parent) >= len(self.levels):
             return False
-        return parent in self._absent or self.lacks_parents(parent)
+        return parent.name not in self.levels[level_of(parent)].tables or self.lacks_parents(parent)
 
-    def _parents_of(self, rows: Rows, table: Table) -> Parents:
-        """Raises RouteError if the rows lack their join key."""
-        assert table.parent is not None
-        by_number = rows.insert.field(table.join_key or "").is_number
-        link = table.parent, table.parent_key or "", by_number
-        if link not in self._parents:
-            parents = self._parents[link] = Parents(self._store, len(self._parents), by_number)
-            self._gather(parents, link[0], link[1])
-        return self._parents[link]
+    def close(self) -> None:
+        for lookup in self._lookups.values():
+            lookup.close()
 
-    def _column(self, rows: Rows, table: Table) -> KeyColumn:
-        column = rows.insert.catalog.placed(table).column
-        assert column is not None
-        return column.at(self._time)
+    def _placing(self, rows: Rows, table: Table) -> _Placing:
+        number = rows.heading.number
+        known = self._placings.get(number)
+        return known or self._placings.put(number, _Placing(rows.insert, table, self._clock))
 
-    def _place_by_key(self, rows: Rows, table: Table, placement: Placement) -> None:
-        field, placed = rows.insert.key_field(table), rows.insert.catalog.placed(table)
-        scan, positions = rows.scan, placement.positions
+    def _place_by_keys(self, rows: Rows, placing: _Placing, placement: Placement) -> None:
+        placed, keys, positions = placing.placed, placing.keys, placement.positions
+        values: list[object] = [None] * len(keys)
+        is_doubtful = bool(keys) and keys[0].is_doubtful
         count: i64 = rows.count
         row: i64 = 0
         while row < count:
-            value = field.value(scan, row)
-            row += 1
             try:
-                positions.append(placed.position_of_row([value], self._time, placed.everywhere))
+                for at, key in enumerate(keys):
+                    values[at] = key.value(rows, row)
+                if is_doubtful:
+                    _check_one_reading(placed, values)
+                positions.append(placed.position_of_row(values, placing.clock, placed.everywhere))
             except RouteError as error:
-                placement.refuse(error.message)
+                if error.code is ErrorCode.CONFIG:
+                    file = rows.heading.source.file
+                    raise InputError(error.message, file, rows.line_of(row)) from None
+                positions.append(NO_PLACE)
+                placement.reasons[row] = error.message
+            row += 1
+
+    def _finder(self, rows: Rows, table: Table) -> ParentFinder:
+        """Raises RouteError if the rows lack their join key."""
+        assert table.parent is not None
+        rows.insert.field(table.join_key or "")
+        level = self.levels[level_of(table.parent)]
+        return ParentFinder(rows, table, level, self.lookup(level.path))
 
     def _follow_parents(self, rows: Rows, table: Table, placement: Placement) -> None:
-        assert table.parent is not None
-        parents, field = self._parents_of(rows, table), rows.insert.field(table.join_key or "")
-        last: object = None
-        found: set[int] = set()
+        finder = self._finder(rows, table)
         for row in range(rows.count):
-            value = field.value(rows.scan, row)
-            if value is None or isinstance(value, Unknown):
-                fault = "NULL" if value is None else "not a constant"
-                placement.refuse(f"orphan: `{table.name}`.`{field.name}` is {fault}")
-                continue
-            if value != last:
-                last, found = value, parents.positions(value, rows.insert.source.number)
-            if len(found) == 1 and NO_PLACE not in found:
-                placement.positions.extend(found)
+            found = finder.positions(row)
+            if found is not None and len(found) == 1 and found[0] != NO_PLACE:
+                placement.positions.append(found[0])
             else:
-                parent = f"`{table.parent.name}` row with `{table.parent_key}` = {value}"
-                placement.refuse(_why_no_parent(parent, len(found)))
+                placement.positions.append(NO_PLACE)
+                placement.reasons[row] = _why_no_parent(rows, row, table, found)
 
-    def _gather(self, parents: Parents, table: Table, column: str) -> None:
-        self._absent.add(table)
-        for entry in self._dumps.reading().entries():
-            if (entry.insert.table if isinstance(entry, Rows) else entry.table) is not table:
-                continue
-            self._absent.discard(table)
-            if isinstance(entry, Rows):
-                positions = self.place(entry, table).positions
-                if column in entry.insert.columns:
-                    parents.add(entry, entry.insert.field(column), positions)
-        parents.close()
+    def _compare_with_parents(self, rows: Rows, table: Table, placement: Placement) -> None:
+        finder = self._finder(rows, table)
+        for row, position in enumerate(placement.positions):
+            found = finder.positions(row)
+            if found and position != NO_PLACE and found != [position]:
+                fault = "is spelt otherwise there, and so is placed elsewhere: spell both alike"
+                placement.refuse(row, f"the key of the {_parent_row(rows, row, table)} {fault}")
 
 
-def _why_no_parent(parent: str, places: int) -> str:
-    if places == 0:
+def _check_one_reading(placed: PlacedTable, values: list[object]) -> None:
+    for key in placed.keys:
+        value = values[placed.table.keys.index(key.name)]
+        for finding in key.column.findings(value) if isinstance(value, str) else []:
+            if finding.code is FindingCode.KEY_AMBIGUOUS:
+                advice = "give its CREATE TABLE first or with --ddl"
+                raise RouteError(ErrorCode.BAD_KEY, f"{finding.message}: {advice}")
+
+
+def _parent_row(rows: Rows, row: int, table: Table) -> str:
+    assert table.parent is not None
+    value = rows.insert.field(table.join_key or "").value(rows, row)
+    return f"`{table.parent.name}` row with `{table.parent_key}` = {value}"
+
+
+def _why_no_parent(rows: Rows, row: int, table: Table, places: list[int] | None) -> str:
+    if places is None:
+        is_null = rows.insert.field(table.join_key or "").value(rows, row) is None
+        fault = "NULL" if is_null else "not a constant"
+        return f"orphan: `{table.name}`.`{table.join_key}` is {fault}"
+    parent = _parent_row(rows, row, table)
+    if not places:
         return f"orphan: the input has no {parent}"
-    if places == 1:
+    if len(places) == 1:
         return f"its parent, the {parent}, has no node"
-    return f"there is a {parent} in {places} places"
+    return f"there is a {parent} in {len(places)} places"

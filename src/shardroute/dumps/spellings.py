@@ -14,7 +14,8 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from shardroute.dumps.rows import Field, Rows
+from shardroute.dumps.fields import Field
+from shardroute.dumps.rows import Rows
 from shardroute.model import wallclock
 from shardroute.placement.zone import find_timezone
 from shardroute.sql import lexer
@@ -43,8 +44,8 @@ class Speller:
     def __init__(self, rows: Rows, name: str, declared: ColumnDefinition | None) -> None:
         insert = rows.insert
         self.declared: Final = declared
-        self._field: Final[Field | None] = insert.field(name) if name in insert.columns else None
-        self._index: Final[i64] = -1 if self._field is None else insert.columns.index(name)
+        self._field: Final[Field | None] = insert.field(name) if insert.has(name) else None
+        self._index: Final[i64] = -1 if self._field is None else self._field.index
         holds = declared.holds if declared else None
         scale = declared.scale if declared else None
         self._is_number: Final = holds is Holds.NUMBER
@@ -52,7 +53,7 @@ class Speller:
         self._scale: Final[i64] = _ANY_SCALE if scale is None else scale
         self._is_padded: Final = declared is not None and declared.type == "char"
         is_bytes = declared is not None and declared.is_bytes
-        self._is_utf8: Final = is_bytes or insert.codec == "utf-8"
+        self._is_utf8: Final = is_bytes or self._field is None or self._field.codec == "utf-8"
         self._date_length: Final[i64] = (
             _DATE_LENGTH if holds is Holds.DATE else _DATETIME_LENGTH * (holds is Holds.DATETIME)
         )
@@ -86,7 +87,7 @@ class Speller:
             if stop > start:
                 return data[start - base : stop - base]
         assert self._field is not None
-        return self.of_value(self._field.value_at(rows.scan, start))
+        return self.of_value(self._field.value_at(rows, start))
 
     def _is_plain_string(self, codes: bytes, start: i64, end: i64) -> bool:
         if self._is_number or self._zone is not None or code_at(codes, end) != QUOTE:

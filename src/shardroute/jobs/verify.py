@@ -3,17 +3,22 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from shardroute.dumps.places import NO_PLACE, Placer
-from shardroute.dumps.reading import Command, Dumps, Reading
-from shardroute.dumps.rows import DumpPart, Rows
-from shardroute.dumps.store import digests, identity, needs_parent_rows, scratch_store, written
+from shardroute.dumps.blocks import DumpPart
+from shardroute.dumps.commands import Command
+from shardroute.dumps.places import NO_PLACE
+from shardroute.dumps.reading import Dumps, Progress
+from shardroute.dumps.rows import Rows
+from shardroute.dumps.store import digests, identity, written
+from shardroute.jobs.passes import Done, Passes, open_passes
 from shardroute.model.errors import ErrorCode, InputError
 from shardroute.model.layout import DataNode, Table
 from shardroute.readers.text import source_name
+from shardroute.sql.statements import Verb
 
 _REPEATED_KEYS = """SELECT name, identity, group_concat(DISTINCT place) FROM keys
     GROUP BY name, identity HAVING min(place) < max(place)"""
@@ -64,9 +69,12 @@ def verify(
 
     `limit` is how many faults to list of each code and table, or 0 for all. Raises InputError.
     """
-    with scratch_store(dumps) as store:
-        verifier = _Verifier(dumps, nodes, limit, store)
-        verifier.read(dumps.reading(on_progress))
+    with (
+        open_passes(dumps, 1) as passes,
+        closing(sqlite3.connect(passes.scratch / "keys")) as store,
+    ):
+        verifier = _Verifier(passes, nodes, limit, store)
+        verifier.read(on_progress)
         verifier.compare_keys()
         verifier.compare_copies()
     verifier.verdict.notes.update(dumps.names.notes)
@@ -76,37 +84,39 @@ def verify(
 class _Verifier:
     def __init__(
         self,
-        dumps: Dumps,
+        passes: Passes,
         nodes: Sequence[Sequence[DataNode]],
         limit: int,
         store: sqlite3.Connection,
     ) -> None:
         self.verdict = Verdict({node.name: 0 for some in nodes for node in some})
-        self._dumps = dumps
+        self._passes = passes
+        self._dumps = passes.dumps
         self._nodes = nodes
         self._limit = limit
         self._store = store
-        self._placer = Placer(dumps, store)
+        self._placer = passes.placer
         self._places: dict[tuple[Table, _Place], int] = {}
         self._numbers: dict[Table, int] = {}
         self._copies: dict[Table, dict[DataNode, tuple[int, int]]] = {}  # rows, and their sum
         store.execute("CREATE TABLE keys (name, identity, place)")
 
-    def read(self, reading: Reading) -> None:
+    def read(self, on_progress: Progress) -> None:
         unseen = {node: number for number, some in enumerate(self._nodes) for node in some}
         skipped = set()
-        for entry in reading.entries():
+        for given in self._passes.run(lambda rows, _: rows, on_progress):
+            entry = given.result if isinstance(given, Done) else given
             subject = entry.insert if isinstance(entry, Rows) else entry
-            node = self._node_of(subject.source, self._nodes[reading.file_number])
+            node = self._node_of(subject.source, self._nodes[subject.source.path_number])
             if node is None:
                 if subject.name:
-                    skipped.add(reading.file_number)
+                    skipped.add(subject.source.path_number)
                     self._note("what is not in the named nodes' databases is not checked")
                 continue
             if subject.name:
                 unseen.pop(node, None)
             if subject.refusal is not None and subject.refusal.code is ErrorCode.SYNTAX:
-                line = entry.line if isinstance(entry, Rows) else entry.statement.line
+                line = entry.block.line if isinstance(entry, Rows) else entry.statement.line
                 raise InputError(subject.refusal.message, subject.source.file, line)
             if isinstance(entry, Command):
                 self._take_command(entry, node)
@@ -128,7 +138,7 @@ class _Verifier:
 
     def _take_command(self, command: Command, node: DataNode) -> None:
         table = command.table
-        if table and command.verb == "CREATE" and table.is_copied:
+        if table and command.verb is Verb.CREATE_TABLE and table.is_copied:
             self._copies.setdefault(table, {}).setdefault(node, (0, 0))
         elif command.changes_rows or command.row_count:
             self._note(f"{command.source.file} is checked only for its INSERT … VALUES")
@@ -148,8 +158,8 @@ class _Verifier:
                 self._report_row(FaultCode.MISPLACED, rows, row, place, fault)
 
     def _check_places(self, rows: Rows, table: Table, place: _Place) -> None:
-        placement = self._placer.place(rows, table)
-        if needs_parent_rows(table) and self._placer.lacks_parents(table):
+        placement = self._placer.place(rows)
+        if self._placer.lacks_parents(table):
             self._note(f"`{table.name}` is not checked: the dumps lack the tables above it")
             return
         wrong = {at for at in set(placement.positions) if _place_at(table, at) != place}
@@ -171,12 +181,14 @@ class _Verifier:
         right: str | None = None,
     ) -> None:
         insert = rows.insert
-        if self._count(code, insert.logical_name()):
+        if self._count(code, insert.heading.table_name):
             key = _row_key(rows, row)
             message = f"the row with {key} {fault}" if key else f"a row {fault}"
             where = insert.source.file, rows.line_of(row)
             self.verdict.faults.append(
-                Fault(code, insert.logical_name(), message, key, (place.node.name,), right, *where)
+                Fault(
+                    code, insert.heading.table_name, message, key, (place.node.name,), right, *where
+                )
             )
 
     def _keep_keys(self, rows: Rows, table: Table, place: _Place) -> None:
@@ -240,6 +252,6 @@ def _row_key(rows: Rows, row: int) -> str | None:
     insert = rows.insert
     assert insert.table is not None
     names = [field.name for field in insert.primary_key()]
-    names.append(insert.table.join_key or insert.table.key or "")
+    names += insert.table.placing_columns
     fields = [insert.field(name) for name in dict.fromkeys(names) if name in insert.columns]
-    return ", ".join(f"{f.name} = {written(f.value(rows.scan, row))}" for f in fields) or None
+    return ", ".join(f"{f.name} = {written(f.value(rows, row))}" for f in fields) or None

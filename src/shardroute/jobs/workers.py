@@ -1,18 +1,24 @@
 """Run tasks in order: in this process while there is little work, and in several once there is."""
 
 import os
+import pickle
 import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
-from typing import Any, Generic, Self, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar
 
 from shardroute.model.errors import InputError
 
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+_ENDING = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
 
 _work: Callable[[Any], Any]  # a worker's own
 
@@ -26,15 +32,20 @@ class OrderedPool(Generic[Task, Result]):
 
     `start` is called once in each process, and gives the function that does a task. It must
     pickle, as must tasks, results and what a task raises. At most `2 * jobs` tasks wait.
+    With a `spool` folder they pass through files there, which for megabytes beats a pipe.
     """
 
-    def __init__(self, start: Callable[[], Callable[[Task], Result]], jobs: int) -> None:
+    def __init__(
+        self, start: Callable[[], Callable[[Task], Result]], jobs: int, spool: Path | None = None
+    ) -> None:
+        self._spool = spool
+        self._sent = 0
         self._start = start
         self._jobs = jobs
         self._own_work: Callable[[Task], Result] | None = None
         self._weight = 0.0
         self._executor: Executor | None = None
-        self._pending: deque[Future[Result]] = deque()
+        self._pending: deque[Future[Any]] = deque()
 
     def __enter__(self) -> Self:
         return self
@@ -47,26 +58,77 @@ class OrderedPool(Generic[Task, Result]):
         """The results that are due now. Workers start when the weights add up to 1."""
         self._weight += weight
         if self._jobs == 1 or self._weight < 1:
-            self._own_work = self._own_work or self._start()
-            return [self._own_work(task)]
+            return [self.do_here(task)]
         if self._executor is None:
             from concurrent.futures import ProcessPoolExecutor
 
             self._executor = ProcessPoolExecutor(self._jobs, None, _prepare, (self._start,))
+        self._sent += 1
+        slot = self._spool and self._spool / f"task-{self._sent % (2 * self._jobs + 1)}"
         with _watching():
-            self._pending.append(self._executor.submit(_do, task))
+            self._pending.append(self._executor.submit(_do, _sent(task, slot), slot))
         return list(self.wait(allowed=2 * self._jobs))
+
+    def do_here(self, task: Task) -> Result:
+        """In this process and at once, whatever is waiting."""
+        self._own_work = self._own_work or self._start()
+        return self._own_work(task)
 
     def wait(self, allowed: int = 0) -> Iterator[Result]:
         """The results of the oldest tasks, until only `allowed` are left."""
         while len(self._pending) > allowed:
             with _watching():
                 result = self._pending.popleft().result()
-            yield result
+            yield _received(result, self._spool)
+
+    def discard(self) -> None:
+        """Forget the tasks that wait, and whatever they raise."""
+        while self._pending:
+            self._pending.popleft().exception()
+
+
+@contextmanager
+def cleaning_up_on_signals() -> Iterator[None]:
+    """Within it, SIGTERM and SIGHUP end the program as an exception does, and not on the spot."""
+    is_main = threading.current_thread() is threading.main_thread()
+    taken = [each for each in _ENDING if is_main and signal.getsignal(each) is signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, _exit)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _exit(number: int, _: object) -> NoReturn:
+    signal.signal(number, signal.SIG_IGN)  # a second one must not stop the cleaning
+    raise SystemExit(128 + number)
+
+
+def _sent(value: object, slot: Path | None) -> object:
+    if slot is None:
+        return value
+    try:
+        # Written over and never shortened, so that its pages stay in memory.
+        with open(os.open(slot, os.O_RDWR | os.O_CREAT, 0o600), "wb") as file:
+            pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(slot.parent)) from None
+    return slot
+
+
+def _received(sent: Any, spool: Path | None) -> Any:
+    if spool is None:
+        return sent
+    with sent.open("rb") as file:
+        return pickle.load(file)
 
 
 @contextmanager
 def _watching() -> Iterator[None]:
+    from concurrent.futures import BrokenExecutor
+
     try:
         yield
     except BrokenExecutor:
@@ -76,7 +138,9 @@ def _watching() -> Iterator[None]:
 def _prepare(start: Callable[[], Callable[[Any], Any]]) -> None:
     global _work
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # and cleans up
+    for number in _ENDING:
+        if signal.getsignal(number) is _exit:
+            signal.signal(number, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     _work = start()
 
@@ -89,5 +153,5 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _do(task: Any) -> Any:
-    return _work(task)
+def _do(task: Any, slot: Path | None) -> Any:
+    return _sent(_work(_received(task, slot)), slot)

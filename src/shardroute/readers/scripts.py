@@ -7,15 +7,13 @@ from collections.abc import Iterable, Iterator
 from typing import Final
 
 from shardroute.model import limits
-from shardroute.model.errors import InputError, RouteError
+from shardroute.model.errors import InputError
 from shardroute.sql import lexer
-from shardroute.sql.scanner import ROWS_MARK, Scan, scan
 
-_DELIMITER: Final = re.compile(r"delimiter[ \t]+(\S+)[^\n]*\n", re.IGNORECASE)
+_DELIMITER: Final = re.compile(rb"delimiter[ \t]+(\S+)[^\n]*\n", re.IGNORECASE)
 _BOM: Final = 0xFEFF
 # An unfinished statement longer than this is scanned again only when as much again has arrived.
 _SHORT_STATEMENT: Final = 64 * 1024
-_SHORT_INSERT: Final = 4096
 
 
 class Statement:
@@ -23,24 +21,18 @@ class Statement:
         self.sql: Final = sql  # without its delimiter, or the comments before it
         self.line: Final = line
         self.delimiter: Final = delimiter  # "" if the input ended first
-        self.scan: Scan | None = None  # if it was scanned to find its end
 
 
 class ScriptReader:
-    """Takes a script in pieces of any size.
+    """Takes a script in pieces of any size."""
 
-    With `scans_inserts`, for a caller that would scan them anyway, long inserts are read only once.
-    """
-
-    def __init__(self, name: str, scans_inserts: bool = False) -> None:
+    def __init__(self, name: str) -> None:
         self.name: Final = name
-        self._scans_inserts: Final = scans_inserts
         self.line = 1  # on which `rest` starts
         self.rest = ""  # the text after the last whole statement
         self._delimiter = ";"
         self._arrived: list[str] = []
         self._arrived_length = 0
-        self._guessed = 0  # no text is guessed at twice, so wrong guesses cost one pass at most
 
     def feed(self, chunk: str) -> list[Statement]:
         """The statements that `chunk` completes."""
@@ -52,9 +44,7 @@ class ScriptReader:
             return []
         statements = self._cut("")
         if len(self.rest) > limits.STATEMENT_CHARACTERS:
-            size = f"{limits.STATEMENT_CHARACTERS:,} characters"
-            message = f"a statement is longer than {size}: is a semicolon or a quote missing?"
-            raise InputError(message, self.name, self.line)
+            raise too_long(self.name, self.line)
         return statements
 
     def finish(self) -> list[Statement]:
@@ -71,50 +61,46 @@ class ScriptReader:
         self._arrived, self._arrived_length = [], 0
         codes, delimiter = lexer.codes_of(text), lexer.codes_of(self._delimiter)
         statements: list[Statement] = []
-        done = counted = self._guessed = 0
+        done = counted = 0
         while True:
             start = _statement_start(text, codes, done)
-            if lexer.is_word(codes, start, lexer.word_end(codes, start), b"delimiter"):
-                found = _DELIMITER.match(text, start)
-                if found is not None:
-                    self._delimiter, done = found[1], found.end()
-                    delimiter = lexer.codes_of(self._delimiter)
-                    continue
-                if text.find("\n", start) < 0:
-                    break
-            soon = min(start + _SHORT_INSERT, len(codes))
-            end = int(lexer.find_delimiter(codes, start, soon, delimiter))
-            scanned = self._long_insert(text, codes, start) if end == lexer.UNCLOSED else None
-            if scanned is not None:
-                end = start + len(scanned.text)
-            elif end == lexer.UNCLOSED and codes.find(delimiter, start) >= 0:
-                end = lexer.find_delimiter(codes, start, len(codes), delimiter)
+            if found := delimiter_command(codes, start):
+                self._delimiter, done = text[found.start(1) : found.end(1)], found.end()
+                delimiter = found[1]
+                continue
+            end = statement_end(codes, start, delimiter)
             if end == lexer.UNCLOSED:
                 break
             self.line += text.count("\n", counted, start)
             counted, done = start, end + len(self._delimiter)
             if end > start:
-                sql = text[start:end].rstrip(" \t\r\n") if scanned is None else scanned.text
+                sql = text[start:end].rstrip(" \t\r\n")
                 statements.append(Statement(sql, self.line, self._delimiter))
-                statements[-1].scan = scanned
         self.line += text.count("\n", counted, done)
         self.rest = text[done:]
         return statements
 
-    def _long_insert(self, text: str, codes: bytes, start: int) -> Scan | None:
-        """Guess that the next `;` at a line's end closes an insert, and let its scan prove that."""
-        if not self._scans_inserts or self._delimiter != ";" or start < self._guessed:
-            return None
-        end = codes.find(b";", start)
-        while end >= 0 and not codes.startswith((b"\n", b"\r"), end + 1):
-            end = codes.find(b";", end + 1)
-        self._guessed = len(codes) if end < 0 else end
-        try:
-            scanned = scan(text[start : max(start, end)])
-        except RouteError:
-            return None
-        is_one = ";" not in scanned.shape and not scanned.computed_cells
-        return scanned if is_one and scanned.shape.endswith(ROWS_MARK) else None
+
+def delimiter_command(codes: bytes, start: int) -> re.Match[bytes] | None:
+    """The client's DELIMITER line, if a whole one starts here. Group 1 is the new delimiter."""
+    return _DELIMITER.match(codes, start) if _says_delimiter(codes, start) else None
+
+
+def statement_end(codes: bytes, start: int, delimiter: bytes) -> int:
+    """Where the statement's delimiter is, or UNCLOSED if more must arrive first."""
+    if codes.find(b"\n" if _says_delimiter(codes, start) else delimiter, start) < 0:
+        return lexer.UNCLOSED
+    return int(lexer.find_delimiter(codes, start, len(codes), delimiter))
+
+
+def too_long(name: str, line: int) -> InputError:
+    size = f"{limits.STATEMENT_CHARACTERS:,} characters"
+    message = f"a statement is longer than {size}: is a semicolon or a quote missing?"
+    return InputError(message, name, line)
+
+
+def _says_delimiter(codes: bytes, start: int) -> bool:
+    return lexer.is_word(codes, start, lexer.word_end(codes, start), b"delimiter")
 
 
 def _statement_start(text: str, codes: bytes, index: int) -> int:

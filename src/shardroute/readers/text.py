@@ -1,13 +1,11 @@
-"""Files and standard input as text, gzipped or not."""
+"""Files and standard input as bytes or text, whether plain, gzip or zstd."""
 
 import codecs
-import gzip
 import io
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import cast
+from typing import NamedTuple, cast
 
 from shardroute.model.errors import InputError
 
@@ -15,6 +13,13 @@ STDIN = "-"
 
 _CHUNK_BYTES = 256 * 1024
 _GZIP_MAGIC = b"\x1f\x8b"
+_ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # pzstd starts with the second
+_OTHER_ARCHIVES = {
+    b"PK\x03\x04": "zip",
+    b"\xfd7zXZ": "xz",
+    b"BZh91AY": "bzip2",
+    b"7z\xbc\xaf": "7z",
+}
 
 
 def source_name(path: str) -> str:
@@ -37,20 +42,14 @@ def read_chunks(
         decode = codecs.getincrementaldecoder(encoding)("surrogateescape")
         line_ends = io.IncrementalNewlineDecoder(None, translate=not keep_line_ends)
         is_first = True
-        for data in _read_bytes(path, on_progress):
+        for data in read_bytes(path, on_progress):
             text = decode.decode(data, final=not data)
             if is_first and text:
-                text, is_first = _checked_start(text, path), False
+                text, is_first = checked_start(text, path), False
             yield text if keep_line_ends else line_ends.decode(text, final=not data)
-    except EOFError:
-        raise InputError("the gzip data is cut off", source_name(path)) from None
     except UnicodeError:
         raise InputError(
             f"it is not {encoding} text: check --encoding", source_name(path)
-        ) from None
-    except (OSError, zlib.error) as error:
-        raise InputError(
-            getattr(error, "strerror", None) or str(error), source_name(path)
         ) from None
 
 
@@ -68,24 +67,55 @@ def read_line_batches(path: str, encoding: str = "utf-8") -> Iterator[list[str]]
         yield [last]
 
 
-def _read_bytes(path: str, on_progress: Callable[[int], None] | None) -> Iterator[bytes]:
-    """Ends with an empty chunk."""
-    with ExitStack() as stack:
-        opened = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb"))
-        raw = cast(io.BufferedReader, opened)
-        start = raw.peek(2) if hasattr(raw, "peek") else b""
-        stream = gzip.GzipFile(fileobj=raw) if start.startswith(_GZIP_MAGIC) else raw
-        done = 0
-        while data := stream.read1(_CHUNK_BYTES):
-            if on_progress:
-                reached = raw.tell() if raw.seekable() else done + len(data)
-                on_progress(reached - done)
-                done = reached
-            yield data
-        yield b""
+def read_bytes(path: str, on_progress: Callable[[int], None] | None = None) -> Iterator[bytes]:
+    """The unpacked bytes as they arrive, and then an empty chunk. Raises InputError."""
+    packing = _Packing("", lambda raw: raw, OSError)
+    try:
+        with ExitStack() as stack:
+            opened = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb"))
+            raw = cast(io.BufferedReader, opened)
+            packing = _packing(raw.peek(8) if hasattr(raw, "peek") else b"") or packing
+            stream = packing.open(raw)
+            done = 0
+            while data := stream.read1(_CHUNK_BYTES):
+                if on_progress:
+                    reached = raw.tell() if raw.seekable() else done + len(data)
+                    on_progress(reached - done)
+                    done = reached
+                yield data
+            yield b""
+    except EOFError:
+        raise InputError(f"the {packing.name} data is cut off", source_name(path)) from None
+    except (OSError, packing.error) as error:
+        cause = getattr(error, "strerror", None) or str(error)
+        raise InputError(cause, source_name(path)) from None
 
 
-def _checked_start(text: str, path: str) -> str:
+class _Packing(NamedTuple):
+    name: str
+    open: Callable[[io.BufferedReader], io.BufferedIOBase]
+    error: type[Exception]
+
+
+def _packing(start: bytes) -> _Packing | None:
+    if start.startswith(_GZIP_MAGIC):
+        from isal import igzip, isal_zlib
+
+        return _Packing("gzip", igzip.open, cast(type[Exception], isal_zlib.error))
+    if start.startswith(_ZSTD_MAGICS):
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
+
+        return _Packing("zstd", zstd.ZstdFile, zstd.ZstdError)
+    for magic, name in _OTHER_ARCHIVES.items():
+        if start.startswith(magic):
+            raise OSError(f"it is packed with {name}: unpack it first, or use gzip or zstd")
+    return None
+
+
+def checked_start(text: str, path: str) -> str:
     if "\0" in text[:4] or text.startswith(("\udcff\udcfe", "\udcfe\udcff")):
         raise InputError(
             "it is not UTF-8 text: name its encoding, as in --encoding utf-16", source_name(path)

@@ -12,19 +12,20 @@ from hypothesis import strategies as st
 
 from commands import run
 from configs import function, host, rule, write_config
-from samples import ROOT
-from shardroute.dumps import text as dump_text
+from samples import ROOT, SHOP
+from shardroute.dumps import cutting
 from shardroute.readers import text
 
 SAMPLE = (ROOT / "sql_samples" / "dumps" / "shop.sql").read_bytes()
 USERS = "DROP TABLE IF EXISTS users; CREATE TABLE users (id int PRIMARY KEY, name text);\n"
 COUNTRIES = "CREATE TABLE countries (code char(2) PRIMARY KEY, name text);\n"
 ORDERS = "CREATE TABLE orders (id int, user_id int); CREATE TABLE order_items (order_id int);\n"
+SHOP_OPTIONS = ("--config", SHOP, "--schema", "shop", "--mycat-version", "1.6.7.6")
 BANNER, FOOTER = "-- MySQL dump 10.13\n", "\n-- Dump completed\n"
 
 
 class Split:
-    def __init__(self, folder, *inputs, options=(), config=("--demo",)):
+    def __init__(self, folder, *inputs, options=(), config=(*SHOP_OPTIONS, "--timezone", "UTC")):
         self.out = folder / "out"
         paths = [folder / f"{number}.sql" for number in range(len(inputs))]
         for path, content in zip(paths, inputs, strict=True):
@@ -52,7 +53,7 @@ def test_the_sample_splits(tmp_path):
     assert done.holding("'cups (2),(blue)'") == "dn2"
     assert done.holding("'France'") == "dn1 dn2 dn3 dn4"
     assert done.manifest["nodes"][4]["tables"] == {f"clicks_{n}": 1 for n in range(4)}
-    assert done.files["dn6.sql"].startswith(dump_text.SANDBOX.encode())
+    assert done.files["dn6.sql"].startswith(cutting.SANDBOX)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +78,7 @@ def test_a_script_keeps_its_order(tmp_path):
         "BEGIN",
         "INSERT INTO order_items VALUES (7)",
         "UPDATE order_items SET note = 'x' -- why\n",
-        "INSERT INTO shop.ORDERS VALUES (7, 2 + 3), (8, 6) ON DUPLICATE KEY UPDATE id = 1",
+        "INSERT INTO shop.ORDERS VALUES (7, 2 + 3), (8, 6) ON DUPLICATE KEY UPDATE user_id = user_id",
         "INSERT INTO users SET id = 1",
         "DELETE FROM users WHERE id = 2",
         "COMMIT",
@@ -86,7 +87,7 @@ def test_a_script_keeps_its_order(tmp_path):
     assert (done.status, done.counts()) == (0, [4, 4, 0, 0])
     assert done.files["dn2.sql"].decode().split(";\n")[2:-1] == [
         *script[:3],
-        "INSERT INTO `orders` VALUES (7, 2 + 3) ON DUPLICATE KEY UPDATE id = 1",
+        "INSERT INTO `orders` VALUES (7, 2 + 3) ON DUPLICATE KEY UPDATE user_id = user_id",
         script[4],
         "COMMIT",
     ]
@@ -116,12 +117,13 @@ def test_a_script_keeps_its_order(tmp_path):
         ("DELETE FROM visits WHERE day = CURDATE()", "the time at which it runs"),
         ("DELETE FROM clicks_1", "one node or sub-table"),
         ("DELETE FROM clicks_9", "former name"),
-        ("RENAME TABLE users TO wallets", "can be split"),
+        ("RENAME TABLE users TO wallets", "renamed"),
         ("ALTER TABLE users RENAME TO wallets", "renamed"),
-        ("SET @n = (SELECT count(*) FROM users)", "can be split"),
-        ("CALL tidy()", "hint"),
+        ("SET @n = (SELECT count(*) FROM users)", "from a query"),
+        ("CALL tidy()", "procedure"),
         ("DEALLOCATE PREPARE s", "can be split"),
-        ("INSERT INTO users SET id = '5.0'", "Mycat reads"),
+        ("INSERT INTO wallets SET user_id = '5.0'", "Mycat reads"),
+        ("INSERT INTO wallets (user_id) VALUES ('5.0')", "Mycat reads"),
         ("CREATE VIEW v AS SELECT * FROM clicks", "no node has all"),
     ],
 )
@@ -302,7 +304,7 @@ def test_databases_and_former_names(tmp_path):
 def test_a_timestamp_needs_the_zone_and_its_type(tmp_path):
     ddl = "CREATE TABLE visits (day timestamp);"
     rows = "SET TIME_ZONE='+00:00'; INSERT visits (day) VALUES ('2019-03-10 20:00:00');"
-    assert "--timezone" in Split(tmp_path, ddl + rows).stderr
+    assert "--timezone" in Split(tmp_path, ddl + rows, config=SHOP_OPTIONS).stderr
     zone = ["--timezone", "Asia/Shanghai"]
     assert "--ddl" in Split(tmp_path, BANNER + rows + FOOTER, options=zone).stderr
     done = Split(tmp_path, f"{ddl}{rows} DELETE FROM visits WHERE day = '2019-03-10'", options=zone)
@@ -331,8 +333,8 @@ def test_keys_are_read_in_the_dumps_character_set(tmp_path, charset, codec, key,
 
 def test_a_character_may_straddle_two_blocks(tmp_path):
     head = b"SET NAMES gbk;\nINSERT users (id, name) VALUES (1,'"
-    filler = b"0" * (dump_text._BLOCK - len(head) - 1)
-    assert dump_text._BLOCK % text._CHUNK_BYTES == 0
+    filler = b"0" * (cutting._READ_BYTES - len(head) - 1)
+    assert cutting._READ_BYTES % text._CHUNK_BYTES == 0
     done = Split(tmp_path, head + filler + b"\xbf\\'),(2,'');")
     assert (done.holding(b"\xbf\\');"), done.holding("(2,'')")) == ("dn2", "dn3")
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 
-from shardroute.dumps.reading import Dumps, require_columns
-from shardroute.dumps.rows import Field, Rows
+from shardroute.dumps.fields import Field
+from shardroute.dumps.reading import Dumps
+from shardroute.dumps.rows import Rows, require_columns
 from shardroute.jobs.diff.changes import Change
 from shardroute.jobs.diff.counts import NO_NODE, KeyCounts, Method, Pair
 from shardroute.jobs.diff.differ import Differ, TableDiff
@@ -57,9 +58,9 @@ class Tally:
         require_columns(rows)
         fields = [self._field(str(origin[0]), rows) for origin in self.pairing.origins]
         for index in range(rows.count):
-            row = [field.value(rows.scan, index) for field in fields]
+            row = [field.server_value(rows, index) for field in fields]
             if any(isinstance(value, str) and is_undecoded(value) for value in row):
-                raise InputError(_NOT_TEXT, rows.insert.source.file, rows.line)
+                raise InputError(_NOT_TEXT, rows.insert.source.file, rows.block.line)
             self.add(row)
 
     def moved_keys(self) -> list[MovedKey]:
@@ -70,11 +71,9 @@ class Tally:
     def _field(self, column: str, rows: Rows) -> Field:
         table = next(t for t in (self.change.old, self.change.new) if t and column in t.keys)
         try:
-            field = rows.insert.field(column)
+            return rows.insert.key_field(table, column)
         except RouteError as error:
-            raise InputError(error.message, rows.insert.source.file, rows.line) from None
-        field.read_as_key(any(rule.algorithm.key_format for rule in table.rules))
-        return field
+            raise InputError(error.message, rows.insert.source.file, rows.block.line) from None
 
 
 def holds_keys(change: Change) -> bool:
@@ -121,7 +120,7 @@ def count_dumps(
             has_rows = True
     if not has_rows:
         raise InputError(fault, ", ".join(map(source_name, dumps.paths)))
-    return reading.session.catalog.definitions
+    return reading.tables.definitions
 
 
 class RealKeys:

@@ -1,38 +1,39 @@
-"""Send each statement other than an insert of plain rows where it belongs."""
+"""Send each statement other than an insert of plain rows where it belongs, or reject it."""
 
 import re
 
-from shardroute.dumps.reading import TABLE_NAME, Command, Reading
-from shardroute.jobs.split.definitions import body_edits, column_names
+from shardroute.dumps.commands import NEXT_TABLE, Command, names_in
+from shardroute.dumps.reading import Reading
 from shardroute.jobs.split.merging import Merger
 from shardroute.jobs.split.output import Output, ended
-from shardroute.jobs.split.programs import Programs
-from shardroute.jobs.split.writes import objection
+from shardroute.jobs.split.programs import Programs, program_in
+from shardroute.jobs.split.routed import RoutedWrite
+from shardroute.jobs.split.sessions import SessionWriter
+from shardroute.jobs.split.tables import WOULD_WIPE, TableWriter
+from shardroute.jobs.split.writes import Judge
 from shardroute.model.errors import ErrorCode, InputError, RouteError
-from shardroute.model.layout import DataNode, Table
-from shardroute.model.routes import Kind
+from shardroute.model.layout import Table
 from shardroute.planning.run.insert_plan import row_count
-from shardroute.route import Route, resolution_of
+from shardroute.route import Route
 from shardroute.sql.scanner import scan
-from shardroute.sql.shapes import unquoted
+from shardroute.sql.shapes import NAME, unquoted
+from shardroute.sql.statements import Verb
 
 _FLAGS = re.IGNORECASE
-_OF_DATABASE = re.compile(
-    r" *(?:CREATE|ALTER|DROP) +(?:OR +REPLACE +)?(?:DATABASE|SCHEMA)\b", _FLAGS
-)
-_OF_SERVER = re.compile(
-    r" *(?:SET +(?:@@)?GLOBAL\b|CHANGE +(?:MASTER|REPLICATION)|(?:START|STOP) +(?:SLAVE|REPLICA))",
-    _FLAGS,
-)
-# Percona's dumps choose their session settings by asking the server.
-_PROBING = re.compile(r" *(?:SELECT\b.*?\bINTO *@|(?:DEALLOCATE +)?PREPARE\b|EXECUTE\b)", _FLAGS)
-_LOCK = re.compile(rf" *LOCK +TABLES?\b *{TABLE_NAME}(?P<rest>.*)", _FLAGS)
-_UNLOCK = re.compile(r" *UNLOCK +TABLES?$", _FLAGS)
-_KEYS = re.compile(r" *(?:DIS|EN)ABLE +KEYS$", _FLAGS)
-_WIPING = re.compile(rf" *(?:TRUNCATE\b|DROP\b.*?\bTABLES?\b|DELETE +FROM *{TABLE_NAME}$)", _FLAGS)
-_FILLING = re.compile(r"\b(?:SELECT|LIKE)\b", _FLAGS)
-_COUNTER = re.compile(r" AUTO_INCREMENT=\d+")
-_WOULD_WIPE = "it would wipe the rows that an earlier input gave"
+_SETS_SEQUENCE = re.compile(rf" *(?:DO|SELECT) +SETVAL *\( *{NAME}[ ,?]*\)$", _FLAGS)
+_EMPTYING = re.compile(rf" *FROM *(?:{NAME} *\. *)?{NAME}$", _FLAGS)
+_LIKE = re.compile(r" *\(? *LIKE\b", _FLAGS)
+_WRITES = (Verb.INSERT, Verb.UPDATE, Verb.DELETE, Verb.TRUNCATE)
+_PROGRAMS = (Verb.CREATE_VIEW, Verb.DROP_VIEW, Verb.CREATE_TRIGGER, Verb.PROGRAM, Verb.SERVER)
+_DEFINING = (Verb.CREATE_TABLE, Verb.ALTER_TABLE, Verb.INDEX, Verb.DROP_TABLE)
+_COMMITTING = (*_DEFINING, *_PROGRAMS, Verb.TRUNCATE, Verb.MAINTAIN, Verb.DATABASE)
+_REFUSALS = {
+    Verb.PREPARED: "a prepared statement is known only when it runs",
+    Verb.CALL: "a procedure would see only its own node's rows",
+    Verb.LOAD: "its rows are in another file: dump them as SQL",
+    Verb.RENAME_TABLE: "a table's name decides its nodes, so it cannot be renamed here",
+}
+_ONLY_WRITES = "only INSERT, REPLACE, UPDATE, DELETE and definitions can be split"
 
 
 class CommandWriter:
@@ -41,171 +42,176 @@ class CommandWriter:
         self._reading = reading
         self._merger = merger
         self._chosen = chosen
-        self._programs = Programs(output, reading, chosen)
-        self._created: dict[Table, tuple[list[str], str]] = {}  # the columns, and all the text
-        self._alterations: set[tuple[Table, str]] = set()
-        self._held_drops: dict[Table, Command] = {}
-        self._locked: list[DataNode] = []
+        self._programs = Programs(output, reading)
+        self._session = SessionWriter(output, reading)
+        self.tables = TableWriter(output, reading, merger)
+        self.judge = Judge(reading, self._programs)
+        self.incomplete: set[str] = set()  # tables that missed a rejected write
 
     def write(self, command: Command) -> None:
         try:
             self._write(command)
         except RouteError as error:
-            self._output.reject_command(command, error.message)
+            self._reject(command, error.message)
 
     def finish(self) -> None:
-        for command in self._held_drops.values():
-            self._output.reject_command(command, _WOULD_WIPE)
+        self.tables.finish()
+        if self._programs.has_any():
+            self._session.end_input()
         self._programs.finish()
+        self._session.finish()
 
-    def _write(self, command: Command) -> None:
-        words = command.words
-        if not words.strip() or _OF_DATABASE.match(words):
-            return
-        if _OF_SERVER.match(words):
-            self._output.manifest.note("replication and global settings are left out")
-        elif command.statement.sql.startswith("/*!") and _PROBING.match(words):
-            self._write_setting(command)
-        elif command.verb:
-            self._write_definition(command)
-        elif lock := _LOCK.match(words):
-            self._lock(command, lock)
-        elif _UNLOCK.match(words):
-            self._output.write(self._locked, "UNLOCK TABLES;\n")
-            self._locked = []
-            self._commit_for_lock(command)
-        elif not self._programs.take(command):
-            self._write_routed(command)
-
-    def _write_setting(self, command: Command) -> None:
-        self._output.write_setting(ended(command.statement.sql, command.statement.delimiter))
-
-    def _is_left_out(self, name: str) -> bool:
+    def is_left_out(self, name: str) -> bool:
         return bool(self._chosen) and name.lower() not in self._chosen
 
-    def _write_definition(self, command: Command) -> None:
-        table = command.table
-        is_stand_in = command.statement.sql.startswith("/*!50001 CREATE TABLE")  # for a view
-        if is_stand_in or self._is_left_out(table.name if table else command.name):
+    def _write(self, command: Command) -> None:
+        verb, words, session = command.verb, command.words, self._session
+        if not words.strip() or session.takes_as_dumped(command):
             return
-        sets_keys = _KEYS.match(command.words, command.name_span[1]) is not None
-        if table is None and (sets_keys or command.verb == "DROP"):
-            return  # its CREATE TABLE and rows tell of the fault
-        if command.refusal or table is None:
-            raise command.refusal or AssertionError
-        is_later = self._merger.is_later_part(table, command.source, command.name)
-        if sets_keys:
-            if not table.sub_tables:
-                self._write_each(command, table, [])
-        elif command.verb == "DROP":
-            self._drop(command, table, is_later)
-        elif command.verb == "CREATE":
-            self._create(command, table, is_later)
-        else:
-            sql = command.renamed(table.name, [])
-            if not (is_later and command.source.is_dump and (table, sql) in self._alterations):
-                self._alterations.add((table, sql))
-                self._write_routed(command)
-
-    def _drop(self, command: Command, table: Table, is_later: bool) -> None:
-        if is_later:
-            self._held_drops[table] = command  # until its CREATE TABLE shows it to be a dump's
+        if verb in _COMMITTING and "TEMPORARY" not in words[: command.verb_end].upper():
+            session.commit_implicitly()
+        is_wanted = not (command.name and self.is_left_out(_subject(command)))
+        if verb is Verb.SET:
+            session.set(command)
+        elif verb is Verb.TRANSACTION:
+            session.transact(command)
+        elif verb in (Verb.LOCK, Verb.UNLOCK):
+            session.lock(command, is_wanted)
+        elif verb is Verb.DATABASE:
+            self._check_database_statement(command)
+        elif not is_wanted or verb is Verb.MAINTAIN:
             return
-        self._note_wiping(table)
-        self._created.pop(table, None)
-        if self._merger.has_seen(table):
-            self._merger.mark_changed(table)
-        self._write_each(command, table, [])
-
-    def _create(self, command: Command, table: Table, is_later: bool) -> None:
-        columns = column_names(table, self._reading)
-        if not columns and _FILLING.search(command.words):
+        elif verb in _DEFINING:
+            self._define(command)
+        elif verb in _PROGRAMS:
+            self._take_program(command)
+        elif verb in _WRITES:
             self._write_routed(command)
+        elif not _SETS_SEQUENCE.match(words):
+            raise RouteError(ErrorCode.UNSUPPORTED, _REFUSALS.get(verb, _ONLY_WRITES))
+        elif not self._chosen:
+            session.write(command)
+
+    def _reject(self, command: Command, reason: str) -> None:
+        self._output.reject_command(command, reason)
+        self._reading.settings.forget({change.name for change in command.assignments})
+        if command.table and command.verb in _DEFINING:
+            self.judge.undefined.add(command.table.name)
+        elif command.verb in _WRITES:
+            self.incomplete |= {unquoted(name).lower() for name in re.findall(NAME, command.words)}
+
+    def _check_database_statement(self, command: Command) -> None:
+        """The nodes' databases exist already, so it is left out, unless it would lose rows."""
+        has_rows = any(counts.placed for counts in self._output.manifest.tables.values())
+        is_drop = command.words.split()[0].upper() == "DROP"
+        if is_drop and has_rows and not command.source.is_dump:
+            raise RouteError(ErrorCode.UNSUPPORTED, "it would drop the rows that came before it")
+
+    def _define(self, command: Command) -> None:
+        table = command.table
+        if command.verb is Verb.DROP_TABLE:
+            for dropped in self.tables.drop(command):
+                self._programs.drop_triggers(dropped)
+                self.judge.undefined.discard(dropped.name)
             return
-        self._held_drops.pop(table, None)
-        self._merger.claim(table, command.source, command.name)
-        edits, notes = body_edits(command, table, self._reading)
-        text = _COUNTER.sub("", command.edited([(0, command.name_span[1], ""), *edits]))
-        manifest = self._output.manifest
-        manifest.notes.update(dict.fromkeys(notes))
-        if manifest.counts(table).placed and not is_later and "EXISTS" not in command.words.upper():
-            advice = "if these are several dumps, give each as a file of its own"
-            fault = f"`{command.name}` is created again, which would lose its rows: {advice}"
-            raise InputError(fault, command.source.file, command.statement.line)
-        if table not in self._created or not is_later:
-            self._created[table] = columns, text
-            self._write_each(command, table, edits)
-        elif columns != self._created[table][0]:
-            fault = f"`{command.name}` has other columns here than in an earlier dump"
-            raise InputError(fault, command.source.file, command.statement.line)
-        elif text != self._created[table][1]:
-            manifest.note(f"the dumps define `{table.name}` differently; the first is used")
-
-    def _write_each(
-        self, command: Command, table: Table, edits: list[tuple[int, int, str]]
-    ) -> None:
-        for position in range(table.size):
-            sql = command.renamed(table.name_at(position), edits)
-            self._output.write_to(table.node_at(position).name, ended(command.raw(sql)))
-
-    def _lock(self, command: Command, found: re.Match[str]) -> None:
-        """A lock only speeds the load. It is kept where the table has one name on each node."""
-        self._output.write(self._locked, "UNLOCK TABLES;\n")
-        self._locked = []
-        self._commit_for_lock(command)
-        name = unquoted(found["name"])
-        try:
-            table = self._reading.table(name)
-        except RouteError:
-            return
-        is_plain = name.lower() == table.name.lower() and not found["database"]
-        if is_plain and not (table.sub_tables or "," in found["rest"] or self._is_left_out(name)):
-            self._locked = list(dict.fromkeys(table.nodes))
-            self._output.write(self._locked, ended(command.statement.sql))
-
-    def _commit_for_lock(self, command: Command) -> None:
-        if not command.source.is_dump:
-            self._output.write(self._output.nodes, "COMMIT;\n")
-
-    def _write_routed(self, command: Command) -> None:
-        if command.row_count and self._is_left_out(
-            command.table.name if command.table else command.name
+        if command.verb is not Verb.CREATE_TABLE:
+            self.tables.alter(command)
+        elif command.statement.sql.startswith("/*!50001 "):
+            return  # it stands in for a view
+        elif table and (
+            command.definition is None or _LIKE.match(command.words, command.name_span[1])
         ):
-            return
-        route = command.route or self._reading.session.route(command.scan.text)
-        is_sound = command.is_setting or not (command.refusal or _PROBING.match(command.words))
-        if route.kind is Kind.LOCAL and is_sound and not command.scan.parameters:
-            self._write_setting(command)
-            return
-        tables = [use.placed.table for use in resolution_of(route).table_routes()]
-        if tables and all(self._is_left_out(table.name) for table in tables):
+            self._create_from_others(command, table)
+        else:
+            self.tables.create(command)
+        if table:
+            self.judge.foreign_keys.learn(table)
+        if table and command.verb is Verb.CREATE_TABLE:
+            self.judge.creators[table] = command.source.number
+
+    def _create_from_others(self, command: Command, table: Table) -> None:
+        like = _LIKE.match(command.words, command.name_span[1])
+        model = like and NEXT_TABLE.match(command.words, like.end())
+        if model:
+            other = self._reading.table(*names_in(model))
+            if other.sub_tables or model["database"] or not set(table.nodes) <= set(other.nodes):
+                message = f"`{other.name}` is not on every node of `{table.name}` by that name"
+                raise RouteError(ErrorCode.UNSUPPORTED, message)
+            self.tables.create(command)
+        elif table.size > 1 and re.search(r"\bSELECT\b", command.words, _FLAGS):
+            raise RouteError(
+                ErrorCode.UNSUPPORTED, "each node would fill its table from its own rows"
+            )
+        elif table.size > 1:
+            self.tables.create(command)
+        else:
+            self._write_routed(command)
+
+    def _take_program(self, command: Command) -> None:
+        program = program_in(command, self._reading)
+        if program is None or (command.verb is Verb.SERVER and program.kind != "sequence"):
+            raise RouteError(ErrorCode.UNSUPPORTED, _ONLY_WRITES)
+        if command.table is None and self.is_left_out(program.name):
             return
         if command.refusal:
             raise command.refusal
-        fault = objection(command, route, self._reading)
-        tables = [self._reading.names.table(table.name) for table in tables]
-        if fault or (fault := self._fault(command, route, tables)):
+        if command.verb is Verb.CREATE_VIEW:
+            self.tables.give_way_to_view(program.name)
+        self._programs.take(program)
+
+    def _write_routed(self, command: Command) -> None:
+        route = self._route(command)
+        routed = RoutedWrite(command, route, self._reading)
+        if routed.written and all(self.is_left_out(table.name) for table in routed.written):
+            return
+        faults = (self.judge.fault(write) for write in routed.writes())
+        if (
+            fault := routed.fault()
+            or next(filter(None, faults), "")
+            or self._fault(command, route, routed)
+        ):
             raise RouteError(ErrorCode.UNSUPPORTED, fault)
-        for table in tables:
-            if _WIPING.match(command.words):
-                self._note_wiping(table)
-            if command.changes_rows:
-                self._merger.mark_changed(table)
+        manifest = self._output.manifest
         for target in route.targets:
             self._output.write_to(target.node, ended(command.raw(target.sql)))
+            manifest.statements[target.node] += 1
+        for write in routed.writes():
+            if _empties(command):
+                self.tables.note_wiping(write.table)
+            if write.inserts:
+                self.judge.untraced.add(write.table)
+            if not command.row_count or write.settles_clashes:
+                self._merger.mark_changed(write.table)
+                self.judge.mark_changed(write, manifest)
         if command.table and command.row_count:
             self._count_inserted(command, route, command.table)
+        else:
+            manifest.changes += 1
 
-    def _fault(self, command: Command, route: Route, tables: list[Table]) -> str:
+    def _route(self, command: Command) -> Route:
+        if command.refusal:
+            raise command.refusal
+        try:
+            return self._reading.route(command.scan.text)
+        except RouteError as error:
+            if error.code is ErrorCode.CONFIG:
+                raise InputError(
+                    error.message, command.source.file, command.statement.line
+                ) from None
+            raise
+
+    def _fault(self, command: Command, route: Route, routed: RoutedWrite) -> str:
         if not set(route.nodes) <= {node.name for node in self._output.nodes}:
             return "it needs nodes that this split has no files for"
-        is_later = (self._merger.is_later_part(t, command.source, t.name) for t in tables)
-        return _WOULD_WIPE if _WIPING.match(command.words) and any(is_later) else ""
-
-    def _note_wiping(self, table: Table) -> None:
-        counts = self._output.manifest.tables.get(table.name)
-        if counts and counts.placed:
-            self._output.manifest.note(f"the input empties `{table.name}` after giving it rows")
+        for table in routed.tables:
+            if self._programs.has_view(table.name):
+                return f"`{table.name}` is a view, which sees only its own node's rows"
+            if self.is_left_out(table.name):
+                return f"it needs `{table.name}`, which --tables leaves out"
+            if len(routed.tables) > 1 and table.name.lower() in self.incomplete:
+                return f"it reads `{table.name}`, which a rejected statement was to change"
+        is_later = (self._merger.is_later_part(t, command.source, t.name) for t in routed.written)
+        return WOULD_WIPE if _empties(command) and any(is_later) else ""
 
     def _count_inserted(self, command: Command, route: Route, table: Table) -> None:
         self._merger.claim(table, command.source, table.name)
@@ -217,3 +223,12 @@ class CommandWriter:
             position = places.get((target.node, (*target.tables, table.name)[0]))
             if position is not None:
                 counts.by_position[position] += row_count(scan(target.sql))
+
+
+def _subject(command: Command) -> str:
+    return command.table.name if command.table else command.name
+
+
+def _empties(command: Command) -> bool:
+    is_bare = command.verb is Verb.DELETE and _EMPTYING.match(command.words, command.verb_end)
+    return command.verb is Verb.TRUNCATE or bool(is_bare)

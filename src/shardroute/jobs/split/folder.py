@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from shardroute.jobs.split.manifest import FORMAT, VERSION, Manifest
+from shardroute.jobs.split.manifest import Manifest, read_manifest
+from shardroute.jobs.workers import cleaning_up_on_signals
 from shardroute.model.errors import InputError
 from shardroute.model.layout import DataNode
 
@@ -38,20 +39,54 @@ def partial(staging: Path, name: str) -> Path:
 
 
 @contextmanager
-def staged(folder: Path, manifest: Manifest, inputs: Sequence[str], force: bool) -> Iterator[Path]:
-    """A hidden folder to write in. If the block ends well, its files replace any earlier result."""
-    earlier = _earlier_result(folder, manifest, inputs, force)
+def staged(folder: Path) -> Iterator[Path]:
+    """A hidden folder in `folder`, which goes however the block ends."""
     is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
+    with cleaning_up_on_signals():
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as name:
+                yield Path(name)
+        except BaseException:
+            if is_new:
+                with suppress(OSError):
+                    folder.rmdir()
+            raise
+
+
+@contextmanager
+def publishing(folder: Path) -> Iterator[None]:
+    """Keeps other runs from giving files their names in `folder` at the same time."""
+    claim = folder / ".publishing"
     try:
-        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as name:
-            yield Path(name)
-            _publish(Path(name), folder, manifest, earlier)
-    except BaseException:
-        if is_new:
-            with suppress(OSError):
-                folder.rmdir()
-        raise
+        claim.mkdir()
+    except FileExistsError:
+        raise InputError("another run is writing here; if none is, remove it", str(claim)) from None
+    try:
+        yield
+    finally:
+        claim.rmdir()
+
+
+@contextmanager
+def result_in(
+    folder: Path, manifest: Manifest, inputs: Sequence[str], force: bool
+) -> Iterator[Path]:
+    """A folder to write in. If the block ends well, its files replace any earlier result."""
+    earlier = _earlier_result(folder, manifest, inputs, force)
+    stamp = _stamp(folder / MANIFEST)
+    with staged(folder) as staging:
+        yield staging
+        with publishing(folder):
+            if _stamp(folder / MANIFEST) != stamp:
+                fault = "another run wrote a result here meanwhile, and it is kept"
+                raise InputError(f"{fault}: choose another --out", str(folder))
+            _publish(staging, folder, manifest, earlier)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    status = path.stat() if path.exists() else None
+    return status and (status.st_ino, status.st_mtime_ns)
 
 
 def _earlier_result(
@@ -73,14 +108,12 @@ def _earlier_result(
 
 def _listed_files(path: Path) -> list[str]:
     try:
-        stored = json.loads(path.read_bytes())
-        if stored["format"] == FORMAT and stored["version"] <= VERSION:
-            names = [os.path.basename(node["file"]) for node in stored["nodes"]]
-            return [name for name in names if name.endswith(".sql")]
-    except (ValueError, LookupError, TypeError, RecursionError):
-        pass
-    fault = "another program or a newer shardroute wrote it: remove it, or choose another --out"
-    raise InputError(fault, str(path))
+        names = [os.path.basename(name) for name in read_manifest(str(path)).files]
+    except InputError as error:
+        raise InputError(
+            f"{error.message}: remove it, or choose another --out", str(path)
+        ) from None
+    return [name for name in names if name.endswith(".sql")]
 
 
 def _publish(staging: Path, folder: Path, manifest: Manifest, earlier: list[Path]) -> None:

@@ -4,13 +4,12 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from shardroute.dumps.places import Placer
+from shardroute.dumps.commands import Command
+from shardroute.dumps.cutting import SANDBOX
 from shardroute.dumps.reading import Dumps
-from shardroute.dumps.rows import Rows
-from shardroute.dumps.store import scratch_store
-from shardroute.dumps.text import SANDBOX
+from shardroute.jobs.passes import Passes, open_passes
 from shardroute.jobs.split.commands import CommandWriter
-from shardroute.jobs.split.folder import file_names, staged
+from shardroute.jobs.split.folder import file_names, result_in
 from shardroute.jobs.split.manifest import Manifest
 from shardroute.jobs.split.merging import Merger
 from shardroute.jobs.split.output import Output
@@ -19,6 +18,8 @@ from shardroute.model.errors import InputError, RouteError
 from shardroute.model.layout import DataNode, Table
 from shardroute.readers.text import source_name
 
+_LISTED_TABLES = 5
+
 
 def split(
     dumps: Dumps,
@@ -26,6 +27,7 @@ def split(
     tables: Sequence[str] = (),
     force: bool = False,
     on_progress: Callable[[int], None] | None = None,
+    jobs: int = 1,
 ) -> Manifest:
     """Write a file for each node in `folder`, or with None only count. Raises InputError.
 
@@ -35,10 +37,10 @@ def split(
     sources = [source_name(path) for path in dumps.paths]
     manifest = Manifest(dumps.names.schema.name, sources, file_names(_nodes(dumps, picked)))
     chosen = {table.name.lower() for table in picked}
-    with (
-        nullcontext() if folder is None else staged(folder, manifest, dumps.paths, force) as staging
-    ):
-        _write(dumps, Output(manifest, staging), chosen, on_progress)
+    inputs = [file.path for file in dumps.files]
+    with nullcontext() if folder is None else result_in(folder, manifest, inputs, force) as staging:
+        with open_passes(dumps, jobs, staging) as passes:
+            _write(passes, Output(manifest, staging), chosen, on_progress)
         _check_found(picked, manifest)
         manifest.notes.update(dumps.names.notes)
     return manifest
@@ -54,29 +56,43 @@ def _picked(dumps: Dumps, name: str) -> Table:
 def _nodes(dumps: Dumps, picked: list[Table]) -> list[DataNode]:
     schema = dumps.names.schema
     nodes = {node for table in picked or schema.tables.values() for node in table.nodes}
-    if schema.default_node and not picked:
-        nodes.add(schema.default_node)
+    if not picked:
+        unlisted = dumps.names.unborn_table("")
+        nodes.update(filter(None, unlisted.nodes if unlisted else [schema.default_node]))
     return sorted(nodes, key=lambda node: node.order)
 
 
 def _write(
-    dumps: Dumps, output: Output, chosen: set[str], on_progress: Callable[[int], None] | None
+    passes: Passes, output: Output, chosen: set[str], on_progress: Callable[[int], None] | None
 ) -> None:
-    with scratch_store(dumps, output.staging) as store:
-        reading, merger = dumps.reading(on_progress), Merger(store)
-        rows = RowWriter(output, Placer(dumps, store), merger)
-        commands = CommandWriter(output, reading, merger, chosen)
-        is_sandboxed = False
-        for entry in reading.entries():
-            if reading.file.has_sandbox and not is_sandboxed:
-                output.write_setting(SANDBOX + "\n")
-                is_sandboxed = True
-            if not isinstance(entry, Rows):
-                commands.write(entry)
-            elif not chosen or entry.insert.logical_name().lower() in chosen:
-                rows.write(entry)
-        commands.finish()
+    reading, merger = passes.dumps.reading(on_progress), Merger(passes, chosen)
+    commands = CommandWriter(output, reading, merger, chosen)
+    rows = RowWriter(output, reading, merger, commands)
+    is_sandboxed = False
+    for entry in passes.run_chosen(reading, rows.choose):
+        if reading.has_sandbox and not is_sandboxed:
+            output.write_setting(SANDBOX.decode() + "\n")
+            is_sandboxed = True
+        if isinstance(entry, Command):
+            commands.write(entry)
+            rows.forget_choices()
+        else:
+            rows.write(entry)
+        del entry  # a long row must go before the next is read
+    commands.finish()
     output.flush()
+    _note_numbering(list(commands.tables.numbered), output.manifest)
+
+
+def _note_numbering(tables: list[str], manifest: Manifest) -> None:
+    if tables:
+        names = ", ".join(f"`{name}`" for name in tables[:_LISTED_TABLES])
+        more = f" and {len(tables) - _LISTED_TABLES:,} more" * (len(tables) > _LISTED_TABLES)
+        manifest.note(
+            f"every node's AUTO_INCREMENT of {names}{more} starts at the same number, so new ids "
+            "will collide: take them from the proxy's sequence, or set auto_increment_increment "
+            "to the number of shards and give each its own auto_increment_offset"
+        )
 
 
 def _check_found(picked: list[Table], manifest: Manifest) -> None:

@@ -1,9 +1,12 @@
 """What a split did."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from shardroute.model.errors import InputError
 from shardroute.model.layout import DataNode, Table, TableKind
 
 FORMAT = "shardroute-split"
@@ -19,6 +22,7 @@ class TableCounts:
     placed: int = 0
     merged: int = 0  # of those placed, the copies of a row that another dump had given
     rejected: int = 0
+    is_exact: bool = True  # whether the nodes end up with just the rows that are counted
     by_position: Counter[int] = field(default_factory=Counter)
 
     @property
@@ -37,6 +41,8 @@ class Manifest:
     files: dict[DataNode, str]
     tables: dict[str, TableCounts] = field(default_factory=dict)
     objects: dict[tuple[str, str], list[str]] = field(default_factory=dict)  # the nodes of each
+    statements: Counter[str] = field(default_factory=Counter)  # that write rows, by node
+    changes: int = 0  # statements that write rows and do not list them
     statements_rejected: int = 0  # those without rows
     first_rejects: list[str] = field(default_factory=list)
     notes: dict[str, None] = field(default_factory=dict)
@@ -70,11 +76,13 @@ class Manifest:
             "schema": self.schema,
             "sources": self.sources,
             **_row_counts(list(tables)),
+            "other_writes": self.changes,
             "statements_rejected": self.statements_rejected,
             "skew": _rounded(max(rows) * len(rows) / sum(rows) if any(rows) else None),
             "nodes": nodes,
             "tables": [
                 {"name": name, **_row_counts([counts]), "skew": _rounded(counts.skew)}
+                | {"counts_are_final": counts.is_exact}
                 for name, counts in self.tables.items()
             ],
             "objects": [
@@ -97,10 +105,37 @@ class Manifest:
                 "database": node.database,
                 "file": self.files[node],
                 "rows": tables.total(),
+                "statements": self.statements[node.name],
                 "tables": dict(tables),
             }
             for node, tables in held.items()
         ]
+
+
+class StoredManifest(NamedTuple):
+    schema: str
+    rows: dict[str, dict[str, int]]  # by node and physical table
+    files: list[str]
+    has_rejects: bool
+    changed_tables: set[str]  # logical ones, whose rows other statements add to or remove
+
+
+def read_manifest(path: str) -> StoredManifest:
+    """Raises InputError."""
+    try:
+        stored = json.loads(Path(path).read_bytes())
+        if stored["format"] == FORMAT and stored["version"] <= VERSION:
+            nodes = stored["nodes"]
+            return StoredManifest(
+                str(stored["schema"]),
+                {n["name"]: {name: int(rows) for name, rows in n["tables"].items()} for n in nodes},
+                [str(node["file"]) for node in nodes],
+                bool(stored["rows_rejected"] or stored["statements_rejected"]),
+                {t["name"] for t in stored["tables"] if not t.get("counts_are_final", True)},
+            )
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
+        pass
+    raise InputError("another program or a newer shardroute wrote it, or it is damaged", path)
 
 
 def _row_counts(tables: list[TableCounts]) -> dict[str, int]:

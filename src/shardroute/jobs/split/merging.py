@@ -1,32 +1,26 @@
 """Several old nodes' dumps hold the same table. Its definition and copied rows must land once."""
 
-import sqlite3
+from pathlib import Path
 
-from shardroute.dumps.rows import DumpPart, Rows
-from shardroute.dumps.store import digests, identity
+from shardroute.dumps.blocks import DumpPart, Heading
+from shardroute.dumps.buckets import Buckets, Pieces
+from shardroute.dumps.lookups import WIDTH, shared_segment_of
+from shardroute.dumps.rows import Rows
+from shardroute.jobs.passes import Done, Passes, Work
+from shardroute.jobs.split.shared_rows import key_records
 from shardroute.model.layout import Table
-
-NEW, REPEAT, CONFLICT = range(3)
-
-_MATCH = """UPDATE copies SET source = :source WHERE rowid = (SELECT rowid FROM copies
-    WHERE name = :name AND digest = :digest AND source < :source LIMIT 1)"""
-_CLASH = "SELECT 1 FROM copies WHERE name = :name AND identity = :identity AND first < :source"
-_ADD = "INSERT INTO copies VALUES (:name, :identity, :digest, :source, :source)"
-_INDEXES = (
-    "CREATE INDEX IF NOT EXISTS copies_by_digest ON copies (name, digest, source)",
-    "CREATE INDEX IF NOT EXISTS copies_by_identity ON copies (name, identity)",
-)
 
 
 class Merger:
     """A table's *first part* is the dump and physical name that created or filled it first."""
 
-    def __init__(self, store: sqlite3.Connection) -> None:
-        self._store = store
+    def __init__(self, passes: Passes, chosen: set[str]) -> None:
+        self._passes = passes
+        self._chosen = chosen
         self._first_parts: dict[Table, tuple[int, str]] = {}
-        self._first_copies: dict[Table, int] = {}
+        self._first_origins: dict[Table, int] = {}
         self._changed: set[Table] = set()
-        store.execute("CREATE TABLE copies (name, identity, digest, first, source)")
+        self._lookups: dict[bool, Path | None] = {}  # for copied tables, and for the rest
 
     def claim(self, table: Table, source: DumpPart, name: str) -> None:
         self._first_parts.setdefault(table, (source.number, name.lower()))
@@ -40,36 +34,31 @@ class Merger:
 
     def mark_changed(self, table: Table) -> None:
         """After an UPDATE or DELETE, a row like an earlier one is no repeat of it."""
-        self._changed.add(table)
+        if table in self._first_origins:
+            self._changed.add(table)
 
-    def judge_copies(self, rows: Rows, table: Table) -> list[int]:
-        """For each row of a copied table: NEW, a REPEAT from another dump, or a CONFLICT with one.
+    def shared_keys(self, table: Table, heading: Heading) -> Path | None:
+        """The lookup that these rows must be checked in, if any. It may take another reading."""
+        first = self._first_origins.setdefault(table, heading.origin)
+        if heading.overwrites or table in self._changed or first == heading.origin:
+            return None
+        late_keys = None
+        while not self._lookups or late_keys not in (None, self._passes.dumps.late_keys):
+            late_keys = dict(self._passes.dumps.late_keys)
+            self._lookups = self._survey()
+        return self._lookups[table.is_copied]
 
-        Equal rows within one dump are all kept, since a table with no primary key may hold them.
-        """
-        if rows.insert.overwrites or table in self._changed:
-            return [NEW] * rows.count
-        source, key = rows.insert.source.number, rows.insert.primary_key()
-        records: list[dict[str, object]] = [
-            {
-                "name": table.name,
-                "identity": identity(rows, row, key),
-                "digest": digest,
-                "source": source,
-            }
-            for row, digest in enumerate(digests(rows))
-        ]
-        if self._first_copies.setdefault(table, source) == source:
-            self._store.executemany(_ADD, records)
-            return [NEW] * rows.count
-        for index in _INDEXES:
-            self._store.execute(index)
-        return [self._judge(record) for record in records]
+    def _survey(self) -> dict[bool, Path | None]:
+        passes = self._passes
+        buckets = {is_copied: Buckets(passes.scratch, WIDTH) for is_copied in (False, True)}
+        for entry in passes.run_chosen(passes.dumps.reading(), self._choose, places_rows=False):
+            if isinstance(entry, Done):
+                table = passes.dumps.names.table(entry.block.heading.table_name)
+                buckets[table.is_copied].add(entry.result)
+        lookups = {key: passes.lookup_of(each, shared_segment_of) for key, each in buckets.items()}
+        return {key: path if has_any else None for key, (path, has_any) in lookups.items()}
 
-    def _judge(self, record: dict[str, object]) -> int:
-        if self._store.execute(_MATCH, record).rowcount:
-            return REPEAT
-        if self._store.execute(_CLASH, record).fetchone():
-            return CONFLICT
-        self._store.execute(_ADD, record)
-        return NEW
+    def _choose(self, rows: Rows) -> Work[Pieces] | None:
+        heading = rows.heading
+        is_left_out = self._chosen and heading.table_name.lower() not in self._chosen
+        return None if heading.refusal or heading.overwrites or is_left_out else key_records

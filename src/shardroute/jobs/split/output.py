@@ -1,36 +1,34 @@
 """Raw text on its way to the nodes' files. One file is open at a time, however many nodes."""
 
-# mypyc: compile
-
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Final
 
-from shardroute.dumps.reading import Command
+from shardroute.dumps.commands import Command
 from shardroute.dumps.text import to_bytes
 from shardroute.jobs.split.folder import REJECTS, partial
 from shardroute.jobs.split.manifest import Manifest
 from shardroute.model.layout import DataNode
 
 # Each flush opens every file, so more nodes get more room.
-_BYTES_A_NODE: Final = 32 * 1024
-_LEAST_BYTES: Final = 4 * 1024 * 1024
-_MOST_BYTES: Final = 32 * 1024 * 1024
-_PIECE_OVERHEAD: Final = 48
-_REASON_CHARACTERS: Final = 400
+_BYTES_A_NODE = 32 * 1024
+_LEAST_BYTES = 4 * 1024 * 1024
+_MOST_BYTES = 32 * 1024 * 1024
+_PIECE_OVERHEAD = 48
+_REASON_CHARACTERS = 400
 
 
 class Output:
     """With no `staging` folder, nothing is written."""
 
     def __init__(self, manifest: Manifest, staging: Path | None) -> None:
-        self.manifest: Final = manifest
-        self.nodes: Final[list[DataNode]] = list(manifest.files)
-        self.staging: Final = staging
-        self._pieces: Final[dict[str, list[bytes]]] = {node.name: [] for node in self.nodes}
-        self._rejects: Final[list[bytes]] = []
+        self.manifest = manifest
+        self.nodes: list[DataNode] = list(manifest.files)
+        self.staging = staging
+        self._pieces: dict[str, list[bytes]] = {node.name: [] for node in self.nodes}
+        self._rejects: list[bytes] = []
+        self._started: set[str] = set()
         self._buffered = 0
-        self._room: Final = min(max(len(self.nodes) * _BYTES_A_NODE, _LEAST_BYTES), _MOST_BYTES)
+        self._room = min(max(len(self.nodes) * _BYTES_A_NODE, _LEAST_BYTES), _MOST_BYTES)
 
     def write(self, nodes: Iterable[DataNode], raw: str) -> None:
         data = to_bytes(raw)
@@ -78,7 +76,8 @@ class Output:
             self.flush()
 
     def _append(self, name: str, pieces: list[bytes]) -> None:
-        if self.staging is not None:
+        if self.staging is not None and (pieces or name not in self._started):
+            self._started.add(name)
             try:
                 with partial(self.staging, name).open("ab") as file:
                     file.writelines(pieces)
@@ -91,7 +90,8 @@ class Output:
 
 def ended(sql: str, delimiter: str = ";") -> str:
     """A statement with its end. One that had a delimiter of its own keeps it."""
-    if delimiter != ";" and delimiter != "" and ";" in sql:
+    if delimiter not in (";", "") and ";" in sql:
+        delimiter = ";;" if delimiter == ";\n" else delimiter
         return f"DELIMITER {delimiter}\n{sql}\n{delimiter}\nDELIMITER ;\n"
     last_line = sql[sql.rfind("\n") + 1 :]
     return sql + ("\n;\n" if "--" in last_line or "#" in last_line else ";\n")

@@ -1,29 +1,33 @@
-"""Views, triggers, routines, events and sequences.
+"""Views, triggers, routines and events.
 
-Those that a dump tool wrote go at the end of the files: a trigger must not fire on the rows of
-the next dump, and a view needs its tables.
+They go at the end of the files: a trigger must not fire on the rows of the next dump, and a view
+needs its tables. No write that would use one is accepted, so nothing depends on their place.
 """
 
 import re
 
-from shardroute.dumps.reading import TABLE_NAME, Command, Reading
+from shardroute.dumps.blocks import DumpPart
+from shardroute.dumps.commands import TABLE_NAME, Command, Edit, names_in
+from shardroute.dumps.reading import Reading
 from shardroute.jobs.split.output import Output, ended
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.layout import DataNode, Table
-from shardroute.sql.shapes import NAME, quoted, unquoted
+from shardroute.sql.shapes import NAME, QUOTED_NAME, quoted, unquoted
 
 _FLAGS = re.IGNORECASE
-_PROGRAM = re.compile(
-    r" *(?P<verb>CREATE|ALTER|DROP) +(?:OR +REPLACE +)?(?:(?:ALGORITHM *= *\w+|AGGREGATE"
-    rf"|DEFINER *= *(?:{NAME}|['@.()])+|SQL +SECURITY +\w+) +)*"
-    r"(?P<kind>VIEW|TRIGGER|PROCEDURE|FUNCTION|EVENT|SEQUENCE|PACKAGE(?: +BODY)?)\b"
-    rf" *(?P<if>IF +(?:NOT +)?EXISTS\b)? *{TABLE_NAME}",
+_SUBJECT = re.compile(
+    rf"(?:{QUOTED_NAME}|[^`])*?\b(?P<kind>VIEW|TRIGGER|PROCEDURE|FUNCTION|EVENT|SEQUENCE"
+    rf"|PACKAGE(?: +BODY)?)\b *(?P<if>IF +(?:NOT +)?EXISTS\b)? *{TABLE_NAME}",
     _FLAGS,
 )
-_SETS_SEQUENCE = re.compile(r" *DO +SETVAL\b", _FLAGS)
-_TRIGGER_TABLE = re.compile(rf"\bON\b *{TABLE_NAME}", _FLAGS)
-_MENTION = re.compile(rf"(?:FROM|JOIN|UPDATE|INTO|,)[ (]*({NAME})(?! *[.(])", _FLAGS)
-_OTHER_DATABASE = re.compile(rf"({NAME})\.{NAME}\.{NAME}")
+_TRIGGER_TABLE = re.compile(rf"(?P<events>.*?)\bON\b *{TABLE_NAME}", _FLAGS)
+_MENTION = re.compile(
+    rf"(?:FROM|JOIN|UPDATE|INTO|,)[ (]*(?:{NAME} *\. *)?({NAME})(?! *[.(])", _FLAGS
+)
+_QUALIFIED = re.compile(
+    rf"(?P<prefix>(?P<first>{NAME}) *\. *)(?P<second>{NAME})(?P<third> *\.)?|{NAME}"
+)
+_ORDER = ("view", "trigger", "event")  # after the routines
 
 
 class Program:
@@ -31,61 +35,78 @@ class Program:
         self.command = command
         self.found = found
         self.settings = settings
-        self.verb = found["verb"].upper()
+        self.verb = command.words.split()[0].upper()
         self.kind = " ".join(found["kind"].lower().split())
         self.name = unquoted(found["name"])
-        self.table: Table | None = None  # a trigger's
+        self.on = _TRIGGER_TABLE.match(command.words, found.end()) if command.table else None
+
+
+def program_in(command: Command, reading: Reading) -> Program | None:
+    found = _SUBJECT.match(command.words)
+    return found and Program(command, found, reading.settings.in_force())
 
 
 class Programs:
-    def __init__(self, output: Output, reading: Reading, chosen: set[str]) -> None:
+    def __init__(self, output: Output, reading: Reading) -> None:
         self._output = output
         self._reading = reading
-        self._chosen = chosen
         self._waiting: dict[tuple[str, str], Program] = {}
+        self._triggers: dict[Table, dict[str, Program]] = {}
 
-    def take(self, command: Command) -> bool:
-        """Whether the statement is one of these. Raises RouteError."""
-        found = _PROGRAM.match(command.words)
-        if found is None:
-            return bool(self._chosen and _SETS_SEQUENCE.match(command.words))
-        if command.refusal:
-            raise command.refusal
-        program = Program(command, found, self._reading.settings.in_force())
-        if on := _trigger_table(program):
-            program.table = self._reading.table(
-                unquoted(on["name"]), unquoted(on["database"] or "")
-            )
-        subject = program.table.name if program.table else program.name
-        if self._chosen and subject.lower() not in self._chosen:
-            return True
-        key = program.kind, program.name.lower()
-        if program.verb == "CREATE" and self._is_dumped(program):
-            self._waiting[key] = program
-        else:
-            self._waiting.pop(key, None)
+    def take(self, program: Program) -> None:
+        """Raises RouteError."""
+        key, table = (program.kind, program.name.lower()), program.command.table
+        if program.verb == "DROP" or program.kind == "sequence":  # a column may need a sequence
+            self._forget(key)
             self._write(program, "", "")
-        return True
+        elif program.verb == "ALTER" and key in self._waiting:
+            message = (
+                f"{program.kind} `{program.name}` is made at the end: change its CREATE instead"
+            )
+            raise RouteError(ErrorCode.UNSUPPORTED, message)
+        elif not (program.found["if"] and key in self._waiting):
+            self._forget(key)
+            self._waiting[key] = program
+            if table is not None:
+                self._triggers.setdefault(table, {})[key[1]] = program
 
-    def _is_dumped(self, program: Program) -> bool:
-        if program.kind not in ("view", "trigger", "event"):
-            return False
-        if program.command.source.is_dump or program.command.statement.sql.startswith("/*!"):
-            return True
-        # Other tools leave no mark, but they too write a trigger after its table's rows.
-        manifest = self._output.manifest
-        counts = manifest.tables.get(program.table.name) if program.table else None
-        return len(manifest.sources) > 1 and counts is not None and counts.placed > 0
+    def has_any(self) -> bool:
+        return bool(self._waiting)
+
+    def has_view(self, name: str) -> bool:
+        return ("view", name.lower()) in self._waiting
+
+    def drop_triggers(self, table: Table) -> None:
+        for name in list(self._triggers.get(table, ())):
+            self._forget(("trigger", name))
+
+    def fired_trigger(self, table: Table, events: set[str], dumped_in: DumpPart | None) -> str:
+        """One that a write would fire. Rows `dumped_in` another dump have been through theirs."""
+        for trigger in self._triggers.get(table, {}).values():
+            is_passed = dumped_in and dumped_in.number != trigger.command.source.number
+            if trigger.on and events & set(trigger.on["events"].upper().split()) and not is_passed:
+                return trigger.name
+        return ""
 
     def finish(self) -> None:
-        while self._waiting:
-            self._write_waiting(next(iter(self._waiting)))
+        for key in sorted(
+            self._waiting, key=lambda key: key[0] in _ORDER and _ORDER.index(key[0]) + 1
+        ):
+            needed = [key]
+            while needed:
+                program = self._waiting.get(needed[-1])
+                used = [("view", name.lower()) for name in _mentions(program)] if program else []
+                if first := [each for each in used if each in self._waiting and each not in needed]:
+                    needed.append(first[0])
+                elif self._waiting.pop(needed.pop(), None) and program:
+                    self._write_last(program)
 
-    def _write_waiting(self, key: tuple[str, str]) -> None:
-        program = self._waiting.pop(key)
-        for name in _mentions(program):
-            if ("view", name.lower()) in self._waiting:
-                self._write_waiting(("view", name.lower()))
+    def _forget(self, key: tuple[str, str]) -> None:
+        program = self._waiting.pop(key, None)
+        if program and program.command.table:
+            del self._triggers[program.command.table][key[1]]
+
+    def _write_last(self, program: Program) -> None:
         settings = program.settings.items()
         before = "".join(f"SET @saved_{n} = @@{n}, {n} = {value};\n" for n, value in settings)
         after = "".join(f"SET {name} = @saved_{name};\n" for name, _ in settings)
@@ -97,34 +118,48 @@ class Programs:
     def _write(self, program: Program, before: str, after: str) -> None:
         command = program.command
         versions = self._versions(program)
+        delimiter = command.statement.delimiter
         for nodes, sql in versions:
-            self._output.write(
-                nodes, before + ended(command.raw(sql), command.statement.delimiter) + after
-            )
+            self._output.write(nodes, before + ended(command.raw(sql), delimiter) + after)
         if program.verb == "CREATE":
             names = dict.fromkeys(node.name for nodes, _ in versions for node in nodes)
             self._output.manifest.objects[program.kind, program.name] = list(names)
 
     def _versions(self, program: Program) -> list[tuple[list[DataNode], str]]:
         """Its text for each set of nodes. Raises RouteError."""
-        command, found, table = program.command, program.found, program.table
-        if table and (on := _trigger_table(program)):
-            return _trigger_versions(program, table, on)
+        command, found = program.command, program.found
+        if command.table and program.on:
+            edits = self._without_database(program, program.on.end())
+            return _trigger_versions(program, command.table, program.on, edits)
         lenient = "IF EXISTS " if program.verb == "DROP" and not found["if"] else ""
-        sql = command.edited([(*found.span("whole"), lenient + found["name"])])
+        edits = self._without_database(program, found.end())
+        sql = command.edited([(*found.span("whole"), lenient + found["name"]), *edits])
         reads_tables = program.verb != "DROP" and program.kind in ("view", "event")
         return [(self._nodes_with_tables(program) if reads_tables else self._output.nodes, sql)]
 
+    def _without_database(self, program: Program, start: int) -> list[Edit]:
+        """Each node's database has a name of its own."""
+        names, edits = self._reading.names, []
+        own = {program.command.source.database.lower(), names.schema.name.lower()}
+        own.add(names_in(program.found)[1].lower())
+        for found in _QUALIFIED.finditer(program.command.words, start):
+            first, second = unquoted(found["first"] or ""), unquoted(found["second"] or "")
+            is_known = names.is_table(second) or self.has_view(second) or self._holders(second)
+            if first and first.lower() in own and (found["third"] or is_known):
+                edits.append((*found.span("prefix"), ""))
+            elif found["third"] and program.kind == "view":
+                message = f"view `{program.name}` names the database {found['first']}"
+                raise RouteError(ErrorCode.UNSUPPORTED, message)
+        return edits
+
     def _nodes_with_tables(self, program: Program) -> list[DataNode]:
-        subject = f"{program.kind} `{program.name}`"
-        if other := _OTHER_DATABASE.search(program.command.words):
-            raise RouteError(ErrorCode.UNSUPPORTED, f"{subject} names the database {other[1]}")
         nodes = self._output.nodes
         for name in _mentions(program):
             holders = self._holders(name)
             nodes = nodes if holders is None else [node for node in nodes if node.name in holders]
         if not nodes:
-            raise RouteError(ErrorCode.UNSUPPORTED, f"no node has all the tables of {subject}")
+            message = f"no node has all the tables of {program.kind} `{program.name}`"
+            raise RouteError(ErrorCode.UNSUPPORTED, message)
         return nodes
 
     def _holders(self, name: str) -> set[str] | None:
@@ -139,30 +174,27 @@ class Programs:
         return {table.node_at(at).name for at in places}
 
 
-def _trigger_table(program: Program) -> re.Match[str] | None:
-    if program.kind != "trigger" or program.verb != "CREATE":
-        return None
-    return _TRIGGER_TABLE.search(program.command.words, program.found.end())
-
-
 def _mentions(program: Program) -> list[str]:
     return [unquoted(name) for name in _MENTION.findall(program.command.words, program.found.end())]
 
 
 def _trigger_versions(
-    program: Program, table: Table, on: re.Match[str]
+    program: Program, table: Table, on: re.Match[str], edits: list[Edit]
 ) -> list[tuple[list[DataNode], str]]:
-    def version(name: str, table_name: str) -> str:
-        edits = [(*program.found.span("whole"), name), (*on.span("whole"), table_name)]
-        return program.command.edited(edits)
-
-    nodes, written = list(dict.fromkeys(table.nodes)), unquoted(on["name"]).lower()
-    if written in map(str.lower, table.sub_tables or [table.name]):
-        return [(nodes, version(program.found["name"], on["name"]))]
-    if written != table.name.lower():
+    written = unquoted(on["name"]).lower()
+    names = {name.lower() for name in table.sub_tables} | {table.name.lower()}
+    if written not in names:
         fault = f"trigger `{program.name}` is on `{written}`, which the nodes no longer have"
         raise RouteError(ErrorCode.UNSUPPORTED, fault)
-    return [
-        (nodes, version(quoted(f"{program.name}_{name}"), quoted(name)))
-        for name in table.sub_tables
-    ]
+    nodes: dict[str, list[DataNode]] = {}
+    for position in range(table.size):
+        if written in (table.name.lower(), table.name_at(position).lower()):
+            nodes.setdefault(table.name_at(position), []).append(table.node_at(position))
+    versions = []
+    for name, holders in nodes.items():
+        is_same = name.lower() == written
+        own = program.found["name"] if is_same else quoted(f"{program.name}_{name}")
+        target = on["name"] if is_same else quoted(name)
+        named = [(*program.found.span("whole"), own), (*on.span("whole"), target)]
+        versions.append((holders, program.command.edited([*named, *edits])))
+    return versions

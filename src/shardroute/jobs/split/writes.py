@@ -1,84 +1,143 @@
-"""Whether a routed statement does on the nodes what it would do in one database."""
+"""Whether a write does on the nodes what it would do in one database. Only then is it kept."""
 
 import re
+from typing import NamedTuple
 
-from shardroute.dumps.reading import Command, Reading
-from shardroute.jobs.split.rows import extra_column
-from shardroute.model.findings import FindingCode
-from shardroute.model.routes import Kind
-from shardroute.placement.keys.dates import DateColumn
-from shardroute.planning.run.pruning import TableRoute
-from shardroute.route import Route, resolution_of
+from shardroute.dumps.blocks import DumpPart, Heading
+from shardroute.dumps.reading import Reading
+from shardroute.dumps.steadiness import unsteadiness
+from shardroute.jobs.split.foreign_keys import ForeignKeys
+from shardroute.jobs.split.manifest import Manifest
+from shardroute.jobs.split.programs import Programs
+from shardroute.jobs.split.row_checks import default_fault, numbering_fault
+from shardroute.model.layout import Table
+from shardroute.sql.collations import collation_of
+from shardroute.sql.definitions import IndexKind, TableDefinition
 from shardroute.sql.shapes import NAME, unquoted
 
 _FLAGS = re.IGNORECASE
-_INSERTING = re.compile(r" *(?:INSERT|REPLACE)\b", _FLAGS)
-_DEFINING = re.compile(r" *(?:CREATE|ALTER|DROP|ANALYZE|OPTIMIZE)\b", _FLAGS)
-_RENAMING = re.compile(r" *ALTER\b.*\bRENAME +(?!COLUMN\b|INDEX\b|KEY\b)", _FLAGS)
-_CLOCK = re.compile(
-    r"\b(?:(?:NOW|SYSDATE|CURDATE|UNIX_TIMESTAMP) *\(|(?:CURRENT_|UTC_|LOCAL)(?:DATE|TIME))", _FLAGS
-)
-_FATAL = (FindingCode.CROSS_NODE_JOIN, FindingCode.LIMIT_PER_NODE, FindingCode.HINT_MISSES_ROWS)
+_ASSIGNED = re.compile(rf"(?:\bSET\b|\bUPDATE\b|,) *(?:{NAME} *\. *)*({NAME}) *=", _FLAGS)
 
 
-def objection(command: Command, route: Route, reading: Reading) -> str:
-    """Why the route's targets must not be written, or ""."""
-    words, resolution = command.words, resolution_of(route)
-    if command.scan.parameters:
-        return "it has placeholders"
-    if route.kind is Kind.DEFERRED:
-        return f"its node is known only when it runs: it {route.reason}"
-    if not resolution_of(route).bound.hint:
-        if not (_INSERTING.match(words) or command.changes_rows or _DEFINING.match(words)):
-            return "only INSERT, REPLACE, UPDATE, DELETE and definitions can be split"
-        if _RENAMING.match(words):
-            return "a table's name decides its nodes, so it cannot be renamed here"
-    for finding in resolution.findings():
-        is_misread = finding.code is FindingCode.KEY_AMBIGUOUS and command.row_count
-        if finding.code in _FATAL or is_misread:
-            return finding.message
-    routes = resolution.table_routes()
-    faults = (_table_fault(command, route, routed, reading) for routed in routes)
-    return next(filter(None, faults), "") or _copy_fault(command, route, routes)
+class Write(NamedTuple):
+    """What a statement may do to one table."""
+
+    table: Table
+    inserts: bool = False
+    deletes: bool = False
+    updated: frozenset[str] = frozenset()  # the columns that it assigns to in stored rows
+    given: frozenset[str] = frozenset()  # those that it gives new rows
+    settles_clashes: bool = False  # by REPLACE, IGNORE or ON DUPLICATE KEY UPDATE
+    ignores: bool = False
 
 
-def _table_fault(command: Command, route: Route, routed: TableRoute, reading: Reading) -> str:
-    table, words = routed.placed.table, command.words
-    if reading.names.table(table.name).name.lower() != table.name.lower():
-        return f"`{table.name}` is a former name, whose rows are now mixed with others"
-    if not set(route.nodes) <= {node.name for node in table.nodes}:
-        return f"`{table.name}` is not on every node that the statement needs"
-    if _INSERTING.match(words) and (extra := extra_column(table)) and extra.name not in words:
-        return f"`{extra.name}` can be added only to an INSERT … VALUES of plain rows"
-    is_narrowed = routed.reach != routed.placed.everywhere and not resolution_of(route).bound.hint
-    if isinstance(routed.placed.column, DateColumn) and is_narrowed:
-        if _reads_clock(words):
-            return "its nodes may depend on the time at which it runs"
-        if reading.settings.time_zone and _may_be_timestamp(routed.placed.column, reading):
-            return "its nodes may depend on the time zone that the input sets"
-    if command.changes_rows and table.size > 1:
-        names = {unquoted(name).lower() for name in re.findall(NAME, words)}
-        if table.name.lower() not in names or reading.names.is_of_a_node(command.source.database):
-            return "it was written for one node or sub-table, whose rows are now mixed with others"
+def assigned_columns(words: str) -> frozenset[str]:
+    return frozenset(unquoted(name).lower() for name in _ASSIGNED.findall(words))
+
+
+def write_of(heading: Heading, table: Table) -> Write:
+    return Write(
+        table,
+        inserts=True,
+        deletes=heading.overwrites and heading.verb.startswith("REPLACE"),
+        updated=assigned_columns(heading.tail),
+        given=frozenset(heading.columns),
+        settles_clashes=heading.overwrites,
+        ignores=heading.overwrites and "IGNORE" in heading.verb,
+    )
+
+
+class Judge:
+    def __init__(self, reading: Reading, programs: Programs) -> None:
+        self._reading = reading
+        self._programs = programs
+        self.foreign_keys = ForeignKeys(reading)
+        self.undefined: set[str] = set()  # tables whose CREATE or ALTER was rejected
+        self.untraced: set[Table] = set()  # tables that got rows which children cannot find
+        self.creators: dict[Table, int] = {}  # the part that last created each table
+        self._named_by_children = {
+            (table.parent.name, table.parent_key)
+            for table in reading.names.schema.tables.values()
+            if table.parent and table.size > 1 and not table.is_copied
+        }
+
+    def insert_fault(self, heading: Heading, table: Table) -> str:
+        """For plain rows, each of which is judged as it is placed."""
+        write = write_of(heading, table)
+        is_own = heading.source.is_dump or self.creators.get(table) == heading.source.number
+        once = not table.is_copied or table.size == 1
+        return (
+            self.fault(write, heading.source if is_own and not heading.overwrites else None)
+            or unsteadiness(heading.tail, heading.settings.variables, once)
+            or self._untraced_fault(table)
+        )
+
+    def fault(self, write: Write, dumped_in: DumpPart | None = None) -> str:
+        table, definition = write.table, self._reading.definition(write.table)
+        if table.name in self.undefined:
+            return f"a statement that defines `{table.name}` was rejected"
+        if self._programs.has_view(table.name):
+            return f"`{table.name}` is a view, which sees only its own node's rows"
+        events = {"INSERT": write.inserts, "DELETE": write.deletes, "UPDATE": write.updated}
+        happening = {event for event, happens in events.items() if happens}
+        if trigger := self._programs.fired_trigger(table, happening, dumped_in):
+            return f"it fires the trigger `{trigger}`, which would see only its own node's rows"
+        for column in sorted(write.updated):
+            if (table.name, column) in self._named_by_children and column not in table.keys:
+                return f"it changes `{table.name}`.`{column}`, by which child rows are placed"
+        keys = self.foreign_keys
+        return keys.fault(table, write.deletes, set(write.updated), write.ignores) or (
+            _spread_fault(write, definition) if table.size > 1 else ""
+        )
+
+    def mark_changed(self, write: Write, manifest: Manifest) -> None:
+        """For a write that is kept, and whose rows cannot be counted."""
+        if write.inserts or write.deletes or not write.updated:
+            for table in self.foreign_keys.cascade_from(write.table):
+                manifest.counts(table).is_exact = False
+
+    def _untraced_fault(self, table: Table) -> str:
+        while table.parent and table.follows_parent and table.size > 1:
+            table = table.parent
+            if table in self.untraced:
+                return f"its parent may be a row that `{table.name}` got without INSERT … VALUES"
+        return ""
+
+
+def _spread_fault(write: Write, definition: TableDefinition | None) -> str:
+    """What goes wrong only if the table has several shards."""
+    table = write.table
+    numbered = definition.auto_increment_column if definition else None
+    name = numbered.name if numbered else table.sequence_column
+    is_known = definition is not None or write.given
+    if write.inserts and name and is_known and name not in write.given | set(table.keys):
+        return numbering_fault(table, name)
+    if not table.is_copied:
+        return _clash_fault(table, definition) if write.settles_clashes else ""
+    for column in definition.columns if definition else ():
+        is_defaulted = (
+            write.inserts and column.has_volatile_default and column.name not in write.given
+        )
+        if is_defaulted or (
+            write.updated and column.changes_on_update and column.name not in write.updated
+        ):
+            return default_fault(table, column)
     return ""
 
 
-def _may_be_timestamp(column: DateColumn, reading: Reading) -> bool:
-    definition = reading.session.catalog.definition(column.table)
-    declared = definition.column(column.name) if definition else None
-    return declared is None or declared.type == "timestamp"
-
-
-def _reads_clock(words: str) -> bool:
-    """Whether it does where that can choose rows: not in the assignments of an UPDATE."""
-    where = re.search(r"\bWHERE\b", words, _FLAGS)
-    return _CLOCK.search(words, where.start() if where else 0) is not None
-
-
-def _copy_fault(command: Command, route: Route, routes: list[TableRoute]) -> str:
-    if route.kind is not Kind.BROADCAST or len(route.targets) < 2:
-        return ""
-    if len(routes) > 1 and not all(routed.placed.is_copied for routed in routes):
-        is_drop = command.words.lstrip().upper().startswith("DROP")
-        return "" if is_drop else "each node would write its copy from its own rows alone"
+def _clash_fault(table: Table, definition: TableDefinition | None) -> str:
+    """Rows with one value of a unique key must be on one shard, or they would not meet."""
+    if definition is None:
+        return f"the unique keys of `{table.name}` are not known: give its CREATE TABLE with --ddl"
+    for index in definition.indexes:
+        if index.kind in (IndexKind.PRIMARY, IndexKind.UNIQUE):
+            whole = {
+                name for name, part in zip(index.columns, index.prefixes, strict=True) if not part
+            }
+            is_spelt_alike = all(
+                collation_of(definition.column(name)).is_binary for name in table.placing_columns
+            )
+            if not (whole >= set(table.placing_columns) and is_spelt_alike):
+                key = f"({', '.join(index.columns)})"
+                return f"a row of `{table.name}` with the same {key} may be on another shard"
     return ""

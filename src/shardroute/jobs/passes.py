@@ -1,0 +1,228 @@
+"""Run a pure function over the rows of some dumps, on every core and with results in order."""
+
+import functools
+import os
+import shutil
+import sys
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from shardroute.dumps.blocks import Block
+from shardroute.dumps.buckets import Bucket, Buckets, Pieces
+from shardroute.dumps.commands import Command
+from shardroute.dumps.fields import Insert, planner_for
+from shardroute.dumps.lookups import WIDTH, Segment, segment_of, write_lookup
+from shardroute.dumps.parents import (
+    Level,
+    level_of,
+    links,
+    looks_up_parent,
+    parent_records,
+    wanted_columns,
+)
+from shardroute.dumps.places import Placer
+from shardroute.dumps.reading import Dumps, Progress, Reading
+from shardroute.dumps.rows import Rows, proved_rows
+from shardroute.jobs.workers import OrderedPool, cleaning_up_on_signals
+from shardroute.model.caches import BoundedCache
+from shardroute.readers.text import STDIN
+from shardroute.router import Router
+from shardroute.sql.definitions import ColumnDefinition
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Work = Callable[[Rows, Placer], Result]  # it must pickle, and so must its result
+
+_BYTES_BEFORE_WORKERS = 8 * 1024 * 1024
+_SHORT_BLOCK = 128 * 1024  # not worth sending
+_MAX_INSERTS = 256
+
+
+class Done(NamedTuple, Generic[Result]):
+    block: Block
+    result: Result
+
+
+class _Bench:
+    """What one process needs for its tasks."""
+
+    def __init__(self, router: Router) -> None:
+        self._router = router
+        self._inserts: BoundedCache[int, Insert] = BoundedCache(_MAX_INSERTS)
+        self.placer = Placer(router.session().clock)
+
+    def __call__(self, task: "Callable[[_Bench], Any]") -> Any:
+        return task(self)
+
+    def rows(self, block: Block) -> Rows | None:
+        heading = block.heading
+        insert = self._inserts.get(heading.number)
+        if insert is None:
+            planner = planner_for(self._router.layout, self._router.schema, heading)
+            insert = self._inserts.put(heading.number, Insert(heading, planner))
+        return proved_rows(insert, block)
+
+
+class Passes:
+    def __init__(self, dumps: Dumps, scratch: Path, jobs: int) -> None:
+        self.dumps = dumps
+        self.scratch = scratch
+        self.reading = dumps.reading()  # of the last `run`, at the entry that it last gave
+        session = dumps.session
+        router = Router(session.catalog.layout, session.schema, session.clock.stopped().fixed)
+        self.pool: OrderedPool[Callable[[_Bench], Any], Any] = OrderedPool(
+            functools.partial(_Bench, router), jobs, scratch
+        )
+        self.placer: Placer = self.pool.do_here(lambda bench: bench.placer)
+        self._levels: tuple[Level, ...] = ()
+        self._lookups = 0
+
+    def run(
+        self, work: Work[Result], on_progress: Progress = None
+    ) -> Iterator[Command | Done[Result]]:
+        """The commands, and what `work` makes of the rows between them. Raises InputError."""
+        self.reading = self.dumps.reading(on_progress)
+        return self.run_chosen(self.reading, lambda _: work)
+
+    def run_chosen(
+        self,
+        reading: Reading,
+        choose: Callable[[Rows], Work[Result] | None],
+        places_rows: bool = True,
+    ) -> Iterator[Command | Done[Result]]:
+        """`choose` sees the first of each run of like inserts, and may itself make a pass.
+
+        It gives the work for the run, or None to pass over it. Unless that work
+        `places_rows`, no parents are gathered for it.
+        """
+        self.pool.discard()  # of a pass that was left early
+        while (entry := reading.next()) is not None:
+            if isinstance(entry, Command):
+                yield entry
+                continue
+            work = choose(entry)
+            if work is not None:
+                if places_rows:
+                    self._gather_parents(entry)
+                self.placer.levels = self._levels
+                yield Done(entry.block, work(entry, self.placer))
+            del entry  # a long row must go before the next is read
+            yield from self._run_guesses(reading, work)
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Any other work, between passes. It stays in this process unless they needed workers."""
+        self.pool.discard()
+        for item in items:
+            yield from self.pool.submit(functools.partial(_apply, function, item), weight=0)
+        yield from self.pool.wait()
+
+    def lookup_of(
+        self, buckets: Buckets, segment: Callable[[Bucket], Segment]
+    ) -> tuple[Path, bool]:
+        """Write a lookup in the scratch folder, and say whether it holds anything."""
+        self._lookups += 1
+        path = self.scratch / f"lookup-{self._lookups}"
+        return path, write_lookup(path, self.map(segment, buckets.each()))
+
+    def _run_guesses(self, reading: Reading, work: Work[Result] | None) -> Iterator[Done[Result]]:
+        """No other statement is read until all these are proved, so a wrong guess harms nothing."""
+        guessed: deque[Block] = deque()
+        while (block := reading.guess()) is not None or guessed:
+            due: Iterable[tuple[Result] | None] = self.pool.wait()
+            if block is not None:
+                task = functools.partial(_do_block, work or _pass_over, self._levels, block)
+                if guessed or len(block.data) > _SHORT_BLOCK:
+                    due = self.pool.submit(task, len(block.data) / _BYTES_BEFORE_WORKERS)
+                else:
+                    due = [self.pool.do_here(task)]
+                guessed.append(block)
+            for proved in due:
+                if proved is None:
+                    self.pool.discard()
+                    reading.take_back(guessed)
+                    return
+                done = Done(guessed.popleft(), proved[0])
+                if work is not None:
+                    yield done
+
+    def _gather_parents(self, rows: Rows) -> None:
+        table = rows.insert.table
+        if table and table.parent and looks_up_parent(table, rows.heading):
+            while len(self._levels) <= level_of(table.parent):
+                self._levels += (self._gathered(len(self._levels)),)
+
+    def _gathered(self, level: int) -> Level:
+        wanted = links(self.dumps.names.schema.tables.values(), level)
+        buckets, seen = Buckets(self.scratch, WIDTH), set()
+        columns: dict[tuple[str, str], ColumnDefinition | None] = {}
+
+        def choose(rows: Rows) -> Work[Pieces] | None:
+            heading, name = rows.heading, rows.heading.table_name
+            seen.add(name)
+            table, definition = rows.insert.table, heading.definition
+            names = wanted_columns(heading, wanted.get(name, {}))
+            for column in names:
+                columns.setdefault(
+                    (name, column), definition.column(column) if definition else None
+                )
+            is_wanted = names and table and not table.is_copied and table.size > 1
+            return functools.partial(_parent_records, names) if is_wanted else None
+
+        for entry in self.run_chosen(self.dumps.reading(), choose, places_rows=False):
+            if isinstance(entry, Done):
+                buckets.add(entry.result)
+            elif entry.table is not None:
+                seen.add(entry.table.name)
+        return Level(self.lookup_of(buckets, segment_of)[0], frozenset(seen & set(wanted)), columns)
+
+
+@contextmanager
+def open_passes(dumps: Dumps, jobs: int, folder: Path | None = None) -> Iterator[Passes]:
+    """Their scratch folder is made in `folder`. Pipes are copied there, to be read again."""
+    with (
+        cleaning_up_on_signals(),
+        tempfile.TemporaryDirectory(prefix="shardroute-", dir=folder) as scratch,
+    ):
+        for number, file in enumerate(dumps.files):
+            if file.path == STDIN or not os.path.isfile(file.path):
+                dumps.copies[file.path] = _copy(file.path, Path(scratch, f"pipe-{number}"))
+        passes = Passes(dumps, Path(scratch), jobs)
+        try:
+            with passes.pool:
+                yield passes
+        finally:
+            passes.placer.close()
+
+
+def _copy(path: str, target: Path) -> str:
+    with target.open("wb") as copy:
+        if path == STDIN:
+            shutil.copyfileobj(sys.stdin.buffer, copy)
+        else:
+            with open(path, "rb") as pipe:
+                shutil.copyfileobj(pipe, copy)
+    return str(target)
+
+
+def _do_block(
+    work: Work[Result], levels: tuple[Level, ...], block: Block, bench: _Bench
+) -> tuple[Result] | None:
+    rows = bench.rows(block)
+    bench.placer.levels = levels
+    return None if rows is None else (work(rows, bench.placer),)
+
+
+def _apply(function: Callable[[Item], Result], item: Item, _: _Bench) -> Result:
+    return function(item)
+
+
+def _pass_over(*_: object) -> Any:
+    return None
+
+
+def _parent_records(columns: list[str], rows: Rows, placer: Placer) -> Pieces:
+    return parent_records(rows, columns, placer.place(rows).positions)
