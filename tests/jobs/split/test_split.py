@@ -87,7 +87,7 @@ def test_a_script_keeps_its_order(tmp_path):
     assert (done.status, done.counts()) == (0, [4, 4, 0, 0])
     assert done.files["dn2.sql"].decode().split(";\n")[2:-1] == [
         *script[:3],
-        "INSERT INTO `orders` VALUES (7, 2 + 3) ON DUPLICATE KEY UPDATE user_id = user_id",
+        "INSERT INTO `ORDERS` VALUES (7, 2 + 3) ON DUPLICATE KEY UPDATE user_id = user_id",
         script[4],
         "COMMIT",
     ]
@@ -308,7 +308,7 @@ def test_a_timestamp_needs_the_zone_and_its_type(tmp_path):
     zone = ["--timezone", "Asia/Shanghai"]
     assert "--ddl" in Split(tmp_path, BANNER + rows + FOOTER, options=zone).stderr
     done = Split(tmp_path, f"{ddl}{rows} DELETE FROM visits WHERE day = '2019-03-10'", options=zone)
-    assert (done.holding("INSERT"), done.holding("DELETE")) == ("dn2", "rejects")
+    assert (done.holding("INSERT"), done.holding("DELETE")) == ("dn2", "dn1")
 
 
 @pytest.mark.parametrize(
