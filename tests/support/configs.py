@@ -1,4 +1,7 @@
-"""Writing small Mycat configs for tests."""
+"""Writing small Mycat configs for tests, and changing the config of any proxy."""
+
+import shutil
+from pathlib import Path
 
 from shardroute.model.proxy import LoadOptions
 from shardroute.proxies import registry
@@ -65,3 +68,22 @@ def load_layout(folder, mycat_version=None, **settings):
 
 def tables_in(folder, **settings):
     return load_layout(folder, **settings).schemas["s"].tables
+
+
+def problems_in(folder, **settings):
+    """The code and place of each of the loader's errors."""
+    problems = registry.load_layout(folder, LoadOptions(**settings)).problems
+    return [
+        (each.code, f"{Path(each.source.file).name}:{each.source.line}")
+        for each in problems
+        if each.severity == "error"
+    ]
+
+
+def edited(original, folder, name, old, new):
+    """A copy of a config, with the first `old` in one of its files replaced."""
+    shutil.copytree(original, folder, dirs_exist_ok=True)
+    text = (folder / name).read_text(encoding="utf-8")
+    assert old in text
+    (folder / name).write_text(text.replace(old, new, 1), encoding="utf-8")
+    return folder

@@ -12,6 +12,7 @@ from shardroute.cli.selection import current_time, display_name, select
 from shardroute.cli.terminal import paint, safe
 from shardroute.jobs.check.keys import Runway, Stretch, calendar_of
 from shardroute.jobs.check.report import DEFAULT_WITHIN, CheckedTable, check
+from shardroute.jobs.check.unlisted import unlisted_tables
 from shardroute.model.findings import Severity
 from shardroute.model.layout import Layout, Problem, Rule, Table
 from shardroute.planning.catalog import Catalog
@@ -55,7 +56,8 @@ def command(setup: Setup, table: str | None, within: int) -> None:
     def definition_of(each: Table) -> TableDefinition | None:
         return catalog(each.schema).definition(each) if setup.ddl else None
 
-    chosen = select(layout.tables(), setup.schema, [table] if table else [])
+    unlisted = unlisted_tables(layout, lambda schema: catalog(schema).definitions)
+    chosen = select([*layout.tables(), *unlisted], setup.schema, [table] if table else [])
     report = check(layout, now, within=within, only=chosen, definition_of=definition_of)
     calendars = {each: _calendars(each, now) for each in chosen} if table else {}
     if setup.format == "json":

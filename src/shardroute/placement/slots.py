@@ -37,4 +37,6 @@ class Slotted(Algorithm):
         position = self.owners[slot]
         first = self.owners.index(position)
         last = first + self.owners.count(position) - 1
+        if first == last:
+            return f"slot {slot}, which has position {position}"
         return f"slot {slot}; slots {first}-{last} have position {position}"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import commands
 from configs import MOD_2, NODES, function, host, load_layout, one_table, rule, write_config
-from samples import FUNCTIONS, SHOP
+from samples import DATA, FUNCTIONS, SHOP
 from shardroute import RouteError, Router
 from shardroute.jobs.check.keys import calendar_of
 from shardroute.jobs.check.report import check
@@ -249,3 +249,34 @@ def test_every_table_has_a_calendar():
     for table in load_layout(FUNCTIONS).tables():
         lines = run("--config", FUNCTIONS, "--timezone", "UTC", table.name).stdout.split("\n")
         assert any(" dn0 " in line for line in lines), table.name
+
+
+def test_one_fault_in_many_tables_is_listed_once(tmp_path):
+    tables = "".join(
+        f'<table name="a{n}" dataNode="dn0,dn1" rule="gone"/>\n'
+        f'<table name="b_{n}" dataNode="dn$0-2" rule="r"/>\n'
+        for n in range(500)
+    )
+    findings = check(load_layout(write_config(tmp_path, tables)), NOW).findings
+    assert [(each.code, each.source.line, len(each.tables)) for each in findings] == [
+        ("undefined-rule", 3, 500),
+        ("unused-node", 4, 500),
+    ]
+
+
+def test_ranges_that_share_an_end_point_only_inform(tmp_path):
+    one_table(tmp_path, "AutoPartitionByLong", 2, "0-1K=0\n1K-2K=1")
+    assert [each.severity for each in check(load_layout(tmp_path), NOW).findings] == ["info"]
+
+
+def test_two_rules_on_one_column_can_leave_shards_empty():
+    result = run(
+        "--config", DATA / "shardingsphere" / "functions" / "older.yaml", "mod_same_column"
+    )
+    assert "no key of mod_same_column reaches ds_0.mod_same_column_1," in result.stdout
+    assert "id mod 10 = 3  mod_same_column_3 on ds_0, ds_1" in result.stdout
+
+
+@pytest.mark.parametrize("now", ["2019-03-01", "2099-01-01"])
+def test_the_demo_never_runs_out(now):
+    assert run("--demo", "--now", now).exit_code == 0

@@ -24,9 +24,7 @@ class DefaultFunction(ProxyFacts):
                 f"schema `{pattern.schema}` does not list `{name}`, so dble shards it on a column "
                 "that it picks from the table's CREATE TABLE; give that with --ddl",
             )
-        if not definition.columns:
-            return replace(pattern, name=name)
-        column = _key_column(definition)
+        column = _key_column(definition) if definition.columns else pattern.keys[0]
         rule = replace(pattern.rules[0], columns=(column,))
         table = replace(pattern, name=name, rules=(rule,))
         return self._tables.setdefault((name.lower(), column), table)

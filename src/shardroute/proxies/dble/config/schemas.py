@@ -44,7 +44,7 @@ class SchemaReader3(SchemaReader):
         with self.problems.gather() as found:
             table = self.placed(_UNLISTED, self.element, TableKind.SHARDED)
         self.problems.charge(self.name, _UNLISTED, found)
-        return replace(table, source=None)
+        return table
 
     def rules(self, element: Element, use: Use) -> tuple[Rule, ...]:
         if element is self.element:

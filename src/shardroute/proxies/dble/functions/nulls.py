@@ -9,4 +9,4 @@ def is_null(key: str) -> bool:
 
 def explain_null(position: int) -> str:
     fate = f"takes position {position}" if position >= 0 else "has no node, as there is no default"
-    return f"the text null is taken for NULL, which {fate}"
+    return f"NULL, also as the text null, {fate}"

@@ -1,0 +1,149 @@
+"""Both forms of dble's config, and what dble refuses to load."""
+
+import pickle
+import shutil
+
+import pytest
+
+import commands
+from configs import edited, problems_in
+from samples import DATA, ROOT
+from shardroute import ConfigError, Router
+
+THIRD = ROOT / "sql_samples" / "dble"
+SECOND = DATA / "dble" / "functions-2x"
+MOD = '<property name="partitionLength">1</property>'
+
+
+def test_the_kinds_of_table():
+    layout = Router.from_dble(THIRD).layout
+    assert [(table.kind, table.keys, table.size) for table in layout.tables()] == [
+        ("sharded", ("id",), 4),
+        ("child", ("user_id",), 4),
+        ("sharded", ("token",), 4),
+        ("sharded", ("day",), 4),
+        ("global", (), 4),
+        ("single", (), 1),
+    ]
+    assert layout.problems == ()
+    assert b"example-password" not in pickle.dumps(layout)
+
+
+def test_the_primary_is_a_nodes_address():
+    node = Router.from_dble(DATA / "dble" / "functions").layout.nodes[20]
+    assert node[:5] == ("dn20", "west", "db0", 20, "db.invalid:3307")
+    assert node.replicas == (("replica.db.invalid:3307", False),)
+
+
+@pytest.mark.parametrize(
+    ("original", "jvm_file", "line", "version"),
+    [
+        (THIRD, "bootstrap.cnf", "-Duser.timezone=GMT+08", "3.21.02.0"),
+        (SECOND, "wrapper.conf", "wrapper.java.additional.9=-Duser.timezone=GMT+08", "2.19.11.0"),
+    ],
+)
+def test_an_installation_names_its_release_and_zone(tmp_path, original, jvm_file, line, version):
+    shutil.copytree(original, tmp_path / "conf")
+    (tmp_path / "conf" / jvm_file).write_text(f"{line}\r\n#-Duser.timezone=UTC\r\n")
+    (tmp_path / "version.txt").write_text(f"MavenVersion {version}\n")
+    layout = Router.from_dble(tmp_path).layout
+    assert (layout.timezone, layout.release) == ("GMT+08", tuple(map(int, version.split("."))))
+    (tmp_path / "version.txt").write_text("MavenVersion 9.9.9.9\n")
+    assert Router.from_dble(tmp_path).layout.is_release_assumed
+
+
+def test_neither_proxy_reads_the_others_config():
+    with pytest.raises(ConfigError, match="config of dble"):
+        Router.from_mycat(SECOND)
+    with pytest.raises(ConfigError, match="config of Mycat"):
+        Router.from_dble(DATA / "shop")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code", "line"),
+    [
+        ('shardingColumn="id"', 'shardingColumn="id" primaryKey="id"', "unknown-attribute", 4),
+        ('xmlns:dble="http://dble.cloud/"', "", "bad-root", 2),
+        ("</dble:", '<schema name="b" shardingNode="dn1"/></dble:', "element-order", 26),
+        ('class="Hash"', 'class="io.mycat.route.function.PartitionByLong"', "unknown-class", 13),
+        ('class="Hash"', 'class="io.mycat.route.function.PartitionByHashMod"', "unknown-class", 13),
+        ('class="Hash"', 'class="Hsah"', "unknown-class", 13),
+        (MOD, MOD + '<property name="hashLength">2</property>', "unknown-property", 15),
+        (MOD, "", "missing-property", 13),
+        (MOD, MOD.replace("1", "721"), "slot-total", 15),
+        ('"countries" shardingNode="dn$1-4"', '"countries" shardingNode="dn1"', "bad-list", 9),
+        ('"countries" shardingNode="dn$1-4"', '"countries" shardingNode="dn1,dn1"', "bad-list", 9),
+        ('shardingNode="dn1"', 'shardingNode="distribute(dn1)"', "undefined-node", 10),
+        ('shardingNode="dn1"', 'shardingNode="dn1,dn2"', "bad-list", 10),
+        ('"tokens" shardingNode="dn$1-4"', '"tokens" shardingNode="dn$1-3"', "too-few-nodes", 7),
+        ('"dn$1-4" function="mod4">', '"dn$1-4">', "bad-list", 3),
+        ('"dn$1-4" function="mod4">', '"dn$1-4" function="gone">', "undefined-function", 3),
+        ("east,west", "east,east", "shared-database", 12),
+        ("east,west", "east,wets", "undefined-host", 12),
+        ('name="settings"', 'name="users"', "duplicate-name", 10),
+    ],
+)
+def test_what_the_third_refuses(tmp_path, old, new, code, line):
+    found = problems_in(edited(THIRD, tmp_path, "sharding.xml", old, new))
+    assert set(found) == {(code, f"sharding.xml:{line}")}
+
+
+def test_children_nested_three_deep(tmp_path):
+    child = '<childTable name="{}" joinColumn="a" parentColumn="b"'
+    nested = (
+        f'parentColumn="id">{child.format("x")}>{child.format("y")}/></childTable></childTable>'
+    )
+    edited(THIRD, tmp_path, "sharding.xml", 'parentColumn="id"/>', nested)
+    assert problems_in(tmp_path) == [("element-order", "sharding.xml:5")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code", "line"),
+    [
+        ('primary="true"', "", "bad-primary", 3),
+        ('url="east', 'url="jdbc:mysql://east', "bad-url", 5),
+        ('maxCon="10"', 'maxCon="many"', "bad-attribute", 5),
+        ("<heartbeat>select 1</heartbeat>", "", "missing-element", 3),
+    ],
+)
+def test_what_it_refuses_of_a_group(tmp_path, old, new, code, line):
+    assert problems_in(edited(THIRD, tmp_path, "db.xml", old, new)) == [(code, f"db.xml:{line}")]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "code", "line"),
+    [
+        ("schema.xml", ' rule="jump"', "", "no-rule", 7),
+        ("schema.xml", '"jump"', '"jump" subTables="a"', "unknown-attribute", 7),
+        ("schema.xml", '"jump"', '"jump" primaryKey="a"', "unknown-attribute", 7),
+        ("schema.xml", '"dn$0-4" rule="range', '"dn$0-2" rule="range', "too-few-nodes", 9),
+        ("rule.xml", ">2019-03-30<", "><", "bad-property", 38),
+    ],
+)
+def test_what_the_second_refuses(tmp_path, name, old, new, code, line):
+    edited(SECOND, tmp_path, name, old, new)
+    assert problems_in(tmp_path, versions={"dble": "2.20.04.0"}) == [(code, f"{name}:{line}")]
+
+
+def test_a_user_of_a_schema_that_is_not_there(tmp_path):
+    shutil.copytree(THIRD, tmp_path, dirs_exist_ok=True)
+    user = '<shardingUser name="app" password="p" schemas="shop,testdb"/>'
+    (tmp_path / "user.xml").write_text(f"<dble:user>\n{user}</dble:user>")
+    assert problems_in(tmp_path) == [("undefined-schema", "user.xml:2")]
+
+
+@pytest.mark.parametrize(("original", "name"), [(THIRD, "sharding.xml"), (SECOND, "schema.xml")])
+def test_a_broken_file_gets_its_line_and_cause(tmp_path, original, name):
+    result = commands.run(
+        "check", "--config", edited(original, tmp_path, name, "</schema>", "</s>")
+    )
+    assert result.exit_code == 2
+    assert f"{name}:1" in result.stderr
+    assert "not well-formed" in result.stderr
+
+
+@pytest.mark.parametrize("folder", [THIRD, SECOND, DATA / "dble" / "functions"])
+def test_check_does_not_speak_of_mycat(folder):
+    result = commands.run("check", "--config", folder, "--timezone", "Asia/Shanghai")
+    assert "sharded" in result.stdout
+    assert "mycat" not in result.stdout.lower()

@@ -1,0 +1,97 @@
+"""What Mycat demands before it starts, though routing could do without."""
+
+import shutil
+
+import pytest
+
+from configs import document, edited, load_layout, one_table, problems_in
+from samples import SHOP
+from shardroute import Router
+
+WRITER = '<writeHost host="east1" url="east.invalid:3306" user="app" password="example-password"/>'
+USER = '<user name="app"><property name="schemas">{}</property></user>'
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code"),
+    [
+        ('<!DOCTYPE mycat:schema SYSTEM "schema.dtd">', "", "bad-root"),
+        ("DOCTYPE mycat:schema", "DOCTYPE mycat:rule", "bad-root"),
+        ("http://io.mycat/", "http://org.opencloudb/", "bad-root"),
+        ('balance="0"', 'balance="0" swichType="1"', "unknown-attribute"),
+        ('balance="0"', 'balance="none"', "bad-attribute"),
+        ('maxCon="10"', "", "missing-attribute"),
+        ('dbDriver="native"', 'dbDriver="odbc"', "bad-attribute"),
+        ('dbType="mysql"', 'dbType="oracle"', "bad-attribute"),
+        ('dbDriver="native"', 'dbDriver="jdbc"', "bad-url"),
+        ("east.invalid:3306", "jdbc:mysql://east.invalid:3306", "bad-url"),
+        ("east.invalid:3306", "east.invalid", "bad-url"),
+        ('user="app"', 'user=""', "missing-attribute"),
+        ("<heartbeat>select 1</heartbeat>", "", "missing-element"),
+        (WRITER, "", "missing-element"),
+        (WRITER, WRITER * 2, "duplicate-name"),
+        (WRITER, WRITER + WRITER.replace("write", "read"), "element-order"),
+        (WRITER, WRITER + "-->", "stray-text"),
+        ('primaryKey="id"', 'primaryKey="id,name"', "bad-attribute"),
+        ('checkSQLschema="true"', 'sqlMaxLimit="all"', "bad-attribute"),
+    ],
+)
+def test_schema_xml(tmp_path, old, new, code):
+    edited(SHOP, tmp_path, "schema.xml", old, new)
+    assert [found for found, _ in problems_in(tmp_path)] == [code]
+    assert Router.from_mycat(tmp_path, "shop").locate("users", 5).node == "dn2"
+
+
+@pytest.mark.parametrize(
+    ("body", "codes"),
+    [
+        (USER.format("shop"), []),
+        (USER.format("shop, TESTDB"), ["undefined-schema"]),
+        (USER.format("SHOP"), ["undefined-schema"]),
+        (USER.format("shop") * 2, ["duplicate-name"]),
+        (USER.replace("schemas", "password"), ["missing-property"]),
+        ("<system/>", ["missing-element"]),
+        ("<user>", ["bad-file"]),
+        (
+            '<system><property name="serverPort">x</property></system>' + USER.format("shop"),
+            ["bad-property"],
+        ),
+        (
+            '<firewall><whitehost><host host="a" user="b"/></whitehost></firewall>'
+            + USER.format("shop"),
+            ["undefined-user"],
+        ),
+    ],
+)
+def test_server_xml(tmp_path, body, codes):
+    shutil.copytree(SHOP, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "server.xml").write_text(document("server", body))
+    assert [code for code, _ in problems_in(tmp_path)] == codes
+
+
+@pytest.mark.parametrize(("release", "count"), [(None, 0), ("1.6.7.6", 0), ("1.6", 1)])
+def test_an_attribute_of_a_later_release(tmp_path, release, count):
+    edited(SHOP, tmp_path, "schema.xml", 'checkSQLschema="true"', 'randomDataNode="dn1"')
+    assert len(problems_in(tmp_path, versions={"mycat": release})) == count
+
+
+def test_a_class_in_the_package_of_an_earlier_release(tmp_path):
+    one_table(tmp_path, "org.opencloudb.route.function.PartitionByMod", count=4)
+    assert problems_in(tmp_path) == [("unknown-class", "rule.xml:3")]
+
+
+def test_a_private_class_leaves_its_tables_routable(tmp_path):
+    router = Router.from_mycat(one_table(tmp_path, "com.acme.PartitionByMod"))
+    kinds = [router.route(f"SELECT * FROM t WHERE {column} = 1").kind for column in "kj"]
+    assert kinds == ["deferred", "scatter"]
+
+
+def test_replicas_and_drafts(tmp_path):
+    reader = WRITER.replace("write", "read").replace("east", "copy")
+    edited(SHOP, tmp_path, "schema.xml", WRITER, f"{WRITER[:-2]}>{reader}</writeHost>")
+    (tmp_path / "schema.xml").rename(tmp_path / "newSchema.xml")
+    shutil.copy(SHOP / "schema.xml", tmp_path)
+    layout = load_layout(tmp_path)
+    draft = load_layout(layout.proxy.draft_beside(str(tmp_path)))
+    assert layout.nodes[0].replicas == ()
+    assert draft.nodes[0].replicas == (("copy.invalid:3306", False),)
