@@ -5,18 +5,25 @@
 from bisect import bisect_left
 from typing import Final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from shardroute.model.findings import Finding
 from shardroute.model.hints import Hint
 from shardroute.sql import lexer
 from shardroute.sql.clocks import Clock, TimeSource, Zones
-from shardroute.sql.parameters import Expansion, has_lists, in_order, members, parameter_name
-from shardroute.sql.parameters import checked_params as checked_params
+from shardroute.sql.parameters import (
+    Expansion,
+    checked_params,
+    has_lists,
+    in_order,
+    members,
+    parameter_name,
+)
 from shardroute.sql.scanner import Scan, scan
 from shardroute.sql.values import UNKNOWN, Moment, Unknown, from_python, read_literal
 
 
+@mypyc_attr(acyclic=True, free_list_len=1)
 class BoundStatement(TimeSource):
     def __init__(self, scan: Scan, params: object, clock: Clock) -> None:
         self.scan: Final = scan

@@ -8,6 +8,8 @@ import time
 import zoneinfo
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from shardroute.model import wallclock
 from shardroute.sql.values import Moment, Unknown
 
@@ -21,6 +23,7 @@ _LEAST_OFFSET: Final = -14 * wallclock.HOUR
 _GREATEST_OFFSET: Final = 14 * wallclock.HOUR
 
 
+@mypyc_attr(acyclic=True)
 class TimeSource:
     def now(self) -> Moment | Unknown:
         """In the server's zone, to the second."""

@@ -12,7 +12,7 @@ behind. Lists of literals and the rows of an insert are one slot each, whatever 
 from typing import Final
 
 from librt.vecs import append, vec
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from shardroute.model import limits
 from shardroute.model.errors import ErrorCode, RouteError
@@ -29,6 +29,7 @@ ROWS_MARK: Final = "\\"
 _NONE: Final[list[int]] = []  # shared, since most statements never add to these lists
 
 
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Scan:
     """A statement's shape and slots. Spans are flat lists: start, end, start, end."""
 

@@ -13,7 +13,7 @@ import time
 from decimal import Decimal
 from typing import Final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from shardroute.model import wallclock
 from shardroute.model.errors import ErrorCode, RouteError
@@ -42,6 +42,7 @@ _ESCAPES: Final = {
 }
 
 
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Moment:
     """A DATE or, with `has_time`, a DATETIME. It may be up to `slack` later, as NOW(3) is."""
 

@@ -144,6 +144,10 @@ class KeyColumn(KeyReader):
         """What decides the place of a row inserted with `value`, if that is certain."""
         return value if isinstance(value, int) else as_text(value)
 
+    def is_plain(self, value: object) -> bool:
+        """Whether a row's token is just what the function gives for this value as it is written."""
+        return isinstance(value, (int, str)) and self.stored(value) == value
+
     def has_findings(self, keys: KeySet) -> bool:
         """Whether `findings` could have anything to say about a set."""
         return bool(keys.texts)

@@ -9,9 +9,9 @@ from shardroute.model import wallclock
 from shardroute.model.algorithm import Algorithm, KeyFormat
 from shardroute.model.caches import BoundedCache
 from shardroute.model.errors import ErrorCode, RouteError, UndecidedKeyError, UnreadableKeyError
-from shardroute.model.findings import Finding
+from shardroute.model.findings import Finding, FindingCode
 from shardroute.model.reasons import Reason, Why, because
-from shardroute.placement.abilities import Clocked, Remarking
+from shardroute.placement.abilities import Clocked, remarks_on
 from shardroute.placement.keys.columns import KeyColumn, KeySpec
 from shardroute.placement.keys.keysets import KeySet
 from shardroute.placement.zone import find_timezone
@@ -46,6 +46,7 @@ class DateColumn(KeyColumn):
         self.is_spelt: Final = holds is Holds.TEXT or holds is Holds.NUMBER
         self.session_zone: dt.tzinfo | None = find_timezone(zone) if zone else None
         self._is_temporal: Final = holds is Holds.DATE or holds is Holds.DATETIME
+        self._needs_proxy_reading: Final = not (self._is_temporal or self.proxy.locates_mysql_dates)
         self._may_be_timestamp: Final = declared is None or declared.type == "timestamp"
         self._digits: Final[int] = (declared.scale or 0) if declared else 0  # of a second
         self._clocked: Final = algorithm if isinstance(algorithm, Clocked) else None
@@ -124,7 +125,7 @@ class DateColumn(KeyColumn):
 
     def token_of_row(self, value: object) -> int:
         # Only a declared type shows that MySQL's reading may stand in for one that the proxy lacks.
-        if self.proxy.types_keys and not self._is_temporal and not isinstance(value, Moment):
+        if self._needs_proxy_reading and not isinstance(value, Moment):
             text = as_text(value)
             if (
                 text is not None
@@ -175,7 +176,11 @@ class DateColumn(KeyColumn):
         return day
 
     def explain(self, key: object) -> str:
-        if isinstance(key, str) and self.format.read(self.handed_over(key)) is None:
+        if (
+            isinstance(key, str)
+            and self.format.read(self.handed_over(key)) is None
+            and read_date(key)
+        ):
             self.token(key)
             reading = f"{key!r} does not fit {self.format.pattern}, so it is read as MySQL does"
             return f"{reading}; {super().explain(self.time_of(key))}"
@@ -195,6 +200,9 @@ class DateColumn(KeyColumn):
             except UnreadableKeyError as error:
                 raise self.refusal(error) from None
         return as_text(value) if moment is None else rounded(moment.time, self._digits)
+
+    def is_plain(self, value: object) -> bool:
+        return isinstance(value, str) and self._plain_day(value) is not None
 
     def _agreed_time(self, value: object) -> int | None:
         """The time in a value, unless it has none or two."""
@@ -264,10 +272,19 @@ class DateColumn(KeyColumn):
             time = time if time is not None and self._compares_as_date(value, time) else None
         if time is None:
             return None
+        if self.spec.layout.timezone is None:
+            self._note_zone(time, bound)
         if not upward:
             return time - 1 if strict else time
         time = time + 1 if strict else time
         return time + -time % wallclock.DAY if self.holds is Holds.DATE and not carried else time
+
+    def _note_zone(self, end: int, bound: BoundStatement) -> None:
+        """Daylight saving can move the end of a range, as it can a key."""
+        if self._is_daily and self._clocked is None and self.has_node(end):
+            for finding in self._remarks(end):
+                if finding.code is FindingCode.DEPENDS_ON_ZONE:
+                    bound.note(finding)
 
     def _compares_as_date(self, value: object, time: int) -> bool:
         if self.is_spelt:
@@ -329,13 +346,10 @@ class DateColumn(KeyColumn):
         return [*findings, self._rounding(moment.time, kept)] if is_moved else findings
 
     def _remarks(self, time: int) -> list[Finding]:
-        algorithm = self.algorithm
         day = self._days.get(time // wallclock.DAY)
         if day is not None and day.remarks is not None:
             return day.remarks
-        key = self.format.truncate(time)
-        remark = algorithm.remark(key) if isinstance(algorithm, Remarking) else None
-        remarks = [] if remark is None else [remark]
+        remarks = remarks_on(self.algorithm, self.format.truncate(time))
         if day is not None:
             day.remarks = remarks
         return remarks
@@ -366,6 +380,9 @@ class SessionDateColumn(DateColumn):
         time = self._written_time(key)
         shifted = 0 if time is None else self._reach_on_server(time, time)
         return shifted | self._plain.reach_of_key(key, strict and not shifted)
+
+    def is_plain(self, value: object) -> bool:
+        return False
 
     def _written_time(self, key: object) -> int | None:
         if isinstance(key, int):

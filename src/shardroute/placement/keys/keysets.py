@@ -8,6 +8,8 @@ A KeySet may hold too much, never too little: it has every key that a needed row
 from bisect import bisect_left
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from shardroute.sql.collations import Collation, could_be_equal, loose_key
 
 # Beyond every BIGINT, signed or not, and every date.
@@ -18,6 +20,7 @@ _NO_TEXTS: Final[list[str]] = []
 _MAX_PAIRS: Final = 1024  # of texts that are compared one by one
 
 
+@mypyc_attr(acyclic=True, free_list_len=1)
 class KeySet:
     """Filled in by whoever makes it, and never changed once returned."""
 

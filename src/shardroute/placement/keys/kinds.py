@@ -3,6 +3,7 @@
 # mypyc: compile
 
 from shardroute.model.algorithm import KeyType
+from shardroute.placement.abilities import refusing_guesses
 from shardroute.placement.keys.columns import KeyColumn, KeySpec
 from shardroute.placement.keys.dates import DateColumn
 from shardroute.placement.keys.numbers import DecimalColumn, NumberColumn
@@ -14,7 +15,9 @@ from shardroute.sql.definitions import Holds
 def key_column(spec: KeySpec) -> KeyColumn:
     algorithm = spec.rule.algorithm
     if algorithm.key_type is KeyType.DATE:
-        return DateColumn(spec, algorithm)
+        return DateColumn(
+            spec, refusing_guesses(algorithm) if spec.layout.refuses_guesses else algorithm
+        )
     declared = spec.declared
     if declared is None:
         return TextColumn(spec) if algorithm.key_type is KeyType.TEXT else NumberColumn(spec)
