@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from shardroute.jobs.diff.populations import whole_numbers_of
+from shardroute.jobs.diff.populations import is_spelt_as, whole_numbers_of
 from shardroute.model import wallclock
 from shardroute.model.algorithm import Algorithm, KeyFormat, KeyType
-from shardroute.model.wallclock import iso_date
+from shardroute.model.wallclock import SECOND, iso_date
 from shardroute.placement import java
 from shardroute.sql.definitions import ColumnDefinition, Holds
 from shardroute.sql.values import Moment
@@ -15,11 +15,10 @@ Span = tuple[int, int]  # both ends included
 
 # Each leaves out none of the keys that the old function places.
 ALL_NUMBERS: Span = (-(10**66), 10**66)
-ALL_TIMES: Span = (wallclock.midnight(1000, 1, 1), wallclock.LAST)
+ALL_TIMES: Span = (wallclock.midnight(1000, 1, 1), wallclock.midnight(10_000, 1, 1) - SECOND)
 LONGS: Span = (java.LONG_MIN, java.LONG_MAX)
 
 _TIMESTAMPS: Span = (wallclock.midnight(1969, 12, 31), wallclock.midnight(2106, 2, 9))
-_MYSQL_DATE, _MYSQL_DATETIME = "yyyy-MM-dd", "yyyy-MM-dd HH:mm:ss"
 _POWERS = {
     java.LONG_MIN: "-2^63",
     java.LONG_MAX: "2^63-1",
@@ -53,16 +52,12 @@ class Domain(NamedTuple):
         if self.is_total:
             return True
         if function.key_format is not None:
-            return column is not None and self._covers_dates(column, function.key_format.pattern)
+            span = _TIMESTAMPS if column and column.type == "timestamp" else ALL_TIMES
+            return is_spelt_as(column, function.key_format) and _within(self.times, span)
         if bounds := whole_numbers_of(column):
             return _within(self.numbers, bounds)
         has_numbers = column is None or column.holds is Holds.NUMBER
         return has_numbers and function.key_type is KeyType.NUMBER and self.numbers == ALL_NUMBERS
-
-    def _covers_dates(self, column: ColumnDefinition, pattern: str) -> bool:
-        spelling = {Holds.DATE: _MYSQL_DATE, Holds.DATETIME: _MYSQL_DATETIME}.get(column.holds, "")
-        span = _TIMESTAMPS if column.type == "timestamp" else ALL_TIMES
-        return spelling.startswith(pattern) and _within(self.times, span)
 
 
 EVERY_KEY = Domain("every key", is_total=True)

@@ -11,7 +11,7 @@ from math import lcm
 from shardroute.jobs.diff import populations
 from shardroute.jobs.diff.counts import Method
 from shardroute.jobs.diff.pools import Pool, Stretches
-from shardroute.jobs.diff.populations import Key, Population
+from shardroute.jobs.diff.populations import Key, Population, is_spelt_as
 from shardroute.model.algorithm import KeyType
 from shardroute.model.wallclock import DAY, iso_date
 from shardroute.placement.abilities import (
@@ -87,9 +87,10 @@ class Axis:
         """A key as a statement would give it."""
         if not isinstance(key, int):
             return key
-        if self._has_dates:
-            is_day = self._holds is Holds.DATE
-            return Moment(key - key % DAY if is_day else key, not is_day)
+        if self._holds is Holds.DATE:
+            key -= key % DAY
+        if self._has_dates and (not self._format or is_spelt_as(self._declared, self._format)):
+            return Moment(key, self._holds is Holds.DATETIME)
         if self._format is None:
             return str(key) if self._holds is Holds.TEXT else key
         if all(each.algorithm.key_format for each in self._readers):

@@ -6,9 +6,10 @@ from random import Random
 from string import ascii_lowercase, digits, printable
 from typing import NamedTuple
 
+from shardroute.model.algorithm import KeyFormat
 from shardroute.model.wallclock import SECOND, iso_date
 from shardroute.placement.java import LONG_MAX, LONG_MIN
-from shardroute.sql.definitions import ColumnDefinition
+from shardroute.sql.definitions import ColumnDefinition, Holds
 
 _SEED = 1024
 _BITS = {
@@ -22,6 +23,7 @@ _BITS = {
     }.items()
     for name in names.split()
 }
+_SPELLINGS = {Holds.DATE: "yyyy-MM-dd", Holds.DATETIME: "yyyy-MM-dd HH:mm:ss"}
 _ANY_CHARACTERS = printable.strip() + "éßЖ华东北京😀"
 
 Key = int | str | None  # a time is an int, as in `wallclock`
@@ -40,6 +42,11 @@ def whole_numbers_of(column: ColumnDefinition | None) -> tuple[int, int] | None:
     values = 1 << _BITS[column.type]
     is_unsigned = column.is_unsigned or column.type in ("serial", "year")
     return (0, values - 1) if is_unsigned else (-values // 2, values // 2 - 1)
+
+
+def is_spelt_as(column: ColumnDefinition | None, key_format: KeyFormat) -> bool:
+    """Whether it is a column of dates, whose values MySQL writes as the pattern reads them."""
+    return column is not None and _SPELLINGS.get(column.holds, "").startswith(key_format.pattern)
 
 
 def _sampled(description: str, make: Callable[[Random], Key], is_rare: bool = False) -> Population:

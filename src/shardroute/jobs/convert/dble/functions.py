@@ -11,7 +11,7 @@ from shardroute.jobs.convert.domains import ALL_NUMBERS, LONGS, Domain, whole_nu
 from shardroute.jobs.convert.target import NoEquivalentError, Offer
 from shardroute.model import recipes
 from shardroute.model.algorithm import Algorithm, KeyFormat
-from shardroute.model.wallclock import DAY, midnight
+from shardroute.model.wallclock import DAY, SECOND, midnight
 from shardroute.placement import java
 from shardroute.placement.keys.columns import as_key
 
@@ -132,7 +132,7 @@ class Functions:
                 starts = [midnight(first // 12, first % 12 + 1 + at, 1) for at in range(size + 1)]
                 months = {key_format.write(starts[at])[start:end]: at for at in range(size)}
                 if 6 <= end - start <= 7:
-                    low, high = starts[0] if clamps or count else None, starts[-1] - 1
+                    low, high = starts[0] if clamps or count else None, starts[-1] - SECOND
                     keys = domains.dates(key_format, low, high if count else None)
                     return self._by_cases(months, (start, end), keys)._replace(
                         remark=_NOT_EXTENSIBLE

@@ -96,7 +96,9 @@ class Labels:
         listed = max(min(count, self.size - first), 0)
         steps: list[Step] = [(at, first + at) for at in range(listed)]
         steps += [(listed, NO_POSITION)] if listed < count else []
-        return self.lookup(measure, steps + ([] if rest is None else [(count, rest)]), count)
+        if rest is None:
+            return self.lookup(measure, steps, count)
+        return self.lookup(measure, [*steps, (count, rest)])
 
     def lookup(self, measure: str, steps: Sequence[Step], end: int | None = None) -> str:
         """The label for each step. `end` is the least number that the measure stays below."""
