@@ -93,7 +93,8 @@ class Follower:
         """None for USE. `number` is for its block, if it has rows. Raises InputError."""
         self.has_sandbox = self.has_sandbox or text.cutter.sandboxes > 0
         try:
-            scanned = scan(statement.sql)
+            scanned = Scan(statement.sql, None if text.leads else statement.data)
+            scanned.read()
             if has_plain_rows(scanned) and (rows := self._rows(text, statement, scanned, number)):
                 return rows
             return self._command(text, statement)
@@ -132,6 +133,8 @@ class Follower:
         if _NAME.sub("", found["columns"] or "").strip(", "):
             return None
         self._check_is_one(text, scanned, words, line)
+        if "?" in words[: found.start("tail")] or scan(scanned.text[scanned.rows[-1] :]).parameters:
+            return None
         if not _TAIL.match(found["tail"]):
             raise scanned.syntax_error("expected a comma or a semicolon here", scanned.rows[-1])
         if leads_of(codec) != text.leads:

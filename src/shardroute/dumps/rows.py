@@ -80,7 +80,7 @@ class _StretchScan(Scan):
             mark: i64 = lexer.COMMA
             while mark == lexer.COMMA:
                 start = lexer.blank_end(codes, index)
-                end = self._row(codes, start, len(rows) == 0)
+                end = self.read_row(codes, start, len(rows) == 0)
                 rows = append(append(rows, start), end)
                 index = lexer.blank_end(codes, end) + 1
                 mark = lexer.code_at(codes, index - 1)
@@ -94,7 +94,7 @@ class _StretchScan(Scan):
 def proved_rows(insert: Insert, block: Block) -> Rows | None:
     """None if the block is not what it was guessed to be, and must be cut again."""
     data, heading = block.data, block.heading
-    scan = _StretchScan(raw_text(data, heading.leads))
+    scan = _StretchScan(raw_text(data, heading.leads), None if heading.leads else data)
     try:
         firsts = scan.read_inserts(data, heading.head)
         is_plain = bool(firsts) and has_plain_rows(scan)

@@ -33,11 +33,13 @@ _NONE: Final[list[int]] = []  # shared, since most statements never add to these
 class Scan:
     """A statement's shape and slots. Spans are flat lists: start, end, start, end."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, codes: bytes | None = None) -> None:
+        """A dump gives its own bytes as `codes`. A `?` is then no placeholder, but a letter."""
         if len(text) > limits.STATEMENT_CHARACTERS:
             raise _too_large(f"is longer than {limits.STATEMENT_CHARACTERS:,} characters")
         self.text: Final = text
-        self.codes: Final = lexer.codes_of(text)  # what the lexer's functions take
+        # What the lexer's functions take.
+        self.codes: Final = lexer.codes_of(text) if codes is None else codes
         self.shape = ""
         self.hints = _NONE  # spans of the comments that have the form of a hint
         self.hint_end: i64 = 0  # where the statement proper starts, once the proxy has read those
@@ -209,7 +211,7 @@ class Scan:
         rows = self.rows
         index = start
         while True:
-            end = self._row(codes, index, index == start)
+            end = self.read_row(codes, index, index == start)
             rows = append(append(rows, index), end)
             comma = lexer.blank_end(codes, end)
             if code_at(codes, comma) != lexer.COMMA:
@@ -217,7 +219,7 @@ class Scan:
                 return self._lift(start, end, ROWS_MARK)
             index = lexer.blank_end(codes, comma + 1)
 
-    def _row(self, codes: bytes, start: i64, is_first: bool) -> i64:
+    def read_row(self, codes: bytes, start: i64, is_first: bool) -> i64:
         index = first_cell(codes, start)
         if index == start:
             raise self.syntax_error("expected a row in parentheses", start)

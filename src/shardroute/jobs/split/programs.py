@@ -6,7 +6,7 @@ needs its tables. No write that would use one is accepted, so nothing depends on
 
 import re
 
-from shardroute.dumps.blocks import DumpPart
+from shardroute.dumps.blocks import Heading
 from shardroute.dumps.commands import TABLE_NAME, Command, Edit, names_in
 from shardroute.dumps.reading import Reading
 from shardroute.jobs.split.output import Output, ended
@@ -80,10 +80,11 @@ class Programs:
         for name in list(self._triggers.get(table, ())):
             self._forget(("trigger", name))
 
-    def fired_trigger(self, table: Table, events: set[str], dumped_in: DumpPart | None) -> str:
-        """One that a write would fire. Rows `dumped_in` another dump have been through theirs."""
+    def fired_trigger(self, table: Table, events: set[str], dumped: Heading | None) -> str:
+        """One that a write would fire. `dumped` rows of another dump or name have had theirs."""
         for trigger in self._triggers.get(table, {}).values():
-            is_passed = dumped_in and dumped_in.number != trigger.command.source.number
+            own = trigger.command.source.number, trigger.command.name.lower()
+            is_passed = dumped and (dumped.source.number, dumped.name.lower()) != own
             if trigger.on and events & set(trigger.on["events"].upper().split()) and not is_passed:
                 return trigger.name
         return ""

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from shardroute.dumps.blocks import DumpPart, Heading
+from shardroute.dumps.blocks import Heading
 from shardroute.dumps.reading import Reading
 from shardroute.dumps.steadiness import unsteadiness
 from shardroute.jobs.split.foreign_keys import ForeignKeys
@@ -67,12 +67,12 @@ class Judge:
         is_own = heading.source.is_dump or self.creators.get(table) == heading.source.number
         once = not table.is_copied or table.size == 1
         return (
-            self.fault(write, heading.source if is_own and not heading.overwrites else None)
+            self.fault(write, heading if is_own and not heading.overwrites else None)
             or unsteadiness(heading.tail, heading.settings.variables, once)
             or self._untraced_fault(table)
         )
 
-    def fault(self, write: Write, dumped_in: DumpPart | None = None) -> str:
+    def fault(self, write: Write, dumped: Heading | None = None) -> str:
         table, definition = write.table, self._reading.definition(write.table)
         if table.name in self.undefined:
             return f"a statement that defines `{table.name}` was rejected"
@@ -80,7 +80,7 @@ class Judge:
             return f"`{table.name}` is a view, which sees only its own node's rows"
         events = {"INSERT": write.inserts, "DELETE": write.deletes, "UPDATE": write.updated}
         happening = {event for event, happens in events.items() if happens}
-        if trigger := self._programs.fired_trigger(table, happening, dumped_in):
+        if trigger := self._programs.fired_trigger(table, happening, dumped):
             return f"it fires the trigger `{trigger}`, which would see only its own node's rows"
         for column in sorted(write.updated):
             if (table.name, column) in self._named_by_children and column not in table.keys:
