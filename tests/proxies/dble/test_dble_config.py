@@ -1,14 +1,20 @@
 """Both forms of dble's config, and what dble refuses to load."""
 
 import pickle
+import re
 import shutil
+from contextlib import suppress
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import commands
 from configs import edited, problems_in
 from samples import DATA, ROOT
 from shardroute import ConfigError, Router
+from shardroute.jobs.check.report import check
+from shardroute.proxies.registry import LoadOptions, load_layout
 
 THIRD = ROOT / "sql_samples" / "dble"
 SECOND = DATA / "dble" / "functions-2x"
@@ -147,3 +153,21 @@ def test_check_does_not_speak_of_mycat(folder):
     result = commands.run("check", "--config", folder, "--timezone", "Asia/Shanghai")
     assert "sharded" in result.stdout
     assert "mycat" not in result.stdout.lower()
+
+
+@given(
+    st.sampled_from([THIRD / "sharding.xml", THIRD / "db.xml", *sorted(SECOND.glob("*.xml"))]),
+    st.data(),
+)
+def test_any_damage_gives_a_report_or_a_config_error(tmp_path, original, data):
+    folder = tmp_path / original.parent.name
+    shutil.copytree(original.parent, folder, dirs_exist_ok=True)
+    text = original.read_text(encoding="utf-8")
+    spans = [match.span() for match in re.finditer(r'(?<==")[^"]*|(?<=>)[\w:-]+|\w+="[^"]*"', text)]
+    start, end = data.draw(st.sampled_from(spans))
+    damage = data.draw(st.text("dn0129$-,: ", max_size=6))
+    (folder / original.name).write_text(text[:start] + damage + text[end:], encoding="utf-8")
+    with suppress(ConfigError):
+        report = check(load_layout(folder, LoadOptions()), 0)
+        assert report.has_errors or all(table.shards for table, _ in report.tables)
+        assert "example-password" not in repr(report.findings)
