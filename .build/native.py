@@ -1,64 +1,102 @@
 """Compile the marked modules of the `shardroute` folder in the working directory, in place.
 
-All of them become one C file, so that calls between them can be inlined. To keep that quick,
-code that runs once is not optimised, and the linker optimises the rest on every core.
+They become one library, so that calls between them are direct. To keep that quick, code that runs
+once is not optimised, and the rest is compiled in a few parts side by side.
 """
 
 import os
 import re
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 MARK = "# mypyc: compile"  # a line of each module that every statement or row passes through
 NO_COMPILER = 3  # the exit status that `compile.py` looks for
-PARALLEL = ["-flto=auto"]
-COLD = '#ifndef __clang__\n__attribute__((optimize("O0")))\n#endif\n'
+CORES = os.cpu_count() or 1
+# The compiler inlines only within a part, so what loops over bytes stays with the lexer.
+PARTS = (("sql", "dumps", "readers", "model"), ("planning", "placement"), ("proxies",))
 RUNS_ONCE = re.compile(
-    r"^(?=\w[^\n;(]*(?:__top_level__|CPyExec_\w+|CPyInit\w+|CPyGlobalsInit|_vtable_setup)\([^\n;]*$)",
+    r"^(?=\w[^\n;(]*(?:__top_level__|CPyExec_\w+|CPyInit\w+|CPyGlobalsInit|_vtable_setup)"
+    r"\([^\n;]*$)",
     re.MULTILINE,
+)
+UNOPTIMISED = (
+    '#if defined __GNUC__ && !defined __clang__\n__attribute__((optimize("O0")))\n#endif\n'
 )
 
 
+class BuildSideBySide(build_ext):
+    def build_extensions(self) -> None:
+        compile_files = self.compiler.compile
+
+        def compile_each(sources: list[str], **options: Any) -> list[str]:
+            largest_first = sorted(sources, key=os.path.getsize, reverse=True)
+            return list(pool.map(lambda file: compile_files([file], **options)[0], largest_first))
+
+        with ThreadPoolExecutor(CORES) as pool:
+            self.compiler.compile = compile_each
+            super().build_extensions()
+
+
 def build(extensions: list[Extension], *options: str) -> None:
-    arguments = ["-q", "build_ext", f"-j{os.cpu_count() or 1}", *options]
-    setup(name="native", packages=[], ext_modules=extensions, script_args=arguments)
+    setup(
+        name="native",
+        packages=[],
+        ext_modules=extensions,
+        cmdclass={"build_ext": BuildSideBySide},
+        script_args=["-q", "build_ext", f"-j{CORES}", *options],
+    )
 
 
-def can_compile(flags: list[str]) -> bool:
+def has_compiler() -> bool:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "probe.c")
         source.write_text("#include <Python.h>\nPyMODINIT_FUNC PyInit_probe(void) { return 0; }\n")
-        probe = Extension("probe", [str(source)], extra_compile_args=flags, extra_link_args=flags)
         try:
-            build([probe], "-b", folder, "-t", folder)
+            build([Extension("probe", [str(source)])], "-b", folder, "-t", folder)
         except SystemExit:
             return False
     return True
 
 
+def joined(sources: list[str]) -> list[str]:
+    """mypyc's file for each module, gathered into parts."""
+    parts: dict[Path, list[str]] = {}
+    for source in map(Path, sources):
+        code = source.read_text("utf-8")
+        package = source.stem.removeprefix("__native_").split("___")[0]
+        number = next((at for at, part in enumerate(PARTS) if package in part), len(PARTS))
+        file = Path(sources[0]).with_name(f"part_{number}.c")
+        parts.setdefault(file, []).append(RUNS_ONCE.sub(UNOPTIMISED, code))
+    for file, codes in parts.items():
+        file.write_text("\n".join(codes), "utf-8")
+    return [str(file) for file in parts]
+
+
 def main() -> None:
-    if not can_compile([]):
+    if not has_compiler():
         sys.exit(NO_COMPILER)
     from mypyc.build import mypycify
 
     sources = sorted(Path("shardroute").rglob("*.py"))
     marked = [str(path) for path in sources if MARK in path.read_text("utf-8").splitlines()]
-    options = ["--ignore-missing-imports", "--follow-imports=silent"]
     library, *stubs = mypycify(
-        options + marked, opt_level="2", debug_level="0", group_name="shardroute._native"
+        ["--ignore-missing-imports", "--follow-imports=silent", *marked],
+        opt_level="2",
+        debug_level="0",
+        multi_file=True,
+        group_name="shardroute._native",
     )
+    library.sources = joined(library.sources)
     if os.name == "posix":
-        flags = PARALLEL if can_compile(PARALLEL) else []
-        # Looking for warnings in so long a file takes GCC more time than compiling it.
-        library.extra_compile_args = [*library.extra_compile_args, *flags, "-w"]
-        library.extra_link_args = flags
+        library.extra_compile_args = [*library.extra_compile_args, "-w"]
         for stub in stubs:
             stub.extra_compile_args = ["-O0", "-g0"]
-        for source in map(Path, library.sources):
-            source.write_text(RUNS_ONCE.sub(COLD, source.read_text("utf-8")), "utf-8")
     build([library, *stubs], "--inplace")
 
 
