@@ -69,7 +69,7 @@ def joined(sources: list[str]) -> list[str]:
     parts: dict[Path, list[str]] = {}
     for source in map(Path, sources):
         code = source.read_text("utf-8")
-        package = source.stem.removeprefix("__native_").split("___")[0]
+        package = source.stem.removeprefix("__native_shardroute___").split("___")[0]
         number = next((at for at, part in enumerate(PARTS) if package in part), len(PARTS))
         file = Path(sources[0]).with_name(f"part_{number}.c")
         parts.setdefault(file, []).append(RUNS_ONCE.sub(UNOPTIMISED, code))
@@ -92,6 +92,7 @@ def main() -> None:
         multi_file=True,
         group_name="shardroute._native",
     )
+    library.include_dirs.append("build/shardroute")
     library.sources = joined(library.sources)
     if os.name == "posix":
         library.extra_compile_args = [*library.extra_compile_args, "-w"]
