@@ -62,14 +62,17 @@ def by_release(
     return newer._replace(algorithm=either(newer.algorithm, older.algorithm, lack))
 
 
-def unsupplied(properties: Properties, meant: str | None) -> Function:
-    """For a class that is not the proxy's own. Raises LoadError if it is a slip for `meant`."""
+def unsupplied(properties: Properties, advice: str = "") -> Function:
+    """For a class that is not the proxy's own.
+
+    Raises LoadError if it has no package, or if there is `advice` because it looks like a slip.
+    """
     message = (
         f"function {properties.name} has the class {properties.class_name!r}, "
         f"which is not {properties.title}'s"
     )
-    if meant or not properties.class_name:
-        fix = f"Did you mean {meant}? If it is your own, give --functions." if meant else "Name it."
+    if advice or "." not in properties.class_name:
+        fix = f"{advice or 'Correct it.'} If it is your own, give --functions."
         raise LoadError("unknown-class", properties.source, message, fix)
     fix = f"{properties.title} needs it in lib/. Supply it in Python with --functions."
     properties.problems.warn("unknown-class", properties.source, message, fix)

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Generic, TypeVar
 
 from shardroute.model.findings import Severity
 from shardroute.model.layout import ConfigLine, Problem
 from shardroute.model.spelling import nearest
+
+_MOST_COMPARED = 200  # names, for a suggestion; each of thousands of tables may need one
 
 Defined = TypeVar("Defined")
 Text = TypeVar("Text")
@@ -40,14 +43,9 @@ class Problems:
     def all(self) -> tuple[Problem, ...]:
         """Of a function that no table uses, only an error matters, since it stops the proxy."""
         found = [each._replace(tables=tuple(tables)) for each, tables in self._tables.items()]
-        idle = [
-            each
-            for each in found
-            if each in self._functions and each.severity is not Severity.ERROR
-        ]
-        faults = [each for each in idle if not each.code.startswith("depends-on-")]
-        idle_set = set(idle)
-        found = [each for each in found if each not in idle_set]
+        lesser = {each for each in self._functions if each.severity is not Severity.ERROR}
+        faults = [each for each in found if each in lesser and "depends-on-" not in each.code]
+        found = [each for each in found if each not in lesser]  # one that has tables is not equal
         if faults:
             names = ", ".join(dict.fromkeys(self._functions[each] for each in faults))
             codes = ", ".join(dict.fromkeys(each.code for each in faults))
@@ -135,6 +133,6 @@ class Definitions(Generic[Defined]):
 
 
 def undefined(kind: str, name: str, source: ConfigLine, known: Iterable[str]) -> LoadError:
-    near = nearest(name, known)
+    near = nearest(name, islice(known, _MOST_COMPARED))
     fix = f"Did you mean {near}?" if near else f"Define it, or name another {kind}."
     return LoadError(f"undefined-{kind}", source, f"{kind} {name!r} is not defined", fix)

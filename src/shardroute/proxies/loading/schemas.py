@@ -40,6 +40,7 @@ class SchemaReader:
         self.problems = problems
         self._tables: dict[str, Table] = {}
         self._sources: dict[str, ConfigLine] = {}
+        self._count = 0  # of the tables so far, repeats included
 
     def shards(self, element: Element) -> tuple[Shard, ...]:
         """Of a table that is no child. This and the next two raise LoadError."""
@@ -59,9 +60,7 @@ class SchemaReader:
         """Raises LoadError."""
         written = element.get("name").replace("`", "")
         if re.search(r"\s,|,\s", written):
-            message = (
-                "the proxy takes a space in this list as part of a name, and misses that table"
-            )
+            message = "the proxy takes a space in this list as part of a table's name"
             self.problems.warn("spaced-name", element.source, message, "Remove the spaces.")
         if names := split(written):
             return names
@@ -100,21 +99,24 @@ class SchemaReader:
         except LoadError as fault:
             self.problems.add(fault.problem)
             return
-        if len(self._tables) + len(names) > limits.LIST_NAMES:
+        self._count += len(names)
+        if self._count > limits.LIST_NAMES:
             message = f"schema {self.name} has more tables than the limit of {limits.LIST_NAMES:,}"
             raise ConfigError(message, *element.source)
+        children = list(element.children("childTable"))
+        if len(names) > 1 and not element.flag("splitTableNames"):
+            for child in children:
+                message = f"{child.get('name')} is ignored, as its parent has several names"
+                fix = f"Give the parent a <{element.name}> of its own."
+                self.problems.warn("ignored-child", child.source, message, fix)
+            children = []
         for name in names:
             with self.problems.gather() as found:
                 table = self._child(name, element, parent) if parent else self.placed(name, element)
                 table = self._add(self.describe(table, element), element.source)
             self.problems.charge(self.name, name, found)
-            for child in element.children("childTable"):
-                if len(names) == 1 or element.flag("splitTableNames"):
-                    self.add_tables(child, table)
-                else:
-                    message = f"{child.get('name')} is ignored, as its parent has several names"
-                    fix = f"Give the parent a <{element.name}> of its own."
-                    self.problems.warn("ignored-child", child.source, message, fix)
+            for child in children:
+                self.add_tables(child, table)
 
     def placed(self, name: str, element: Element, kind: TableKind | None = None) -> Table:
         """A table that is no child. A fault in its nodes does not hide one in its rule."""

@@ -25,6 +25,13 @@ from shardroute.proxies.loading.properties import Properties
 from shardroute.proxies.loading.range_files import read_ranges, warn_of_remainders
 
 _PACKAGE = "com.actiontech.dble.route.function"
+# What a config keeps that was first written for the proxy from which dble was forked.
+_INHERITED_PACKAGES = ("io.mycat.route.function", "org.opencloudb.route.function")
+_DROPPED = (
+    "PartitionByMod PartitionByMonth PartitionByMonthAndHistory PartitionByHotDate "
+    "PartitionByRangeDateHash PartitionByRangeMod PartitionByPrefixPattern PartitionByHashMod "
+    "PartitionByMurmurHash PartitionByCRC32PreSlot PartitionDirectBySubString LatestMonthPartion"
+)
 _SLOT_TOTALS = range(1, 2881)
 
 
@@ -144,18 +151,20 @@ def build_function(properties: Properties) -> Function:
         if written.lower() == each.alias.lower() or written == f"{_PACKAGE}.{each.name}":
             _check_names(properties, each.properties.split())
             return each.build(properties)._replace(formula=_formula(each, properties))
-    package, _, name = written.rpartition(".")
-    # A class in a package of the user's own is private, whatever its name.
-    if package and not package.endswith(".route.function"):
-        return unsupplied(properties, None)
+    return unsupplied(properties, _advice_on_slip(written))
+
+
+def _advice_on_slip(class_name: str) -> str:
+    """Empty if the class may be a private one."""
+    package, _, name = class_name.rpartition(".")
+    if package not in ("", *_INHERITED_PACKAGES) and not nearest(package, [_PACKAGE], 0.9):
+        return ""
     aliases = {spelling: each.alias for each in _CLASSES for spelling in (each.alias, each.name)}
-    if near := nearest(name, aliases, likeness=0.9 if package else 0.75):
-        return unsupplied(properties, aliases[near])
-    if package and not package.startswith("com.actiontech."):
-        message = f"function {properties.name} has a class of another proxy's, {name}"
-        fix = f"Choose one of {', '.join(each.alias for each in _CLASSES)}, or give --functions."
-        raise LoadError("unknown-class", properties.source, message, fix)
-    return unsupplied(properties, None)
+    if name not in _DROPPED.split() and (near := nearest(name, aliases, 0.9 if package else 0.75)):
+        return f"Did you mean {aliases[near]}?"
+    if package in ("", *_INHERITED_PACKAGES) or name in _DROPPED.split():
+        return f"dble has only {', '.join(each.alias for each in _CLASSES)}."
+    return ""
 
 
 def _formula(built: _Class, properties: Properties) -> Hashable:

@@ -15,11 +15,12 @@ from shardroute.proxies.dble.config.schemas import SchemaReader2, SchemaReader3
 from shardroute.proxies.loading.files import Folder
 from shardroute.proxies.loading.functions import Functions
 from shardroute.proxies.loading.installation import Installation, read_installation
-from shardroute.proxies.loading.problems import Problems
+from shardroute.proxies.loading.names import expand
+from shardroute.proxies.loading.problems import LoadError, Problems, undefined
 from shardroute.proxies.loading.schemas import read_schemas
 from shardroute.proxies.loading.table_rules import TableRules
 from shardroute.proxies.loading.users import check_granted, properties_of, read_if_present
-from shardroute.proxies.loading.xml import read_xml
+from shardroute.proxies.loading.xml import Element, read_xml
 
 
 def read_layout(proxies: Mapping[int, Proxy], path: str, options: LoadOptions) -> Layout:
@@ -47,10 +48,27 @@ def _read_3(installation: Installation) -> Layout:
     nodes = ShardingNodes(root, groups, problems)
     functions = Functions(root.descendants("function"), build_function, installation, problems)
     schemas = read_schemas(root, lambda each: SchemaReader3(each, nodes, functions, problems))
+    _check_analytics(root, nodes, problems)
     users = read_if_present(folder.file("user.xml"), "dble:user", problems)
     for user in users.children("shardingUser", "hybridTAUser") if users else ():
         check_granted(user.get("schemas"), user.source, schemas, problems)
     return installation.layout(schemas, nodes.all(), problems)
+
+
+def _check_analytics(root: Element, nodes: ShardingNodes, problems: Problems) -> None:
+    """An `apNode` is a ClickHouse server, and is no shard."""
+    known: list[str] = []
+    for element in root.children("apNode"):
+        try:
+            known += expand(element.get("name"), element.source)
+        except LoadError as fault:
+            problems.add(fault.problem)
+    for schema in root.children("schema"):
+        if schema.get("apNode") not in ("", *known):
+            problems.add(undefined("node", schema.get("apNode"), schema.source, known).problem)
+    for host in dict.fromkeys(node.host for node in nodes.all() if node.engine != "mysql"):
+        message = f"dbGroup {host} holds a shardingNode, so its databaseType must be mysql"
+        problems.error("bad-attribute", root.source, message, "Make that node an apNode.")
 
 
 def _read_2(installation: Installation) -> Layout:

@@ -118,8 +118,9 @@ def build_function(properties: Properties) -> Function:
     package, _, name = full_name.rpartition(".")
     if package not in _PACKAGES or name not in _CLASSES:
         # A class in a package of the user's own is private, whatever its name.
-        near = nearest(name, _CLASSES, 0.9) if not package or nearest(package, _PACKAGES) else None
-        return unsupplied(properties, near and f"{_PACKAGES[0]}.{near}")
+        is_foreign = package and not nearest(package, _PACKAGES, likeness=0.9)
+        near = None if is_foreign else nearest(name, _CLASSES, likeness=0.9)
+        return unsupplied(properties, f"Did you mean {_PACKAGES[0]}.{near}?" if near else "")
     wanted = _PACKAGES[properties.installation.is_before(releases.RENAMED)]
     if package != wanted:
         message = f"this release of Mycat has the class of function {properties.name} in {wanted}"
