@@ -46,5 +46,5 @@ def run(seed):
         statements = [f"SELECT a, b FROM by_{name} WHERE k = {make()}" for _ in range(50_000)]
         time = seconds(lambda: [router.route(sql).nodes for sql in statements])
         baseline = baseline or time
-        class_name = tables[f"by_{name}"].rule.class_name
+        class_name = tables[f"by_{name}"].rules[0].class_name
         report(class_name, f"{len(statements) / time:,.0f}", f"{time / baseline:.2f}")

@@ -158,14 +158,6 @@ class Table:
         return self.parent is not None and not self.keys
 
     @property
-    def rule(self) -> Rule | None:  # TEMPORARY
-        return self.rules[0] if self.rules else None
-
-    @property
-    def key(self) -> str | None:  # TEMPORARY
-        return self.keys[0] if self.keys else None
-
-    @property
     def root(self) -> "Table":
         return self.parent.root if self.parent else self
 
