@@ -64,3 +64,17 @@ def test_shapes_sort_and_filter(page):
     assert counts(page) == [1, 10]
     page.click("nav .scatter")
     assert counts(page) == [1]
+
+
+def test_source_code_has_its_new_failures_first_and_no_load(browser, tmp_path):
+    loss = "<select id='old'>SELECT * FROM users WHERE NOT id = 1</select>"
+    mapper = f"<mapper namespace='app.M'>{loss}{{}}</mapper>".format
+    gate = ["audit", "--demo", "-", "--fail-on=default,scatter"]
+    run(*gate, "--write-baseline", tmp_path / "known.json", stdin=mapper(""))
+    changed = mapper("<select id='new'>SELECT * FROM users</select>")
+    page = browser.new_page()
+    page.set_content(
+        run(*gate, "--baseline", tmp_path / "known.json", "--format=html", stdin=changed).stdout
+    )
+    assert page.locator(".place b").all_inner_texts() == ["M.new", "M.old"]
+    assert page.locator("#nodes, #heat-map").count() == 0

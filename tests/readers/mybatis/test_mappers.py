@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from audits import audited, kinds_by_sql
 from commands import run
+from samples import DATA
 from shardroute.readers.mybatis.mappers import Mappers
 
 KEY = "<if test='id != null'>AND id = #{id}</if>"
@@ -153,3 +154,95 @@ def test_any_elements_give_statements_or_counted_faults(statement, fragment):
     templates = list(mappers.read())
     assert templates
     assert all(template.texts and all(template.texts) for template in templates)
+
+
+def kinds_by_statement(report):
+    return {shape["statement"].partition(".")[2]: shape["kind"] for shape in report["shapes"]}
+
+
+def test_statements_are_rendered_as_mybatis_renders_them():
+    report = audited(DATA / "audit" / "Rendering.xml")
+    kinds = {name[0]: kind for name, kind in kinds_by_statement(report).items()}
+    assert kinds == dict.fromkeys("ab", "scatter") | dict.fromkeys("cdefgh", "deferred") | {
+        "i": "error"
+    }
+    assert {"DELETE FROM wallets", "CALL p1(?)"} <= set(kinds_by_sql(report))
+    assert report["errors"] == {"unsupported": 1}
+
+
+IDS = "<foreach collection='ids' open='id IN (' separator=',' close=')'>#{id}</foreach>"
+
+
+@pytest.mark.parametrize(
+    ("sql", "kind"),
+    [
+        (f"<where>{IDS}</where>", "scatter"),
+        (f"WHERE {IDS}", "deferred"),
+        ("WHERE id IN (<foreach collection='a' separator=','>#{a}</foreach>)", "deferred"),
+        ("WHERE (<foreach collection='a' separator='OR'>id = #{a}</foreach>)", "deferred"),
+        (
+            f"<where><choose><when test='ids.size() > 0'>{IDS}</when>"
+            "<otherwise>1 = 0</otherwise></choose></where>",
+            "deferred",
+        ),
+        (
+            "<where><choose><when test='ids.isEmpty()'>1 = 0</when>"
+            f"<otherwise>{IDS}</otherwise></choose></where>",
+            "deferred",
+        ),
+        ("WHERE id = #{id} AND a LIKE '%' #{a} '%' AND j->'$.${path}' = #{b${c}}", "deferred"),
+        ("WHERE<!-- a -->id = #{id}<![CDATA[AND]]>a<![CDATA[<]]>= 1", "deferred"),
+    ],
+)
+def test_loops_and_joined_text(sql, kind):
+    assert shape_of(f"SELECT * FROM users {sql}")["kinds"] == {kind: 1}
+
+
+def test_a_loop_that_repeats_a_statement_counts_it_once():
+    loop = "<foreach collection='a' separator=';'>UPDATE users SET a = 1 WHERE id = #{a}</foreach>"
+    assert shape_of(loop)["kinds"] == {"deferred": 1}
+
+
+@pytest.mark.parametrize(
+    ("sql", "kind"),
+    [
+        ("/*!mycat:schema=${tenant}*/ SELECT * FROM users WHERE id = #{id}", "deferred"),
+        ("/*!mycat:schema=${tenant}*/ SELECT * FROM users", "scatter"),
+        ("/*!mycat:dataNode=dn${n}*/ SELECT * FROM users", "deferred"),
+        ("/*!mycat:sql=SELECT 1 FROM users WHERE id = ${id}*/ CALL p()", "deferred"),
+        ("/*!mycat:dataNode=dn1*/ {call p(#{a})}", "single"),
+        ("{#{out, mode=OUT} = call f(#{a})}", "local"),
+        ("SELECT 1 FROM information_schema.tables WHERE table_name = #{n}", "local"),
+        ("UPDATE users SET ${ew.sqlSet} WHERE id = #{id}", "deferred"),
+    ],
+)
+def test_what_is_filled_in_at_run_time_is_no_error(sql, kind):
+    assert shape_of(sql)["kinds"] == {kind: 1}
+
+
+def test_conditions_that_java_writes_are_counted_as_unread():
+    example = "<where><foreach collection='oredCriteria'>${criterion.condition}</foreach></where>"
+    body = f"<select id='a'>SELECT a FROM users {example}</select>"
+    body += "<select id='b'>SELECT b FROM users ${ew.customSqlSegment}</select>"
+    report = audited("-", stdin=mapper(body))
+    assert report["unread"] == {"example": 1, "wrapper": 1}
+    assert all("log of your tests" in shape["fix"] for shape in report["shapes"])
+
+
+def test_a_finding_on_one_branch_hides_nothing_on_another():
+    branches = "<when test='a'>id = #{a} OR (id = 1 OR id = 2) OR (id = 3 OR id = 5)</when>"
+    shape = shape_of(f"SELECT * FROM users <where><choose>{branches}</choose></where>")
+    assert shape["kind"] == "scatter"
+    assert "mycat-misses-rows" in [finding["code"] for finding in shape["findings"]]
+
+
+def test_a_branch_that_leaves_the_default_node_is_tried():
+    choice = "<choose><when test='a'>plain</when><otherwise>users</otherwise></choose>"
+    assert shape_of(f"SELECT * FROM {choice}")["kind"] == "scatter"
+
+
+def test_a_builds_copies_of_mappers_are_passed_over(tmp_path):
+    for folder in "src/main/resources", "target/classes":
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "M.xml").write_text(mapper("<select id='s'>DO 1</select>"))
+    assert audited(tmp_path)["statements"] == 1

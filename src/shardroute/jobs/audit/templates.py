@@ -72,9 +72,8 @@ class TemplateCounter:
         trials = self._trials(template)
         worst = min(trials, key=lambda trial: trial.rank)
         # A finding on one text must not hide that another scatters.
-        scatters = [trial for trial in trials if trial.kind is Kind.SCATTER]
-        counted = scatters[0] if scatters and worst.rank[0] < Harm.SCATTER else worst
-        counted = worst if worst.error or worst.kind is Kind.SCATTER else counted
+        routed = [worst, *[trial for trial in trials if trial.error is None]]
+        counted = min(routed, key=lambda trial: trial.rank[1])
         name = self._name(worst, template)
         place = template.place._replace(file=printable(template.place.file))
         shape = Shape(name.sql, place, unpredicted=any(trial.is_unpredicted for trial in trials))

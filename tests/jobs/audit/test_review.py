@@ -1,0 +1,81 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from commands import run
+
+NAME = "a, b:100%.xml"
+MAPPER = """<mapper namespace="app.M">
+<insert id="known">INSERT INTO users (a) VALUES (1)</insert>
+<select id="wide">SELECT `{a}[b]\n::error::c` FROM users</select>
+{}</mapper>"""
+NEW = '<update id="rekey">UPDATE users SET id = 1</update>'
+
+
+@pytest.fixture
+def gate(tmp_path, monkeypatch):
+    """The arguments of an audit that finds a new failure, a warning and an accepted failure."""
+    monkeypatch.chdir(tmp_path)
+    Path(NAME).write_text(MAPPER.replace("{}", ""))
+    run("audit", "--demo", NAME, "--write-baseline=known.json")
+    Path(NAME).write_text(MAPPER.replace("{}", NEW))
+    return ["audit", "--demo", str(tmp_path / NAME), "--baseline=known.json"]
+
+
+def test_sarif_has_a_result_for_each_problem_at_its_line(gate):
+    result = run(*gate, "--format=sarif")
+    (found,) = json.loads(result.stdout)["runs"]
+    rules = found["tool"]["driver"]["rules"]
+    rows = [
+        (rules[each["ruleIndex"]]["id"], each["level"], len(each["suppressions"]))
+        for each in found["results"]
+    ]
+    assert rows == [
+        ("key-update", "error", 0),
+        ("scatter", "warning", 0),
+        ("key-missing", "note", 1),
+    ]
+    assert found["results"][0]["locations"] == [
+        {
+            "physicalLocation": {
+                "artifactLocation": {"uri": "a%2C%20b%3A100%25.xml"},
+                "region": {"startLine": 5},
+            },
+            "logicalLocations": [{"fullyQualifiedName": "app.M.rekey"}],
+        }
+    ]
+    assert "`{{a}}\\[b\\]" in found["results"][1]["message"]["text"]
+    assert result.exit_code == 1
+
+
+def test_github_gets_one_escaped_command_for_each_new_problem(gate):
+    error, warning, *closing = run(*gate, "--format=github").stdout.splitlines()
+    assert error.startswith(
+        "::error file=a%2C b%3A100%25.xml,line=5,title=key-update::app.M.rekey: "
+    )
+    assert error.endswith("%0AUPDATE users SET id = ?%0AFix: Leave the key out of SET.")
+    assert warning.startswith("::warning ")
+    assert not any(line.startswith("::") for line in closing)
+    assert closing[-1] == "Failed: 1 shape with key-update. The baseline accepts 1 shape."
+
+
+def test_an_audit_that_read_nothing_says_so_in_either_form():
+    assert "::error" in run("audit", "--demo", "-", "--format=github", stdin="").stdout
+    sarif = json.loads(run("audit", "--demo", "-", "--format=sarif", stdin="").stdout)
+    assert sarif["runs"][0]["invocations"][0]["executionSuccessful"] is False
+
+
+@pytest.mark.parametrize("form", ["text", "json", "html", "sarif", "github"])
+def test_failures_and_the_verdict_reach_standard_error(gate, form):
+    failure, *_, verdict = run(*gate, "--format", form).stderr.splitlines()
+    assert failure.endswith(":5 (app.M.rekey): key-update: UPDATE users SET id = ?")
+    assert verdict.startswith("shardroute: Failed: 1 shape with key-update.")
+
+
+def test_the_verdict_is_not_repeated_where_both_streams_are_one(gate):
+    command = [sys.executable, "-m", "shardroute", *gate]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert done.stdout.count("Failed:") == 1
