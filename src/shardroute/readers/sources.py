@@ -131,6 +131,8 @@ def _holds_sql(file: str, encoding: str) -> bool:
             return _has_proxy_statement(chain([head], chunks))
     except InputError:
         return suffix in (".log", ".xml")  # which will be reported when it is read
+    if found is Format.MAPPER:
+        return suffix in (".xml", "")  # and not a backup, or a generator's `mapper.xml.vm`
     return found not in (None, Format.SCRIPT, Format.REPORT)
 
 

@@ -241,8 +241,9 @@ def test_a_branch_that_leaves_the_default_node_is_tried():
     assert shape_of(f"SELECT * FROM {choice}")["kind"] == "scatter"
 
 
-def test_a_builds_copies_of_mappers_are_passed_over(tmp_path):
+def test_copies_and_generators_templates_of_mappers_are_passed_over(tmp_path):
     for folder in "src/main/resources", "target/classes":
         (tmp_path / folder).mkdir(parents=True)
         (tmp_path / folder / "M.xml").write_text(mapper("<select id='s'>DO 1</select>"))
+    (tmp_path / "M.xml.vm").write_text("<mapper namespace='$a'>#if(a < b)</mapper>")
     assert audited(tmp_path)["statements"] == 1
