@@ -1,11 +1,15 @@
 import json
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from commands import run
+from samples import ROOT
 
 NAME = "a, b:100%.xml"
 MAPPER = """<mapper namespace="app.M">
@@ -79,3 +83,19 @@ def test_the_verdict_is_not_repeated_where_both_streams_are_one(gate):
     command = [sys.executable, "-m", "shardroute", *gate]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert done.stdout.count("Failed:") == 1
+
+
+def test_each_workflow_of_the_guide_fails_and_logs_the_cause(tmp_path, monkeypatch):
+    guide = (ROOT / "docs" / "guides" / "gate-a-repository.md").read_text(encoding="utf-8")
+    *workflows, hooks = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", guide, re.DOTALL))
+    commands = [steps[0]["run"] for steps in workflows] + [hooks["repos"][0]["hooks"][0]["entry"]]
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "sql_samples" / "application", "app")
+    shutil.copytree(ROOT / "src" / "shardroute" / "demo", "conf")
+    run("audit", "app", "--config=conf", "--write-baseline=audit-baseline.json")
+    arguments = [command.partition(">")[0].split()[1:] for command in commands]
+    assert [run(*each).exit_code for each in arguments] == [0] * 4
+    Path("app/New.java").write_text('interface New { @Update("UPDATE users SET id = 1") int m(); }')
+    for result in [run(*each) for each in arguments]:
+        assert result.exit_code == 1
+        assert "app/New.java:1 (New.m): key-update" in result.stderr
