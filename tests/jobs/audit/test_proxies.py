@@ -1,6 +1,5 @@
 """What differs from one proxy's config to another's, and what the gate makes of predictions."""
 
-import json
 
 import pytest
 
@@ -38,7 +37,9 @@ def test_the_default_gate_fails_on_the_configs_own_proxys_losses():
 def test_shapes_that_are_not_predicted_are_counted():
     script = "SELECT * FROM by_hash_mod; SELECT * FROM by_hash_mod; SELECT k FROM by_hash_mod"
     assert audited("-", stdin=script, config=DBLE)["unknown_predictions"] == 2
-    assert "dble's own route is unknown for 2 shapes" in run("audit", *DBLE, "-", stdin=script).stdout
+    assert (
+        "dble's own route is unknown for 2 shapes" in run("audit", *DBLE, "-", stdin=script).stdout
+    )
 
 
 def test_a_table_may_have_two_keys_and_many_shards_on_a_node():
@@ -51,7 +52,10 @@ def test_a_table_may_have_two_keys_and_many_shards_on_a_node():
     assert loads(report) == {"ds_0": 2, "ds_1": 4}
     table = report["tables"]["t_order"]
     assert (table["key"], table["scatters"]) == ("user_id, order_id", 1)
-    assert table["hot_keys"] == [{"key": "order_id=5", "count": 3}, {"key": "user_id=1", "count": 2}]
+    assert table["hot_keys"] == [
+        {"key": "order_id=5", "count": 3},
+        {"key": "user_id=1", "count": 2},
+    ]
 
 
 def test_a_private_class_that_is_not_supplied_is_still_audited(tmp_path):

@@ -19,7 +19,8 @@ _PARAMETER = re.compile(r"'#\{[^{}]*\}'|#\{(?:[^{}]|\{[^{}]*\})*+\}")
 _WRAPPER = re.compile(r"\$\{\s*\w+\.(?:customSqlSegment|sqlSegment)\b")
 # MyBatis puts a space between a CDATA section and the text beside it; lxml joins them.
 _CDATA_EDGE = re.compile(r"(?<=[\w}])(?=(?:<!\[CDATA\[|\]\]>)++\w)")
-_NEEDS_ITEMS = re.compile(r"\b(?:IN|VALUES?)\s*\Z", re.IGNORECASE)
+# Matched against the text around a loop, which stands as NUL.
+_NEEDS_ITEMS = re.compile(r"\b(?:IN|VALUES?)\s*\0|\(\s*\0\s*\)", re.IGNORECASE)
 _MAX_ELEMENTS = 5_000  # in one statement, with all that it includes
 _MAX_NESTED_LOOPS = 6
 
@@ -112,7 +113,8 @@ class ElementReader:
                     raise _too_large()
                 collection = setting("collection")
                 around = setting("open"), setting("separator"), setting("close")
-                has_items = _NEEDS_ITEMS.search(before) or self._is_guarded(collection, element)
+                is_needed = _NEEDS_ITEMS.search(f"{before}\0{element.tail or ''}")
+                has_items = is_needed or self._is_guarded(collection, element)
                 return [Loop(collection, body(), *around, may_be_empty=not has_items)]
             case "include":
                 given = {p.get("name", ""): setting("value", p) for p in element.iter("property")}
