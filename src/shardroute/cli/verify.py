@@ -1,25 +1,38 @@
 """`shardroute verify`."""
 
+import os
 import sys
 
 import click
 
 from shardroute.cli import terminal
-from shardroute.cli.dump_options import Renames, open_dumps, rename_option
+from shardroute.cli.dump_options import Renames, database_option, jobs_option, rename_option
+from shardroute.cli.node_dumps import nodes_by_path
 from shardroute.cli.options import Setup, with_setup
 from shardroute.cli.terminal import paint, safe
-from shardroute.jobs.verify import Verdict, verify
-from shardroute.model.layout import DataNode, Layout
+from shardroute.dumps.names import Choice
+from shardroute.dumps.reading import Dumps
+from shardroute.jobs.census.cluster import Cluster
+from shardroute.jobs.census.wording import counted
+from shardroute.jobs.verify import Baseline, Fault, FaultCode, Verdict, verify
+from shardroute.model.errors import InputError
 
 _EXAMPLES = """\b
 Examples:
   shardroute verify --demo dn1=sql_samples/dumps/dn1.sql dn2=sql_samples/dumps/dn2.sql
   mysqldump -h east shop_1 | shardroute verify --config conf dn1=-
+  shardroute verify --config conf dn1=dn1.sql dn2=dn2.sql --against shop.sql.gz
 """
 
 
 @click.command(epilog=_EXAMPLES)
 @click.argument("pairs", metavar="NODE=DUMP...", nargs=-1, required=True)
+@click.option(
+    "--against",
+    metavar="DUMP_OR_MANIFEST",
+    multiple=True,
+    help="Prove that the nodes hold the rows of this dump, or the counts of a split's manifest.",
+)
 @click.option(
     "--limit",
     metavar="N",
@@ -28,65 +41,98 @@ Examples:
     show_default=True,
     help="How many faults of each kind and table to list; 0 lists all.",
 )
+@database_option
 @rename_option
+@jobs_option
 @with_setup()
-def command(setup: Setup, pairs: tuple[str, ...], limit: int, renames: Renames) -> None:
+def command(
+    setup: Setup,
+    pairs: tuple[str, ...],
+    against: tuple[str, ...],
+    limit: int,
+    databases: tuple[str, ...],
+    renames: Renames,
+    jobs: int,
+) -> None:
     """Find misplaced rows, repeated primary keys and differing copies in the nodes' dumps.
 
-    Give the dumps of any or all nodes, plain or gzip; - is standard input. The exit status is 1
-    if there is any fault.
+    With --against, also find the rows that are missing, extra or changed. A DUMP may be packed with
+    gzip or zstd, or be a folder of mydumper's; - is standard input. The exit status is 1 if there
+    is any fault, or any row that could not be checked.
     """
-    named = [_pair(pair) for pair in pairs]
-    paths = list(dict.fromkeys(path for _, path in named))
-    dumps = open_dumps(setup, paths, (), renames)
-    layout = dumps.session.catalog.layout
-    nodes = [[_node(layout, name) for name, own in named if own == path] for path in paths]
-    with terminal.progress(paths, "Verifying") as advance:
-        verdict = verify(dumps, nodes, limit, advance)
+    # `--against old/*.sql` leaves all but the first file among the arguments.
+    against += tuple(word for word in pairs if against and "=" not in word)
+    router = setup.router()
+    known = {node.name: node for node in router.layout.nodes}
+    nodes = nodes_by_path([word for word in pairs if word not in against], known)
+    if not nodes:
+        raise click.UsageError("give the nodes' dumps as NODE=DUMP, such as dn1=dn1.sql")
+    own = [node.database for some in nodes.values() for node in some] if databases else []
+    session = router.session(physical_names=True)
+    dumps = Dumps(session, list(nodes), setup.encoding, Choice([*databases, *own], renames))
+    manifests = tuple(dict.fromkeys(filter(_is_manifest, against)))
+    paths = [path for path in against if path not in manifests]
+    source = Dumps(session, paths, setup.encoding, Choice(databases, renames)) if paths else None
+    files = [file.path for each in (dumps, source) if each for file in each.files]
+    _check_distinct(files)
+    with terminal.progress(files, "Verifying") as advance:
+        cluster = Cluster(dumps, list(nodes.values()))
+        verdict = verify(cluster, Baseline(source, manifests), limit, jobs, advance)
     if setup.format == "json":
         terminal.write_json([_as_json(verdict)], indent=sys.stdout.isatty())
     else:
         terminal.write_lines(_lines(verdict))
-    sys.exit(1 if verdict.counts else 0)
+    sys.exit(1 if verdict.kinds() else 0)
 
 
-def _pair(text: str) -> tuple[str, str]:
-    node, _, path = text.partition("=")
-    if not node or not path:
-        raise click.UsageError(f"{text!r} is not NODE=DUMP, such as dn1=dn1.sql")
-    return node, path
+def _is_manifest(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(64).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
 
 
-def _node(layout: Layout, name: str) -> DataNode:
-    alike = [node for node in layout.nodes if node.name.lower() == name.lower()]
-    if not alike:
-        some = ", ".join(node.name for node in layout.nodes[:8])
-        raise click.UsageError(safe(f"the config has no node {name!r}; its nodes begin {some}"))
-    return next((node for node in alike if node.name == name), alike[0])
+def _check_distinct(files: list[str]) -> None:
+    seen = set()
+    for path in files:
+        if os.path.realpath(path) in seen:
+            raise InputError("it is given for a node too, so it can prove nothing", path)
+        seen.add(os.path.realpath(path))
 
 
 def _as_json(verdict: Verdict) -> dict[str, object]:
     return {
         "nodes": [{"name": name, "rows": rows} for name, rows in verdict.rows.items()],
+        "source_rows": verdict.source_rows,
         "counts": [
-            {"code": code, "table": table, "count": count}
-            for (code, table), count in verdict.counts.items()
+            {"code": code, "table": table, "count": verdict.counts[code, table]}
+            for code, table in verdict.kinds()
         ],
+        "only_copies": verdict.only_copies.total(),
         "findings": [fault._asdict() for fault in verdict.faults],
         "notes": list(verdict.notes),
     }
 
 
 def _lines(verdict: Verdict) -> list[str]:
-    listed: dict[tuple[str, str], list[str]] = {}
-    for fault in verdict.faults:
-        place = f"{fault.file}:{fault.line}: " if fault.file else ""
-        listed.setdefault((fault.code, fault.table), []).append(safe(f"  {place}{fault.message}"))
     lines = []
-    for (code, table), count in verdict.counts.items():
-        lines += [f"{paint(code, 'red')} in {safe(table)}: {count:,}", *listed[code, table]]
-        if more := count - len(listed[code, table]):
-            lines.append(f"  and {more:,} more (--limit 0 lists all)")
+    for code, table in verdict.kinds():
+        count, listed = verdict.counts[code, table], verdict.listed.get((code, table), [])
+        lines.append(f"{paint(code, 'red')}{safe(f' in {table}') if table else ''}: {count:,}")
+        lines += [safe(f"  {_cited(fault)}") for fault in listed]
+        if count > len(listed):
+            lines.append(f"  and {count - len(listed):,} more (--limit 0 lists all)")
+    if only := verdict.only_copies.total():
+        lines.append(
+            f"{paint('warning', 'yellow')}: no dump shows a twin at home for "
+            f"{counted(only, f'{FaultCode.MISPLACED} row')}: delete none, and run `shardroute move`"
+        )
     lines += [f"{paint('note', 'yellow')}: {safe(note)}" for note in verdict.notes]
     read = f"rows: {sum(verdict.rows.values()):,}, nodes: {len(verdict.rows):,}"
-    return [*lines, f"{read}, faults: {verdict.counts.total():,}"]
+    source = "" if verdict.source_rows is None else f", source rows: {verdict.source_rows:,}"
+    return [*lines, f"{read}{source}, faults: {verdict.counts.total():,}"]
+
+
+def _cited(fault: Fault) -> str:
+    place = ":".join(str(part) for part in (fault.file, fault.line) if part)
+    return f"{place}{': ' * bool(place)}{fault.message}{' (the only copy)' * bool(fault.only_copy)}"

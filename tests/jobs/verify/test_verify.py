@@ -74,7 +74,9 @@ def test_faults(tmp_path, dumps, expected):
 
 def test_a_child_without_its_parent_table_is_said_to_be_unchecked(tmp_path):
     report = json.loads(verify(tmp_path, dn1=ITEM).stdout)
-    assert report["notes"] == ["`order_items` is not checked: the dumps lack the tables above it"]
+    assert [(fault["code"], fault["table"]) for fault in report["findings"]] == [
+        ("unchecked", "order_items")
+    ]
 
 
 def test_all_are_counted_and_some_listed(tmp_path):
@@ -88,7 +90,9 @@ def test_one_file_may_hold_several_nodes(tmp_path):
     path = tmp_path / "east.sql"
     path.write_text("".join(f"USE shop_{n + 1}; INSERT users (id) VALUES ({n});" for n in (0, 1)))
     result = run("verify", "--demo", f"dn1={path}", f"dn2={path}")
-    assert (result.exit_code, result.stdout) == (0, "rows: 2, nodes: 2, faults: 0\n")
+    assert result.exit_code == 0
+    assert result.stdout.startswith("note: there is no dump of dn3, dn4 to check\n")
+    assert result.stdout.endswith("rows: 2, nodes: 2, faults: 0\n")
     assert "whose database is `shop_3`" in run("verify", "--demo", f"dn3={path}").stderr
 
 

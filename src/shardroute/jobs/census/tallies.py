@@ -1,0 +1,153 @@
+"""The work of a census on one block of rows."""
+
+# mypyc: compile
+
+from collections import Counter
+from typing import Final
+
+from librt.strings import BytesWriter
+from mypy_extensions import i64
+
+from shardroute.dumps.buckets import Pieces, partition
+from shardroute.dumps.identities import Digests, Keys
+from shardroute.dumps.places import Placement, Placer
+from shardroute.dumps.rows import Rows, require_columns
+from shardroute.dumps.spellings import Speller
+from shardroute.jobs.census.charsets import narrowed_columns
+from shardroute.jobs.census.forms import Questions, Tally
+from shardroute.jobs.census.keys import row_key
+from shardroute.jobs.census.records import (
+    EVERY_COPY,
+    LONG,
+    MAY_BE_NARROWED,
+    NO_HOME,
+    NOT_CONSTANT,
+    SHORT,
+    write_place,
+)
+from shardroute.model.layout import Rule, Table
+from shardroute.sql.collations import collation_of
+from shardroute.sql.definitions import TableDefinition
+
+
+def tally(questions: Questions, rows: Rows, placer: Placer) -> Tally:
+    table = None if questions.is_source else rows.insert.table
+    if questions.compares_values:
+        require_columns(rows)
+    positions = [NO_HOME] * rows.count if table is None else placement_of(rows, placer).positions
+    clerk = _Clerk(questions, rows)
+    records = clerk.records(positions)
+    return Tally(
+        rows.count,
+        dict(Counter(positions)),
+        records,
+        clerk.shard_keys(table, positions) if table and questions.compares_shard_keys else {},
+        clerk.keys is not None,
+        clerk.checksum,
+        clerk.without_key,
+        clerk.not_constant,
+        table is not None and placer.lacks_parents(table),
+    )
+
+
+def placement_of(rows: Rows, placer: Placer) -> Placement:
+    table = rows.insert.table
+    if table is not None and not table.is_copied:
+        return placer.place(rows)
+    placement = Placement()
+    placement.positions = [NO_HOME if table is None else EVERY_COPY] * rows.count
+    return placement
+
+
+class _Clerk:
+    def __init__(self, questions: Questions, rows: Rows) -> None:
+        heading, table = rows.heading, rows.insert.table
+        scope = heading.table_name.lower()
+        agreed = questions.definition
+        self._questions: Final = questions
+        self._rows: Final = rows
+        self._block: Final[int] = questions.first_block + rows.block.number
+        self._is_copied: Final = table is not None and table.is_copied
+        self._definition: Final[TableDefinition | None] = heading.definition or agreed
+        self.keys: Final = _keys(rows, scope, agreed or heading.definition, questions.is_strict)
+        self.checksum = 0
+        self.without_key = 0
+        self.not_constant = 0
+        self._digests: Digests | None = None
+        if questions.has_digests or self._is_copied:
+            self._digests = Digests(rows, scope, self._definition, questions.proxy_columns)
+        narrowed = narrowed_columns(heading) if questions.doubts_narrowed else []
+        self._narrowed: Final = [Speller(rows, name, None) for name in narrowed]
+
+    def records(self, positions: list[int]) -> Pieces:
+        """A row with no key has its digest for one. With neither, it has no record."""
+        keys, digests = self.keys, self._digests
+        has_digests: bool = self._questions.has_digests
+        writer = BytesWriter()
+        count: i64 = self._rows.count if keys is not None or digests is not None else 0
+        row: i64 = 0
+        while row < count:
+            digest = b"" if digests is None else self._digest(digests, row)
+            if has_digests or not self._is_copied:
+                is_written = keys is not None and keys.write(writer, row)
+                if not is_written:
+                    self.without_key += 1
+                    if digests is not None:
+                        writer.write(digests.of_text(row) if digest == NOT_CONSTANT else digest)
+                if is_written or has_digests:
+                    write_place(writer, self._block, row, positions[row])
+                if has_digests:
+                    writer.write(digest)
+            row += 1
+        return partition(writer.getvalue(), LONG if has_digests else SHORT)
+
+    def _digest(self, digests: Digests, row: i64) -> bytes:
+        digest = digests.of_row(row)
+        if self._is_copied:
+            self.checksum += int.from_bytes(digest or digests.of_text(row))
+        if digest is None:
+            self.not_constant += 1
+            return NOT_CONSTANT
+        for speller in self._narrowed:
+            if b"?" in (speller.of_row(self._rows, row) or b""):
+                return MAY_BE_NARROWED
+        return digest
+
+    def shard_keys(self, table: Table, positions: list[int]) -> Pieces:
+        """Records of the text that each rule reads. Their position stands for the rule's token."""
+        writer = BytesWriter()
+        for number, rule in enumerate(table.rules if table.parent is None else ()):
+            if self._reads_text(rule):
+                keys = Keys(self._rows, f"{table.name} {number}", rule.columns, self._definition)
+                firsts = {at: _first_with_token(rule, at) for at in set(positions) if at >= 0}
+                seen: dict[bytes, int] = {}
+                for row, position in enumerate(positions):
+                    key = keys.of_row(row) if position >= 0 else None
+                    if key is not None and seen.get(key) != firsts[position]:
+                        seen[key] = firsts[position]
+                        writer.write(key)
+                        write_place(writer, self._block, row, firsts[position])
+        return partition(writer.getvalue(), SHORT)
+
+    def _reads_text(self, rule: Rule) -> bool:
+        definition = self._definition
+        if definition is None or not all(map(self._rows.insert.has, rule.columns)):
+            return False
+        columns = [definition.column(name) for name in rule.columns]
+        return any(c is not None and c.has_charset and not c.is_bytes for c in columns)
+
+
+def _keys(rows: Rows, scope: str, definition: TableDefinition | None, strict: bool) -> Keys | None:
+    key = row_key(definition, rows.insert.table)
+    if key is None or not all(map(rows.insert.has, key.columns)):
+        return None
+    declared = [definition.column(name) for name in key.columns] if definition else []
+    is_spelt = strict and not all(collation_of(column).is_exact for column in declared)
+    return Keys(rows, scope, key.columns, definition, key.prefixes, is_spelt)
+
+
+def _first_with_token(rule: Rule, position: int) -> int:
+    for shards in rule.shards_by_token:
+        if shards >> position & 1:
+            return (shards & -shards).bit_length() - 1
+    return position

@@ -1,0 +1,124 @@
+"""Run `move`."""
+
+import json
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from shardroute.dumps.blocks import Heading
+from shardroute.dumps.reading import Progress
+from shardroute.jobs.census.forms import Questions
+from shardroute.jobs.census.inventory import PhysicalTable
+from shardroute.jobs.census.shelf import Shelf
+from shardroute.jobs.census.taking import Census, take_census
+from shardroute.jobs.move import fates
+from shardroute.jobs.move.conflicts import conflict
+from shardroute.jobs.move.folder import CONFLICTS, result_in
+from shardroute.jobs.move.manifest import Flow, MoveManifest, dumped
+from shardroute.jobs.move.marking import Marking
+from shardroute.jobs.move.nodes import MovingCluster
+from shardroute.jobs.move.notes import notes_on, undumped_nodes
+from shardroute.jobs.move.scripts import Scripts
+from shardroute.jobs.move.standings import Standings
+from shardroute.jobs.move.statements import Marked, Written, write_rows
+from shardroute.jobs.passes import Passes, Work, open_passes
+from shardroute.jobs.split.folder import MANIFEST
+
+_LISTED_CONFLICTS = 5  # of each code and table
+
+
+class Order(NamedTuple):
+    """What the user asks for."""
+
+    folder: Path
+    force: bool = False
+    home_is_newer: bool = False
+    jobs: int = 1
+
+
+def move(cluster: MovingCluster, order: Order, on_progress: Progress = None) -> MoveManifest:
+    """Raises InputError, and then writes nothing."""
+    questions = Questions(
+        has_digests=True, compares_values=True, doubts_narrowed=True, is_strict=order.home_is_newer
+    )
+    with (
+        result_in(order.folder, cluster.dumps.paths, order.force) as staging,
+        open_passes(cluster.dumps, order.jobs, staging) as passes,
+    ):
+        census = take_census(cluster, passes, questions, on_progress)
+        standings = Standings(census, cluster, census.reading)
+        manifest = MoveManifest(
+            cluster.dumps.names.schema.name,
+            cluster.configs.old is cluster.configs.new,
+            order.home_is_newer,
+            [
+                dumped(cluster.label(node), cluster.file_of(node), cluster.dumps.headers[number])
+                for node, number in cluster.paths.items()
+            ],
+            sum(physical.rows for physical in standings.tables),
+            undumped_nodes(cluster, standings),
+        )
+        marking = Marking(census, standings, passes, order.home_is_newer)
+        scripts = Scripts(cluster, passes.scratch)
+        with (staging / CONFLICTS).open("w", encoding="utf-8") as conflicts:
+            _Writer(census, standings, marking, scripts, manifest, conflicts).write(passes)
+        if not manifest.conflict_counts:
+            (staging / CONFLICTS).unlink()
+        manifest.scripts = scripts.write(staging, marking.deleted_for)
+        manifest.notes = dict.fromkeys(notes_on(census, cluster, standings, marking))
+        (staging / MANIFEST).write_text(json.dumps(manifest.as_json(), indent=2) + "\n")
+    return manifest
+
+
+class _Writer(NamedTuple):
+    census: Census
+    standings: Standings
+    marking: Marking
+    scripts: Scripts
+    manifest: MoveManifest
+    conflicts: TextIO
+
+    def write(self, passes: Passes) -> None:
+        census, standings, marking = self.census, self.standings, self.marking
+        for physical in standings.tables:
+            if physical.is_dumped:
+                self.scripts.note_table(physical)
+        for physical in standings.lacking:
+            if model := standings.models.get(physical.table):
+                position = standings.homes[physical.number].index(physical.number)
+                self.scripts.create(physical, model.statement(position))
+                self.manifest.created.append((physical.node_name, physical.name))
+        marked = Marked(marking.marks, marking.targets, marking.target_sets, standings.homes)
+        shelf = Shelf(passes.scratch, marked)
+
+        def choose(physical: PhysicalTable) -> Work[Written] | None:
+            if physical not in marking.fates:
+                return None
+            definition, names = physical.definition, census.naming_columns(physical)
+            declared = [definition.column(name) for name in names] if definition else []
+            columns = [c for c in declared if c and not c.is_float and c.type != "json"]
+            return partial(write_rows, shelf, physical.number, columns)
+
+        for block, physical, written in census.revisit(passes, choose, marking.last_block):
+            self._take(block.heading, physical, written)
+
+    def _take(self, heading: Heading, physical: PhysicalTable, written: Written) -> None:
+        manifest, tables, name = self.manifest, self.standings.tables, physical.table_name
+        assert physical.node is not None
+        manifest.waiting += written.waiting
+        for home, batches in written.copies.items():
+            for batch in batches:
+                self.scripts.copy(tables[home], physical.node, heading, batch)
+                flow = Flow(name, physical.node_name, tables[home].node_name)
+                manifest.copies.add(flow, batch.rows, batch.size)
+        for fate, batches in written.conditions.items():
+            for batch in batches:
+                self.scripts.find(fate, physical, self.marking.depths.get(physical, 0), batch)
+                if fate == fates.DELETED:
+                    manifest.deletes.add(Flow(name, physical.node_name, ""), batch.rows, batch.size)
+        for held in written.conflicts:
+            found = conflict(held, physical, tables[held.home] if held.home >= 0 else None)
+            self.conflicts.write(json.dumps(found._asdict()) + "\n")
+            manifest.conflict_counts[found.code, name] += 1
+            if manifest.conflict_counts[found.code, name] <= _LISTED_CONFLICTS:
+                manifest.conflicts.append(found)

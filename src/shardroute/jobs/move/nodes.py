@@ -1,0 +1,122 @@
+"""The nodes of two configs. A node is a database on a server, whatever each config calls it."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from shardroute.dumps.names import Choice
+from shardroute.dumps.reading import Dumps
+from shardroute.jobs.census.cluster import Cluster
+from shardroute.jobs.diff.places import Identity, Place
+from shardroute.model.errors import InputError, RouteError
+from shardroute.model.layout import DataNode, Layout
+from shardroute.router import Router
+
+NEW = "new:"  # before a name that the old config has for another database
+
+
+class Configs:
+    """Each database has one DataNode: the new config's, if that has it."""
+
+    def __init__(self, old: Router, new: Layout) -> None:
+        """Raises InputError."""
+        self.old, self.new = old.layout, new
+        self._session = old.session(physical_names=True)
+        self.old_schema = self.old.schemas[old.schema.lower()]
+        schemas = list(new.schemas.values())
+        if old.schema.lower() not in new.schemas and len(schemas) != 1:
+            raise InputError(f"the new config has no schema `{old.schema}`")
+        self.new_schema = new.schemas.get(old.schema.lower(), schemas[0])
+        self._canonical: dict[Identity, DataNode] = {}
+        retired = [node._replace(order=len(new.nodes) + node.order) for node in self.old.nodes]
+        for node in (*new.nodes, *retired):
+            self._canonical.setdefault(_identity(node), node)
+        self.nodes = {node.name: self.canonical(node) for node in self.old.nodes}  # by any name
+        self.renamed: list[str] = []  # the names that mean another database in each config
+        for node in new.nodes:
+            if self.nodes.setdefault(node.name, self.canonical(node)) != self.canonical(node):
+                self.renamed.append(node.name)
+        self.nodes |= {NEW + node.name: self.canonical(node) for node in new.nodes}
+        self.renames: Sequence[tuple[str, str]] = ()
+
+    def canonical(self, node: DataNode) -> DataNode:
+        return self._canonical[_identity(node)]
+
+    def dumps(self, paths: list[str], encoding: str, renames: Sequence[tuple[str, str]]) -> Dumps:
+        """They are read under the new config, since only the new homes matter."""
+        old, new = self.old_schema, self.new_schema
+        session = Router(self.new, new.name, self._session.now).session(physical_names=True)
+        known = self._session.catalog.definitions.items()
+        definitions = {
+            (new.name.lower(), key[1]): own for key, own in known if key[0] == old.name.lower()
+        }
+        session.resume(new.name, definitions)
+        aliases = {
+            name.lower(): table.name for table in old.tables.values() for name in table.sub_tables
+        }
+        databases = {old.name, *(node.database for node in self.nodes.values())}
+        self.renames = renames
+        return Dumps(session, paths, encoding, Choice((), renames, aliases, databases))
+
+
+class MovingCluster(Cluster):
+    def __init__(
+        self,
+        dumps: Dumps,
+        nodes: Sequence[Sequence[DataNode]],
+        configs: Configs,
+        chosen: Sequence[str] = (),
+    ) -> None:
+        """With any `chosen` tables, the others are left as they are. Raises InputError."""
+        super().__init__(dumps, nodes, (configs.old, configs.old_schema))
+        self.configs = configs
+        self._default_nodes = {
+            self.canonical(s.default_node) for s in self.schemas if s.default_node
+        }
+        tables = [table for schema in self.schemas for table in schema.tables.values()]
+        self._listed = {
+            name.lower() for table in tables for name in (table.name, *table.sub_tables)
+        }
+        self.chosen = {name.lower() for name in chosen}
+
+    def canonical(self, node: DataNode) -> DataNode:
+        return self.configs.canonical(node)
+
+    def label(self, node: DataNode) -> str:
+        return node.name if self.configs.nodes[node.name] == node else NEW + node.name
+
+    def why_passed_over(self, node: DataNode, name: str) -> str | None:
+        """Only what a config or the user names is moved: a guess could take a backup's rows."""
+        lower = name.lower()
+        try:
+            logical = self.dumps.names.table(name).name.lower()
+        except RouteError:
+            logical = lower
+        if self.chosen and logical not in self.chosen:
+            return ""
+        is_renamed = any(fnmatchcase(lower, pattern.lower()) for pattern, _ in self.configs.renames)
+        if (
+            lower in self._listed
+            or is_renamed
+            or (node in self._default_nodes and logical == lower)
+        ):
+            return super().why_passed_over(node, name)
+        return "no config lists it (see --rename)"
+
+    @property
+    def is_rehearsal(self) -> bool:
+        """Whether the dumps are of databases that have other names than the config gives."""
+        return any(
+            self.dumped_database(n).lower() not in ("", n.database.lower()) for n in self.paths
+        )
+
+    def check_nodes(self, paths_with_others: set[int]) -> None:
+        super().check_nodes(paths_with_others)
+        for node in self.paths:
+            if self.is_of_another_node(node):
+                own = f"{self.label(node)} is `{node.database}`"
+                fault = f"it is a dump of `{self.dumped_database(node)}`, but {own}"
+                raise InputError(fault, self.file_of(node))
+
+
+def _identity(node: DataNode) -> Identity:
+    return Place(node, "").identity
