@@ -44,7 +44,14 @@ STATEMENTS = {
     "where + 'id = ' + '- ' * 100_000 + '5'": "too-large",
     "where + 'CASE WHEN ' * 10_000 + '1' + ' THEN 1 END' * 10_000": "too-large",
     "where + '@a := ' * 50_000 + '1'": "too-large",
-    "where + 'DATE(' * 40 + '1' + ')' * 40": "too-large",
+    **{
+        f"where + '{call}(' * 40 + '1' + '{end})' * 40": ALL
+        for call, end in [("DATE", ""), ("CHAR", ""), ("INTERVAL", ", 1"), ("CAST", " AS CHAR")]
+    },
+    "where + 'BINARY (' * 40 + '1' + ')' * 40": ALL,
+    "'CREATE ' + 'DEFINER=a@b@c@d ' * 30": "syntax",
+    "' ' * 200_000 + 'oops'": "syntax",
+    "'INSERT INTO tickets (id) VALUES (0x' + 'ab' * 2000 + ')'": "bad-key",
     "'INSERT INTO users (id) VALUES (' + '(' * 100_000 + '5' + ')' * 100_001": "too-large",
     "'SELECT 1 FROM users' + ' JOIN users' * 40": "too-large",
     "where + 'a = b OR ' * 150_000 + '1'": "too-large",

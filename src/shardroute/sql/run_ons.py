@@ -7,7 +7,7 @@ from shardroute.sql.shapes import QUOTED_NAME, ShapeSyntaxError
 _FLAGS = re.IGNORECASE | re.MULTILINE
 _OPENING = re.compile(
     r"""^[ \t]*(
-      (?:SELECT|INSERT\ +(?:INTO|IGNORE)|REPLACE\ +INTO|DELETE\ +FROM|UPDATE\ +[^=\n]+\ SET
+      (?:SELECT|INSERT\ +(?:INTO|IGNORE)|REPLACE\ +INTO|DELETE\ +FROM|UPDATE\ ++[^=\n]+\ SET
         |(?:CREATE|DROP|ALTER|TRUNCATE)\ +TABLE|SHOW\ +(?:CREATE|TABLES|COLUMNS)
         |SET\ +NAMES|START\ +TRANSACTION)\b
     | (?:USE\ +[\w`]+|BEGIN|COMMIT|ROLLBACK)[ \t\r]*$

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from shardroute.sql.shapes import NAME, QUOTED_NAME
 
 _IF = r"(?:~IF (?:NOT )?EXISTS\b)?"
-_USER = rf"(?:{QUOTED_NAME}|[^\s@`])++"
+_USER = rf"(?:{QUOTED_NAME}|[^\s@`'])++|'"
 _CREATE = (
     r"(?:CREATE|ALTER) (?:OR REPLACE )?"
-    rf"(?:(?:ALGORITHM~=~\w+|DEFINER~=~{_USER}(?:~@~{_USER})?+|SQL SECURITY \w+) )*+"
+    rf"(?:(?:ALGORITHM~=~\w+|DEFINER~=~(?:{_USER})(?:~@~(?:{_USER}))?+|SQL SECURITY \w+)~)*+"
 )
 
 
@@ -27,7 +27,7 @@ class Verb(Enum):
     # These ask about the statement after them, or set it up.
     EXPLAIN = (
         r"(?:EXPLAIN|DESCRIBE|DESC|ANALYZE)(?: (?:EXTENDED|PARTITIONS|ANALYZE|FORMAT~=~\w+))*"
-        r"(?=[\s(]+(?:SELECT|WITH|UPDATE|DELETE|INSERT|REPLACE)\b)"
+        r"(?: INTO~@\w+)?(?=[\s(]+(?:SELECT|WITH|TABLE|UPDATE|DELETE|INSERT|REPLACE)\b)"
     )
     SET_FOR = r"SET STATEMENT\b.*?\bFOR(?=[\s(]+(?:SELECT|WITH|UPDATE|DELETE|INSERT|REPLACE)\b)"
     SET = r"SET\b"
@@ -57,13 +57,14 @@ class Verb(Enum):
     TRANSACTION = (
         r"(?:BEGIN(?= WORK~$|~$)|START TRANSACTION|COMMIT|ROLLBACK|SAVEPOINT|RELEASE|XA)\b"
     )
-    SESSION = r"(?:START|SHOW|FLUSH|KILL|HELP|DEALLOCATE)\b"
-    CALL = r"CALL\b"
+    SESSION = r"(?:START|SHOW|FLUSH|KILL|HELP|DEALLOCATE|DROP PREPARE)\b"
+    CALL = r"(?:\{~(?:\?~=~)?)?CALL\b"  # JDBC's braces too
     PREPARED = r"(?:PREPARE|EXECUTE)\b"
     SERVER = (
         r"(?:HANDLER|GRANT|REVOKE|BEGIN|CHANGE|RESET|PURGE|STOP|INSTALL|UNINSTALL|BINLOG|SIGNAL|GET"
-        rf"|CACHE|LOAD|SHUTDOWN|RENAME USER|(?:{_CREATE}|DROP )"
-        r"(?:USER|ROLE|SEQUENCE|SERVER|TABLESPACE|INSTANCE))\b"
+        r"|CACHE|LOAD|SHUTDOWN|RESTART|RESIGNAL|CLONE|IMPORT TABLE|LOCK INSTANCE|RENAME USER"
+        rf"|(?:{_CREATE}|DROP )(?:USER|ROLE|SEQUENCE|SERVER|(?:UNDO )?TABLESPACE|INSTANCE"
+        r"|(?:RESOURCE|LOGFILE) GROUP|SPATIAL REFERENCE))\b"
     )
     UNKNOWN = ""
 
@@ -84,8 +85,8 @@ _patterns: dict[Verb, re.Pattern[str]] = {}  # compiled as needed, since most ru
 
 def words(pattern: str) -> re.Pattern[str]:
     """A pattern written as those of `Verb` are, after any spaces."""
-    spaced = pattern.replace(" ", r"\s+").replace("~", r"\s*")
-    return re.compile(rf"\s*{spaced}", re.IGNORECASE)
+    spaced = pattern.replace(" ", r"\s++").replace("~", r"\s*+")
+    return re.compile(rf"\s*+{spaced}", re.IGNORECASE)
 
 
 def classify(reading: str, start: int = 0) -> Opening:
