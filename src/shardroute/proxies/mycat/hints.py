@@ -2,6 +2,7 @@
 
 # mypyc: compile
 
+import re
 from typing import Final
 
 from shardroute.model.errors import ErrorCode, RouteError
@@ -13,6 +14,19 @@ DATA_NODE: Final = "datanode"
 SQL: Final = "sql"
 SCHEMA: Final = "schema"
 DB_TYPE: Final = "db_type"
+# What Mycat takes for a hint. It is the very start of the statement.
+LEADING_HINT: Final = re.compile(r"\s*/\*[ *]*[!#]?mycat:(.*?)\*/", re.DOTALL)
+
+_MEANT_AS_HINT: Final = re.compile(r"/\*[!#*]\s*mycat\s*:", re.IGNORECASE)
+_EXPLAIN: Final = re.compile(r"\s*EXPLAIN\b", re.IGNORECASE)
+_MISSPELT: Final = "Mycat ignores the hint: open it with exactly `/*!mycat:`, with no space"
+_NOT_FIRST: Final = "Mycat ignores a hint that is not the very first thing in the statement"
+_SECOND: Final = "Mycat ignores every hint but the first"
+_BEFORE_EXPLAIN: Final = "Mycat ignores a hint before EXPLAIN"
+_AFTER_EXPLAIN: Final = (
+    "the hint after EXPLAIN is ignored, and this is the statement's own route: "
+    "Mycat answers EXPLAIN by itself, so leave EXPLAIN out to see where the hint leads"
+)
 
 
 def read_hint(hint: str) -> tuple[str, str]:
@@ -29,17 +43,26 @@ def read_hint(hint: str) -> tuple[str, str]:
 
 
 def find_hint(scan: Scan) -> Hint | None:
-    """Mycat reads one hint, which must be the first comment."""
-    start, end = scan.hints[0], scan.hints[1]
-    name, _, body = scan.text[start + 3 : end - 2].partition(":")
-    if name.strip().lower() != "mycat" or start != lexer.statement_start(scan.codes, 0):
+    text, codes, spans = scan.text, scan.codes, scan.hints
+    meant = [at for at in range(0, len(spans), 2) if _MEANT_AS_HINT.match(text, spans[at])]
+    if not meant:
         return None
-    hint = Hint(lexer.spaces_end(scan.codes, end))
-    kind, value = read_hint(body.strip())
-    if kind == DATA_NODE:
-        hint.node = value
-    elif kind == SQL:
-        hint.sql = value
-    elif kind == SCHEMA:
-        hint.schema = value
+    start, end = spans[meant[0]], 0
+    for at in meant:  # those before the statement are cut off, whether they count or not
+        if spans[at] == lexer.statement_start(codes, end):
+            end = lexer.spaces_end(codes, spans[at + 1])
+    hint = Hint(end)
+    taken = LEADING_HINT.match(text)
+    if start != lexer.spaces_end(codes, 0):
+        hint.ignored = _AFTER_EXPLAIN if _EXPLAIN.match(text) else _NOT_FIRST
+    elif taken is None:
+        hint.ignored = _MISSPELT
+    elif _EXPLAIN.match(text, end):
+        hint.ignored = _BEFORE_EXPLAIN
+    else:
+        kind, value = read_hint(taken[1])
+        hint.node = value if kind == DATA_NODE else ""
+        hint.sql = value if kind == SQL else ""
+        hint.schema = value if kind == SCHEMA else ""
+        hint.ignored = _SECOND if len(meant) > 1 else ""
     return hint

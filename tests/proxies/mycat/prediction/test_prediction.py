@@ -11,7 +11,7 @@ from shardroute import RouteError, Router
 from shardroute.readers.scripts import read_statements
 
 DEMO = Router.from_mycat(ROOT / "src" / "shardroute" / "demo")
-SHOP_ROUTER = Router.from_mycat(SHOP, schema="shop", now=NOW)
+SHOP_ROUTER = Router.from_mycat(SHOP, "shop", "UTC", NOW, "1.6.7.6")
 LOSSES = {"mycat-misses-rows", "mycat-misplaces-rows"}
 PAGE = (ROOT / "docs" / "mycat.md").read_text(encoding="utf-8")
 LISTED = re.findall(r"^\| `([^`]+)` \| (dn[^|]*) \| (.*) \|$", PAGE, re.M)
@@ -109,7 +109,7 @@ def test_a_refusal_carries_mycats_message(sql):
         ("SELECT * FROM users WHERE id = ?", None),
         ("INSERT INTO order_items (id, order_id) VALUES (1, 5)", None),
         ("SELECT * FROM users WHERE id = 0x05", None),
-        ("SELECT * FROM coupons WHERE id BETWEEN 1 AND 5", "1.6.5"),
+        ("SELECT * FROM users WHERE id IN (5, NULL)", "1.6.5"),
     ],
 )
 def test_what_cannot_be_known_says_why_and_blames_nothing(sql, release):

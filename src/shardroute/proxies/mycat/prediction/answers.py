@@ -2,24 +2,20 @@
 
 # mypyc: compile
 
-from typing import Final, NamedTuple
+from typing import Final
 
+from shardroute.model.caches import BoundedCache
+from shardroute.model.findings import Finding
 from shardroute.model.predictions import Prediction
-from shardroute.placement.tables import PlacedTable
+from shardroute.placement.tables import PlacedTable, is_several
 from shardroute.planning.run.plan import Resolution
 from shardroute.proxies.mycat.prediction.errors import RejectedError, UnsureError
+from shardroute.proxies.mycat.prediction.faults import Cause, ResultFaults, ServerFault
 from shardroute.sql.bound import BoundStatement
 from shardroute.sql.constants import Constant
 
 _QUOTED_CHARACTERS: Final = 200
-
-
-class Cause(NamedTuple):
-    """Why Mycat's route is not the needed one."""
-
-    cause: str
-    fix: str = ""  # holds no value from the statement
-    rewrite: str = ""  # the same advice, in the statement's own values
+_TRIED_CHARACTERS: Final = 8192
 
 
 class Answer:
@@ -34,9 +30,12 @@ class Answer:
         self.unrenamed = ""  # a table with sub-tables whose logical name reaches the node
         self.added_limit = -1
 
+    def has_several_targets(self) -> bool:
+        return is_several(self.reach) or (is_several(self.nodes) and not self.is_random)
+
 
 def any_of(nodes: int) -> Answer:
-    is_choice = nodes & (nodes - 1) != 0
+    is_choice = is_several(nodes)
     answer = Answer(nodes, "any one of them, at random" if is_choice else "")
     answer.is_random = is_choice
     return answer
@@ -57,6 +56,17 @@ class Reader:
         self.plain: Final[dict[int, Prediction]] = {}  # those with nothing to remark, by nodes
         self.is_session_command = False  # Mycat answers it before it looks for a hint
         self.fails_after_db_type = False
+        self.faults: list[ServerFault] = []  # whatever the route
+        self.spread_faults: list[ServerFault] = []  # if it has several targets
+        self.results: ResultFaults | None = None  # for a query
+        self.only_names_keys = False  # so few values of its parameters need be tried
+        self._tried: BoundedCache[str, tuple[Finding, ...]] | None = None
+
+    def tried(self) -> BoundedCache[str, tuple[Finding, ...]]:
+        """The findings of statements with unbound parameters, by their text."""
+        if self._tried is None:
+            self._tried = BoundedCache(_TRIED_CHARACTERS)
+        return self._tried
 
     def fits(self, bound: BoundStatement) -> bool:
         for test, outcome in self.premises:  # noqa: SIM110 - a generator is slow once compiled
@@ -68,11 +78,21 @@ class Reader:
         """Raises RejectedError or UnsureError."""
         raise NotImplementedError
 
-    def why_missed(self, bound: BoundStatement, resolution: Resolution, answer: Answer) -> Cause:
+    def answer_beside(self, resolution: Resolution) -> Answer:
+        """The same, for a statement whose own route may spare some of the work."""
+        return self.answer(resolution.bound)
+
+    def why_missed(
+        self, bound: BoundStatement, resolution: Resolution, answer: Answer
+    ) -> Cause | None:
+        """None if the nodes that it skips are needed only for other spellings of a key."""
         raise NotImplementedError
 
     def why_wide(self, bound: BoundStatement, resolution: Resolution) -> Cause:
         return Cause("it does not narrow this kind of statement")
+
+    def blame(self, cause: Cause) -> None:
+        """Give this as the cause of any difference."""
 
 
 class Settled(Reader):
@@ -81,7 +101,10 @@ class Settled(Reader):
     def __init__(self, answer: Answer, fault: Cause) -> None:
         super().__init__()
         self._answer: Final = answer
-        self._fault: Final = fault
+        self._fault = fault
+
+    def blame(self, cause: Cause) -> None:
+        self._fault = cause
 
     def answer(self, bound: BoundStatement) -> Answer:
         return self._answer

@@ -10,8 +10,9 @@ from shardroute.placement.keys.dates import DateColumn
 from shardroute.placement.keys.keysets import INFINITY
 from shardroute.planning.run.plan import Resolution
 from shardroute.planning.run.pruning import TableRoute
-from shardroute.proxies.mycat.prediction.answers import Cause, shortened
+from shardroute.proxies.mycat.prediction.answers import shortened
 from shardroute.proxies.mycat.prediction.errors import RejectedError, UnsureError
+from shardroute.proxies.mycat.prediction.faults import Cause
 from shardroute.proxies.mycat.prediction.keys import KeyRouter
 from shardroute.proxies.mycat.prediction.literals import Printed, key_text
 from shardroute.sql.bound import BoundStatement
@@ -38,11 +39,13 @@ class Term:
         self.is_ignored = False  # a second BETWEEN
         self.rewrite = text  # the same test, in words that Mycat does not route by
         self.fix = ""
+        self.sequel = ""  # what else the rewrite takes
 
     def misplaced(self, bound: BoundStatement, others: int) -> Cause:
         cause = f"it routes by `{_quoted(self.text, bound)}`, although that {self.place}"
         more = f", and likewise in {others} more" if others else ""
-        return Cause(cause, self.fix, f"write `{_quoted(self.rewrite, bound)}`{more}")
+        rewrite = f"write `{_quoted(self.rewrite, bound)}`{more}{self.sequel}"
+        return Cause(cause, self.fix + self.sequel, rewrite)
 
     def misread(self, bound: BoundStatement) -> Cause | None:
         """The fault in its values, if it has one."""
@@ -73,6 +76,9 @@ class Term:
             return Cause(
                 f"it finds no node for `{text}`, and goes by the rest", _OPERATORS, rewrite
             )
+        if placer.reads_first_month_only:
+            cause = f"for `{text}` this release reads only the first month's node"
+            return Cause(cause, _OPERATORS, rewrite)
         low, high = ends[0], ends[1]
         if isinstance(low, int) and isinstance(high, int):
             if placer.column.reach_of_span(low, high) & ~taken == 0:
@@ -94,7 +100,13 @@ class Suspects:
         self.is_simple = False  # one table, mentioned once
         self.placer: KeyRouter | None = None  # that table's
 
-    def why_missed(self, bound: BoundStatement, resolution: Resolution) -> Cause:
+    def only_names_keys(self) -> bool:
+        """Whether the values of its literals can make little difference to a loss."""
+        if self.likely is not None or (len(self.terms) > 1 and not self.is_simple):
+            return False
+        return not any([bool(term.place) or term.is_range for term in self.terms])  # noqa: C419
+
+    def why_missed(self, bound: BoundStatement, resolution: Resolution) -> Cause | None:
         if self.certain is not None:
             return self.certain
         sure = [term for term in self.terms if term.is_sure]
@@ -107,7 +119,10 @@ class Suspects:
         if self.likely is not None:
             return self.likely
         doubtful = [term for term in self.terms if term.place]
-        is_across_nodes = FindingCode.CROSS_NODE_JOIN in [f.code for f in resolution.findings()]
+        codes = [finding.code for finding in resolution.findings()]
+        is_across_nodes = FindingCode.CROSS_NODE_JOIN in codes
+        if FindingCode.KEY_COLLATION in codes and not is_across_nodes and not doubtful:
+            return None
         if doubtful and not is_across_nodes:
             return doubtful[0].misplaced(bound, len(doubtful) - 1)
         basis = f"`{_quoted(self.terms[0].text, bound)}`" if self.terms else "one table"

@@ -56,8 +56,9 @@ class Split:
 class Expansion:
     """One statement's branches. Only a product looks at its literals."""
 
-    def __init__(self, bound: BoundStatement) -> None:
+    def __init__(self, bound: BoundStatement, thins: bool) -> None:
         self._bound: Final = bound
+        self._thins: Final = thins  # whether it drops branches that it takes for repeats
         self._steps: i64 = 0
         self._sole_values: Final[dict[int, list[object]]] = {}
 
@@ -77,7 +78,11 @@ class Expansion:
                 earlier, done = done, []
                 for first in earlier:
                     for second in part:
-                        self._keep(done, first + [e for e in second if not self._has(first, e)])
+                        if self._thins:
+                            self._keep(done, first + [e for e in second if not self._has(first, e)])
+                        else:
+                            self._spend(len(first) + len(second) + 1)
+                            done.append(first + second)
             elif part:
                 done = part
         return done

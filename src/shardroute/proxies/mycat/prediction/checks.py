@@ -3,18 +3,50 @@
 from sqlglot import exp
 
 from shardroute.model.layout import Table, TableKind
-from shardroute.placement.abilities import (
-    extra_column_of,
-)
+from shardroute.placement.abilities import extra_column_of
 from shardroute.placement.tables import PlacedTable
+from shardroute.proxies.mycat.prediction import history
 from shardroute.proxies.mycat.prediction.errors import RejectedError, UnsureError, unchecked
-from shardroute.proxies.mycat.prediction.expressions import bare, is_literal, written
-from shardroute.proxies.mycat.prediction.literals import ConstantTest
+from shardroute.proxies.mycat.prediction.expressions import bare, is_literal, slot
+from shardroute.proxies.mycat.prediction.faults import Cause, ServerFault, fails
+from shardroute.proxies.mycat.prediction.literals import ConstantTest, Written
 from shardroute.proxies.mycat.prediction.premises import Premises
+from shardroute.proxies.mycat.prediction.schemas import SchemaView
 from shardroute.proxies.mycat.prediction.walk import Walk
 
 APART = "query tables with different rules in separate statements"
+_DISABLED = 'it answers "Distributed transaction is disabled!"'
 _KEEP_KEY = "leave the key out of SET"
+
+
+def distributed_write(view: SchemaView) -> list[ServerFault]:
+    """For a write to several nodes or sub-tables."""
+    cause = f"{_DISABLED}, since server.xml sets handleDistributedTransactions to 1"
+    fix = "write to each node in a statement and a transaction of its own"
+    return [fails(Cause(cause, fix))] if view.server.refuses_distributed_writes else []
+
+
+def distributed_lock(view: SchemaView, query: exp.Expr) -> list[ServerFault]:
+    """For a query of several nodes. One that locks rows is meant for a transaction."""
+    if not view.server.refuses_distributed_writes or not query.args.get("locks"):
+        return []
+    cause = f"once a transaction has read two nodes, {_DISABLED} to all that follows, COMMIT too"
+    return [fails(Cause(cause, "lock the rows of one node in each transaction"))]
+
+
+def check_relationship(view: SchemaView, tables: list[PlacedTable], walk: Walk) -> None:
+    """subqueryRelationshipCheck looks for a condition between keys, and knows no alias."""
+    if not view.server.checks_relationships or view.release < history.CHECKS_RELATIONSHIPS:
+        return
+    sharded = [one.table for one in tables if one.table.kind is TableKind.SHARDED]
+    keys = {table.name.lower(): table.keys[0] for table in sharded}
+    for left, first, right, second in walk.relationships:
+        if left == right or keys.get(left) == first.lower() == second.lower() == keys.get(right):
+            return
+    if len(keys) > 1:
+        message = "In case of slice table,there is no rule field in the relationship condition!"
+        fix = "equate keys of one name, by their tables' own names; else query each by itself"
+        raise RejectedError(message, f"server.xml sets subqueryRelationshipCheck, so {fix}")
 
 
 def check_having(select: exp.Select) -> None:
@@ -24,9 +56,9 @@ def check_having(select: exp.Select) -> None:
     test = bare(having.this)
     if isinstance(test, exp.Not) and isinstance(test.this, exp.Is):
         return
-    if not isinstance(test, (exp.Binary, exp.Xor)) or isinstance(test, exp.ILike):
+    if not isinstance(test, (exp.Binary, exp.Xor)):
         message = "ClassCastException: HAVING cannot be cast to SQLBinaryOpExpr"
-        raise RejectedError(message, "write HAVING with comparisons such as `=` and `>=`")
+        raise RejectedError(message, "leave HAVING out, and filter the groups in the application")
 
 
 def is_averaging(tree: exp.Expr) -> bool:
@@ -44,13 +76,13 @@ def check_sub_tables(tables: list[PlacedTable], has_average: bool) -> None:
 
 def check_together(tables: list[PlacedTable | None], walk: Walk) -> bool:
     """False if Mycat gives up on routing these tables, without a word."""
-    if not _have_different_rules(tables):
+    if not have_different_rules(tables):
         return True
     subqueries = list(dict.fromkeys(walk.subqueries.values()))
     if len(subqueries) > 1:
         limit = "currently only one subQuery is supported."
         raise RejectedError(f"In case of slice table,sql has different rules,{limit}", APART)
-    if subqueries and walk.has_relationship:
+    if subqueries and walk.relationships:
         limit = "the relationship condition is not supported."
         raise RejectedError(f"In case of slice table,sql have different rules,{limit}", APART)
     if subqueries:
@@ -61,13 +93,13 @@ def check_together(tables: list[PlacedTable | None], walk: Walk) -> bool:
         if source and isinstance(source.this, exp.Table) and not query.args.get("joins"):
             raise UnsureError("the tables' rules differ, so Mycat runs the subquery first")
     elif len(tables) == 2:
-        if walk.has_relationship:
+        if walk.relationships:
             raise UnsureError("the tables' rules differ, so Mycat joins their rows itself")
         return True
     return False
 
 
-def _have_different_rules(tables: list[PlacedTable | None]) -> bool:
+def have_different_rules(tables: list[PlacedTable | None]) -> bool:
     rules: set[object] = set()
     for placed in tables:
         if placed is None and not rules:
@@ -131,4 +163,7 @@ def _is_same(pin: exp.Expr, value: exp.Expr, premises: Premises) -> bool:
     is_alike = is_literal(pin) and is_literal(value) and pin.is_string == value.is_string
     if not is_alike:
         raise RejectedError("SQL AST nodes type mismatch!", _KEEP_KEY)
-    return premises.decide(ConstantTest("=", written(pin), written(value)))
+    if isinstance(pin, exp.Neg) != isinstance(value, exp.Neg):
+        return False
+    pin, value = (bare(one.this) if isinstance(one, exp.Neg) else one for one in (pin, value))
+    return premises.decide(ConstantTest("=", Written(slot(pin)), Written(slot(value))))

@@ -6,15 +6,17 @@ import re
 from typing import Final
 
 from shardroute.model.errors import RouteError
-from shardroute.model.predictions import Outcome, Prediction
+from shardroute.model.findings import Finding
+from shardroute.model.predictions import Outcome, Prediction, unknown
 from shardroute.planning.planner import Planner, Planners
 from shardroute.planning.run.plan import Resolution
 from shardroute.proxies.mycat import hints
+from shardroute.proxies.mycat.prediction import history
 from shardroute.proxies.mycat.prediction.answers import (
     Answer,
-    Cause,
     Reader,
     Settled,
+    any_of,
     by_itself,
     shortened,
 )
@@ -24,19 +26,35 @@ from shardroute.proxies.mycat.prediction.errors import (
     UnsureError,
     unchecked,
 )
-from shardroute.proxies.mycat.prediction.findings import differences, refusal
+from shardroute.proxies.mycat.prediction.faults import Cause, Delivery, ServerFault, fails
+from shardroute.proxies.mycat.prediction.findings import (
+    add_faults,
+    differences,
+    refusal,
+    server_faults,
+)
+from shardroute.proxies.mycat.prediction.schemas import SchemaView
+from shardroute.proxies.mycat.prediction.stripping import altered_strings
 from shardroute.sql import lexer
 from shardroute.sql.bound import BoundStatement
-from shardroute.sql.scanner import scan
+from shardroute.sql.scanner import COMMENT_MARK, scan
 
 _MAX_READERS_OF_SHAPE: Final = 16
 _MAX_PLAIN_PREDICTIONS: Final = 64
-_HINT: Final = re.compile(r"\s*/\*[ *]*[!#]?mycat:(.*?)\*/", re.DOTALL)
 _SEQUENCE: Final = re.compile(r"next\s+value\s+for\s+MYCATSEQ_", re.IGNORECASE)
-_STRING: Final = re.compile(r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?""", re.DOTALL)
+_CHANGES_NO_ROW: Final = re.compile(r"\b(?:DISABLE|ENABLE)\s+KEYS\s*\*/", re.IGNORECASE)
+_NO_FAULTS: Final[list[ServerFault]] = []
 _CLIENT_TAG: Final = "/* ApplicationName"
-_HINT_IGNORED: Final = Cause(
-    "it does not take the comment for a hint", "open the statement with exactly `/*!mycat:`"
+_SENT_AS_CODE: Final = [
+    fails(
+        Cause(
+            "it passes on a `/*!` comment that it does not take for a hint, and the nodes run it",
+            "give one hint, at the very start, and open it with exactly `/*!mycat:`",
+        )
+    )
+]
+_NOTHING_PARSED: Final = Cause(
+    "this release stops parsing at a leading `/*+`, and sees no table", "put it after SELECT"
 )
 _NEVER_RUN: Final = Cause(
     "it answers OK, and runs nothing, when a statement starts with `/*!` and ends with `*/`",
@@ -51,18 +69,34 @@ def compare(planners: Planners, planner: Planner, resolution: Resolution) -> Pre
     try:
         text = bound.scan.text
         _check_sequences(text)
-        if '"' in text:
-            _check_double_quotes(planner, bound)
-        if lexer.char_at(text, lexer.spaces_end(bound.scan.codes, 0)) == lexer.SLASH:
-            return _after_comment(planners, planner, resolution)
-        return _predict(_reader(planner, bound), bound, resolution)
+        first = lexer.char_at(text, lexer.spaces_end(bound.scan.codes, 0))
+        if first == lexer.SLASH or bound.scan.hints:
+            return _with_comment(planners, planner, resolution)
+        return _predict(planner, _reader(planner, bound), resolution, _NO_FAULTS)
     except RejectedError as error:
         message = error.message.replace(SQL_MARK, shortened(bound.scan.text))
         return Prediction(Outcome.REJECTS, (), message, (refusal(message, error.fix),))
     except UnsureError as error:
-        return Prediction(Outcome.UNKNOWN, (), error.reason, ())
+        is_unbound = bound.params is None and bool(bound.scan.parameters)
+        findings = _tried(planners, planner, resolution) if is_unbound else ()
+        return Prediction(Outcome.UNKNOWN, (), error.reason, findings)
     except RouteError as error:
-        return Prediction(Outcome.UNKNOWN, (), error.message, ())
+        return unknown(error.message)
+
+
+def _tried(planners: Planners, planner: Planner, resolution: Resolution) -> tuple[Finding, ...]:
+    from shardroute.proxies.mycat.prediction.trials import possible_findings
+
+    text = resolution.bound.scan.text
+    try:
+        reader = _reader(planner, resolution.bound)
+        findings = reader.tried().get(text)
+        if findings is None:
+            findings = possible_findings(planners, planner, resolution, reader.only_names_keys)
+            reader.tried().put(text, findings, len(text))
+    except RouteError:
+        return ()
+    return findings
 
 
 def _reader(planner: Planner, bound: BoundStatement) -> Reader:
@@ -77,14 +111,35 @@ def _reader(planner: Planner, bound: BoundStatement) -> Reader:
     return built
 
 
-def _predict(reader: Reader, bound: BoundStatement, resolution: Resolution) -> Prediction:
-    return _judged(reader, bound, resolution, reader.answer(bound))
+def _predict(
+    planner: Planner, reader: Reader, resolution: Resolution, faults: list[ServerFault]
+) -> Prediction:
+    bound = resolution.bound
+    text = bound.scan.text
+    if '"' in text or COMMENT_MARK in bound.scan.shape:
+        schema = planner.catalog.schema_named("")
+        if schema.strips_own_name:
+            altered, changes = altered_strings(bound.scan, schema.name.lower())
+            if changes:
+                bound = BoundStatement(scan(altered), bound.params, bound.clock)
+                faults = faults + changes
+    is_own = bound is resolution.bound
+    answer = reader.answer_beside(resolution) if is_own else reader.answer(bound)
+    is_hidden = lexer.char_at(text, lexer.spaces_end(bound.scan.codes, 0)) == lexer.MINUS
+    own = server_faults(reader, answer, Delivery.AFTER_COMMENT if is_hidden else Delivery.MERGED)
+    return _judged(reader, bound, resolution, answer, faults + own if faults else own)
 
 
 def _judged(
-    reader: Reader, bound: BoundStatement, resolution: Resolution, answer: Answer
+    reader: Reader,
+    bound: BoundStatement,
+    resolution: Resolution,
+    answer: Answer,
+    faults: list[ServerFault],
 ) -> Prediction:
     findings = differences(reader, bound, resolution, answer)
+    if faults:
+        add_faults(findings, faults, resolution.bound)
     prediction = None if findings else reader.plain.get(answer.nodes)
     if prediction is None:
         names = resolution.index.names(answer.nodes)
@@ -96,37 +151,42 @@ def _judged(
 
 def _check_sequences(text: str) -> None:
     """Mycat looks for these words even in strings."""
-    if ("mycatseq_" in text or " MYCATSEQ_" in text) and not _SEQUENCE.search(text):
+    if "_" in text and ("mycatseq_" in text or " MYCATSEQ_" in text) and not _SEQUENCE.search(text):
         raise UnsureError("Mycat takes `mycatseq_` for a sequence, wherever it stands")
 
 
-def _check_double_quotes(planner: Planner, bound: BoundStatement) -> None:
-    """Mycat deletes `schema.` wherever it is not between single quotes."""
-    schema = planner.catalog.schema_named("")
-    prefix, text = schema.name.lower() + ".", bound.scan.text.lower()
-    if schema.strips_own_name and prefix in text:
-        for string in _STRING.finditer(text):
-            if string[0][0] == '"' and prefix in string[0]:
-                raise UnsureError(f"Mycat deletes `{prefix}` even from a string in double quotes")
-
-
-def _after_comment(planners: Planners, planner: Planner, resolution: Resolution) -> Prediction:
+def _with_comment(planners: Planners, planner: Planner, resolution: Resolution) -> Prediction:
     bound = resolution.bound
     text = bound.scan.text
     if text.startswith("/*!") and text.removesuffix(";").endswith("*/"):
-        return _predict(Settled(by_itself(), _NEVER_RUN), bound, resolution)
+        answer = by_itself()
+        answer.is_comparable = not _CHANGES_NO_ROW.search(text)
+        return _judged(Settled(answer, _NEVER_RUN), bound, resolution, answer, _NO_FAULTS)
     if text.startswith(_CLIENT_TAG) and text.partition("\n")[0].count("*/") > 1:
         raise UnsureError("Mycat cuts out everything from `/* ApplicationName` to the last `*/`")
-    hint = _HINT.match(text) if "mycat:" in text else None
+    hint = hints.LEADING_HINT.match(text) if "mycat:" in text else None
+    faults = _NO_FAULTS
+    for start in bound.scan.hints[::2]:
+        if text.startswith("/*!", start) and (hint is None or start >= hint.end()):
+            faults = _SENT_AS_CODE
     if hint is not None:
-        return _hinted(planners, planner, resolution, hint[1])
+        return _hinted(planners, planner, resolution, hint[1], faults)
+    if text.startswith("/*+") and planners.layout.release < history.NEW_PARSER:
+        answer = any_of(SchemaView(planner.catalog, planner.catalog.schema_named("")).all_nodes())
+        return _judged(Settled(answer, _NOTHING_PARSED), bound, resolution, answer, faults)
     reader = _reader(planner, bound)
-    if bound.scan.hint_end:
-        reader = Settled(reader.answer(bound), _HINT_IGNORED)
-    return _predict(reader, bound, resolution)
+    return _predict(
+        planner, reader, resolution, _NO_FAULTS if reader.is_session_command else faults
+    )
 
 
-def _hinted(planners: Planners, planner: Planner, resolution: Resolution, hint: str) -> Prediction:
+def _hinted(
+    planners: Planners,
+    planner: Planner,
+    resolution: Resolution,
+    hint: str,
+    faults: list[ServerFault],
+) -> Prediction:
     bound = resolution.bound
     kind, value = hints.read_hint(hint)
     if kind == hints.SCHEMA:
@@ -134,14 +194,14 @@ def _hinted(planners: Planners, planner: Planner, resolution: Resolution, hint: 
             fix = "spell the schema as the config does"
             raise RejectedError(f"can't find hint schema:{value}", fix)
         planner = planners.of(value)
-    reader = _reader(planner, bound)
-    if kind == hints.DB_TYPE and reader.fails_after_db_type:
+    own = _reader(planner, bound)
+    if kind == hints.DB_TYPE and own.fails_after_db_type:
         raise unchecked("a db_type hint on an insert into a child table")
-    if kind == hints.SCHEMA or kind == hints.DB_TYPE or reader.is_session_command:
-        return _predict(reader, bound, resolution)
+    if kind == hints.SCHEMA or kind == hints.DB_TYPE or own.is_session_command:
+        return _predict(planner, own, resolution, faults)
     if kind == hints.DATA_NODE:
         answer = Answer(planners.named_node(value))
-        return _predict(Settled(answer, _HINT_TAKEN), bound, resolution)
+        return _judged(Settled(answer, _HINT_TAKEN), bound, resolution, answer, faults)
     guide = BoundStatement(scan(value), None, bound.clock)
     reader = _reader(planner, guide)
     found = reader.answer(guide)
@@ -149,6 +209,7 @@ def _hinted(planners: Planners, planner: Planner, resolution: Resolution, hint: 
         raise unchecked("a hint whose statement names no table")
     answer = Answer(found.nodes, found.reason)
     answer.is_random = found.is_random
-    return _judged(
-        reader if bound.scan.hint_end else Settled(answer, _HINT_TAKEN), guide, resolution, answer
-    )
+    if own.results is not None and answer.has_several_targets():
+        faults = faults + own.results.under(Delivery.AFTER_HINT)
+    blamed = reader if bound.scan.hint_end else Settled(answer, _HINT_TAKEN)
+    return _judged(blamed, guide, resolution, answer, faults)

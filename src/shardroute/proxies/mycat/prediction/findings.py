@@ -10,7 +10,15 @@ from shardroute.placement.positions import members
 from shardroute.placement.tables import PlacedTable
 from shardroute.planning.run.insert_plan import InsertResolution
 from shardroute.planning.run.plan import Resolution
-from shardroute.proxies.mycat.prediction.answers import Answer, Cause, Reader
+from shardroute.proxies.mycat.prediction.answers import Answer, Reader
+from shardroute.proxies.mycat.prediction.faults import (
+    FAILS,
+    Cause,
+    Delivery,
+    ServerFault,
+    finding_of,
+    worst,
+)
 from shardroute.proxies.mycat.prediction.insert_reader import misplaced_rows
 from shardroute.sql.bound import BoundStatement
 
@@ -35,16 +43,41 @@ def differences(
             f"it leaves the name `{answer.unrenamed}` as it is, but the node has only sub-tables",
             "name each sub-table in a statement of its own, after a dataNode hint",
         )
-        findings.append(_finding(FindingCode.MYCAT_REJECTS, "it fails behind Mycat", fault))
+        findings.append(finding_of(FindingCode.MYCAT_REJECTS, FAILS, fault))
     if answer.added_limit >= 0:
         fault = Cause("the schema sets sqlMaxLimit", "give the query a LIMIT of its own")
         effect = f"Mycat adds LIMIT {answer.added_limit}, and drops any further rows"
-        findings.append(_finding(FindingCode.MYCAT_ADDS_LIMIT, effect, fault))
+        findings.append(finding_of(FindingCode.MYCAT_ADDS_LIMIT, effect, fault))
     return findings
 
 
+def server_faults(reader: Reader, answer: Answer, merging: Delivery) -> list[ServerFault]:
+    """`merging` is how a query's rows are delivered if they come from several targets."""
+    faults, results = reader.faults, reader.results
+    if not answer.has_several_targets():
+        may_harm = (
+            results is not None and results.may_harm_one and merging is not Delivery.AFTER_HINT
+        )
+        return faults + results.under(Delivery.FROM_ONE) if results and may_harm else faults
+    if results is None:
+        return faults + reader.spread_faults if reader.spread_faults else faults
+    if merging is Delivery.MERGED and answer.added_limit >= 0:
+        merging = Delivery.MERGED_AT_MAX_LIMIT
+    return faults + reader.spread_faults + results.under(merging)
+
+
+def add_faults(findings: list[Finding], faults: list[ServerFault], bound: BoundStatement) -> None:
+    """Keep to one finding of each code. What is sure to fail has no result to be wrong."""
+    known = [finding.code for finding in findings]
+    findings += [finding for finding in worst(faults, bound) if finding.code not in known]
+    for finding in findings:
+        if finding.code is FindingCode.MYCAT_REJECTS and not finding.is_unlikely:
+            findings[:] = [f for f in findings if f.code is not FindingCode.MYCAT_WRONG_RESULT]
+            return
+
+
 def refusal(message: str, fix: str) -> Finding:
-    return _finding(FindingCode.MYCAT_REJECTS, "Mycat refuses it", Cause(message.strip(), fix))
+    return finding_of(FindingCode.MYCAT_REJECTS, "Mycat refuses it", Cause(message.strip(), fix))
 
 
 def _misplaced(
@@ -63,7 +96,7 @@ def _misplaced(
     others = f" (and misplaces {len(wrong) - 1} more)" if len(wrong) > 1 else ""
     fault = reader.why_missed(bound, resolution, answer)
     effect = f"Mycat stores {which} on {places}{others}"
-    return _finding(FindingCode.MYCAT_MISPLACES_ROWS, effect, fault)
+    return None if fault is None else finding_of(FindingCode.MYCAT_MISPLACES_ROWS, effect, fault)
 
 
 def _other_nodes(
@@ -81,9 +114,9 @@ def _other_nodes(
             f"Mycat sends it to {used}, but it needs {index.listed(missed or resolution.nodes)}"
         )
         fault = reader.why_missed(bound, resolution, answer)
-        return _finding(FindingCode.MYCAT_MISSES_ROWS, effect, fault)
+        return None if fault is None else finding_of(FindingCode.MYCAT_MISSES_ROWS, effect, fault)
     effect = f"Mycat needlessly sends it to {index.listed(extra)}"
-    return _finding(FindingCode.MYCAT_OVERREADS, effect, reader.why_wide(bound, resolution))
+    return finding_of(FindingCode.MYCAT_OVERREADS, effect, reader.why_wide(bound, resolution))
 
 
 def _other_sub_tables(
@@ -101,19 +134,14 @@ def _other_sub_tables(
         used, missed = _labels(placed, answer.reach), _labels(placed, needed & ~answer.reach)
         effect = f"Mycat sends it to {used}, but it needs {missed}"
         fault = reader.why_missed(bound, resolution, answer)
-        return _finding(FindingCode.MYCAT_MISSES_ROWS, effect, fault)
+        return None if fault is None else finding_of(FindingCode.MYCAT_MISSES_ROWS, effect, fault)
     if not needed or needed == answer.reach:
         return None
     effect = f"Mycat needlessly sends it to {_labels(placed, answer.reach & ~needed)}"
-    return _finding(FindingCode.MYCAT_OVERREADS, effect, reader.why_wide(bound, resolution))
+    return finding_of(FindingCode.MYCAT_OVERREADS, effect, reader.why_wide(bound, resolution))
 
 
 def _labels(placed: PlacedTable, reach: int) -> str:
     positions = members(reach)
     more = f" and {len(positions) - _MAX_LISTED} more" if len(positions) > _MAX_LISTED else ""
     return ", ".join([placed.table.label_at(at) for at in positions[:_MAX_LISTED]]) + more
-
-
-def _finding(code: FindingCode, effect: str, fault: Cause) -> Finding:
-    advice = fault.rewrite or fault.fix
-    return Finding(code, f"{effect}: {fault.cause}" + (f"; {advice}" if advice else ""), fault.fix)

@@ -8,16 +8,20 @@ from typing import Final
 from mypy_extensions import i64
 
 from shardroute.placement.tables import PlacedTable
+from shardroute.planning.run.cells import computed_end
 from shardroute.planning.run.insert_plan import InsertResolution, row_count
 from shardroute.planning.run.plan import Resolution
-from shardroute.proxies.mycat.prediction.answers import Answer, Cause, Reader, shortened
+from shardroute.proxies.mycat.prediction import history
+from shardroute.proxies.mycat.prediction.answers import Answer, Reader, shortened
 from shardroute.proxies.mycat.prediction.errors import RejectedError, UnsureError, unchecked
+from shardroute.proxies.mycat.prediction.faults import Cause
 from shardroute.proxies.mycat.prediction.keys import KeyRouter
-from shardroute.proxies.mycat.prediction.literals import as_written, key_text
+from shardroute.proxies.mycat.prediction.literals import as_written, has_blank_edge, key_text
 from shardroute.sql import lexer
 from shardroute.sql.bound import BoundStatement
 from shardroute.sql.constants import Constant
 from shardroute.sql.scanner import Scan, cell_start, scan_cell
+from shardroute.sql.values import read_bare_item
 
 SEVERAL_CHILD_ROWS: Final = "ChildTable multi insert not provided"
 ONE_CHILD_ROW: Final = "insert a child table's rows one at a time, with VALUES"
@@ -41,8 +45,31 @@ class InsertReader(Reader):
         self._key_index: Final = key_index
         self._read_cell: Final = read_cell
         self._is_child: Final = placed.table.parent is not None
+        self._is_untrimmed: Final = placer is not None and placer.release < history.TRIMS_KEYS
+        self._keeps_escapes: Final = placer is not None and placer.release < history.UNESCAPES_KEYS
+        self.only_names_keys = True
         self.key: Constant | None = None  # for INSERT … SET
         self.updates_key = False  # in ON DUPLICATE KEY UPDATE
+
+    def answer_beside(self, resolution: Resolution) -> Answer:
+        bound, placer = resolution.bound, self._placer
+        if not isinstance(resolution, InsertResolution) or placer is None or resolution.waits_for:
+            return self.answer(bound)
+        if len(resolution.positions) != row_count(bound.scan) or not self._is_plain(bound, placer):
+            return self.answer(bound)
+        self._check(len(resolution.positions))
+        return self._answer(resolution.positions, resolution.reach)
+
+    def _is_plain(self, bound: BoundStatement, placer: KeyRouter) -> bool:
+        """Whether each row's key is one that Mycat and MySQL read alike."""
+        scan, column = bound.scan, placer.column.at(bound)
+        if self.key is not None:
+            return False
+        for row in range(row_count(scan)):
+            key = read_bare_item(scan, cell_start(scan.codes, scan.rows[2 * row], self._key_index))
+            if not column.is_plain(key) or (self._is_untrimmed and has_blank_edge(key)):
+                return False
+        return True
 
     def answer(self, bound: BoundStatement) -> Answer:
         count = row_count(bound.scan)
@@ -57,9 +84,14 @@ class InsertReader(Reader):
             key = self._key(bound, row)
             if self._is_child and isinstance(key, str) and ("'" in key or "\\" in key):
                 raise unchecked("a join key with a quote or backslash")
+            if self._is_untrimmed and has_blank_edge(key):
+                raise UnsureError("this release of Mycat does not trim a key")
             position = placer.position(algorithm, key)
             rows.append(position)
             reach |= 1 << position
+        return self._answer(rows, reach)
+
+    def _answer(self, rows: list[int], reach: int) -> Answer:
         answer = Answer(self._placed.nodes_of(reach))
         answer.table, answer.reach, answer.rows = self._placed, reach, rows
         return answer
@@ -73,17 +105,19 @@ class InsertReader(Reader):
             raise RejectedError(f"Sharding column can't be updated: {path}", fix)
 
     def _key(self, bound: BoundStatement, row: i64) -> object:
-        if self.key is not None:
-            return self.key.value(bound)
+        key = self._cell(bound, row) if self.key is None else self.key.value(bound)
+        if self._keeps_escapes and isinstance(key, str) and row_count(bound.scan) == 1:
+            return key.replace("'", "''")
+        return key
+
+    def _cell(self, bound: BoundStatement, row: i64) -> object:
         scan = bound.scan
         start = cell_start(scan.codes, scan.rows[2 * row], self._key_index)
-        end = lexer.literal_end(scan.codes, start)
-        if scan.computed_cells:
-            cell_end = lexer.item_end(scan.codes, start)
-            if lexer.blank_end(scan.codes, end) != cell_end:
-                cell = scan_cell(scan.text[start:cell_end])
-                return self._read_cell(cell).value(bound.part(cell, start, cell_end))
-        return as_written(bound, start, end)
+        end = computed_end(scan, start)
+        if end == start:
+            return as_written(bound, start, lexer.literal_end(scan.codes, start))
+        cell = scan_cell(scan.text[start:end])
+        return self._read_cell(cell).value(bound.part(cell, start, end))
 
     def why_missed(self, bound: BoundStatement, resolution: Resolution, answer: Answer) -> Cause:
         wrong = misplaced_rows(resolution, answer)
@@ -92,6 +126,8 @@ class InsertReader(Reader):
             return ROW_READS
         text = shortened(key_text(self._key(bound, wrong[0])) or "")
         cause = f"it places the key by its SQL text, `{text}`, not by its value"
+        if self._keeps_escapes and "''" in text:
+            return Cause(cause, "insert it with a second row: this release unescapes only then")
         key = column.stored(resolution.plan.key_value(bound, wrong[0]))
         shown = column.show(key) if isinstance(key, int) else str(key)
         fix = "write the key as a plain whole number or string"

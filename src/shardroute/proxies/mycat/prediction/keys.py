@@ -6,8 +6,12 @@ from typing import Final
 
 from shardroute.model.algorithm import Algorithm, KeyType
 from shardroute.model.errors import UndecidedKeyError, UnreadableKeyError
+from shardroute.placement.abilities import Uncertain, likeliest
 from shardroute.placement.keys.columns import KeyColumn, as_key
+from shardroute.placement.private import Private, Unsupplied
 from shardroute.proxies.mycat.functions.between import RoutesBetween
+from shardroute.proxies.mycat.functions.month import Months
+from shardroute.proxies.mycat.prediction import history
 from shardroute.proxies.mycat.prediction.answers import shortened
 from shardroute.proxies.mycat.prediction.errors import RejectedError, UnsureError, unchecked
 from shardroute.proxies.mycat.prediction.literals import Sketch, key_text
@@ -21,9 +25,12 @@ _RANGE_FIX: Final = (
 
 
 class KeyRouter:
-    def __init__(self, column: KeyColumn, range_doubt: str) -> None:
+    def __init__(self, column: KeyColumn, release: tuple[int, ...]) -> None:
         self.column: Final = column
-        self._range_doubt: Final = range_doubt  # why BETWEEN cannot be predicted, if it cannot
+        self.release: Final = release
+        algorithm = column.algorithm
+        is_open = isinstance(algorithm, Months) and not algorithm.count
+        self.reads_first_month_only: Final = is_open and release < history.MONTH_BETWEEN
         self._reads_numbers: Final = column.algorithm.key_type is not KeyType.DATE
 
     def algorithm(self, bound: BoundStatement) -> Algorithm:
@@ -31,10 +38,7 @@ class KeyRouter:
 
     def position(self, algorithm: Algorithm, value: object) -> int:
         try:
-            if isinstance(value, int) and self._reads_numbers:
-                position = algorithm.place_value(value)
-            else:
-                position = algorithm.place(as_key(self._text(value)))
+            position = self._place(algorithm, value)
         except UndecidedKeyError as error:
             raise UnsureError(str(error)) from None
         except UnreadableKeyError as error:
@@ -48,20 +52,38 @@ class KeyRouter:
             raise RejectedError(message, "leave out the keys that have no node")
         return position
 
+    def _place(self, algorithm: Algorithm, value: object) -> int:
+        """Of the releases that may be in use, the default's answer counts if no other has one."""
+        key = value if isinstance(value, int) and self._reads_numbers else as_key(self._text(value))
+        try:
+            return algorithm.place_value(key) if isinstance(key, int) else algorithm.place(key)
+        except UndecidedKeyError:
+            newest, size = likeliest(algorithm), self.column.size
+            if newest is algorithm or not isinstance(algorithm, Uncertain):
+                raise
+            position = self._place(newest, value)
+            if position < 0 or algorithm.candidates(key, size) != 1 << position:
+                raise
+            return position
+
     def between(self, algorithm: Algorithm, low: object, high: object) -> int:
         """The positions that Mycat takes, which may be none."""
-        if self._range_doubt:
-            raise UnsureError(self._range_doubt)
-        column = self.column
-        if not isinstance(algorithm, RoutesBetween):
+        if isinstance(algorithm, (Private, Unsupplied)):
+            raise UnsureError("how your own function routes BETWEEN is not known")
+        column, function = self.column, likeliest(algorithm)
+        if not isinstance(function, RoutesBetween):
             self._text(low), self._text(high)  # an end that is not known leaves the route unknown
             return 0
         try:
-            positions = algorithm.proxy_between(self._text(low), self._text(high), column.size)
+            positions = function.proxy_between(self._text(low), self._text(high), column.size)
+            if positions and function is not algorithm:  # the releases must agree on both ends
+                self._place(algorithm, low), self._place(algorithm, high)
         except UndecidedKeyError as error:
             raise UnsureError(str(error)) from None
         except UnreadableKeyError as error:
             raise RejectedError(shortened(str(error)), _RANGE_FIX) from None
+        if positions and self.reads_first_month_only:
+            return 1
         reach = 0
         for position in positions:
             if position < 0 or position >= column.size:

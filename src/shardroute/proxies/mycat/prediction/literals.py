@@ -69,12 +69,14 @@ class Written(Constant):
 
 
 class Printed(Constant):
-    """An expression as SQL text: `words` with a slot between each two."""
+    """Text in which each literal stands as its slot's number between two NULs."""
 
-    def __init__(self, words: list[str], slots: list[int], is_exact: bool) -> None:
-        self.words: Final = words
-        self.slots: Final = slots
-        self.is_exact: Final = is_exact
+    def __init__(self, marked: str, is_exact: bool = False) -> None:
+        self.marked: Final = marked
+        pieces = marked.split("\0")
+        self.words: Final = pieces[::2]
+        self.slots: Final = [int(number) for number in pieces[1::2]]
+        self.is_exact: Final = is_exact  # whether Mycat prints the words just so
 
     def value(self, bound: BoundStatement) -> object:
         spellings = [_spelling(bound, slot) for slot in self.slots]
@@ -108,6 +110,28 @@ class Solved(Constant):
                 return next((side for side in (value, shift) if isinstance(side, Unknown)), None)
             value -= shift
         return value
+
+
+class OldLiteral(Constant):
+    """Literals under the older parser, which makes odd keys of NULL, and once did of blanks."""
+
+    def __init__(self, literals: Constant, trims: bool) -> None:
+        self.literals: Final = literals
+        self.trims: Final = trims
+
+    def values(self, bound: BoundStatement) -> list[object]:
+        return [
+            UNKNOWN if value is None or (not self.trims and has_blank_edge(value)) else value
+            for value in self.literals.values(bound)
+        ]
+
+
+class HasSmallLetters(Constant):
+    """Whether any string in the statement does."""
+
+    def value(self, bound: BoundStatement) -> object:
+        texts = [_slot_text(bound, slot) for slot in range(len(bound.scan.slots) // 2)]
+        return any([text[-1] in "'\"" and text[1:] != text[1:].upper() for text in texts])  # noqa: C419
 
 
 class ConstantTest(Constant):
@@ -177,6 +201,10 @@ def as_written(bound: BoundStatement, start: i64, end: i64) -> object:
     spelling = text[start:end]
     is_kept = _AS_REPRINTED.fullmatch(spelling) or _KEPT_AS_KEY.fullmatch(spelling)
     return spelling if is_kept else Sketch(spelling)
+
+
+def has_blank_edge(value: object) -> bool:
+    return isinstance(value, str) and value != value.strip()
 
 
 def key_text(value: object) -> str | None:

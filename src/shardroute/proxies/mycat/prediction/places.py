@@ -19,11 +19,12 @@ _CLAUSES: dict[type[exp.Expr], Clause] = {
     exp.Not: NEGATED,
     exp.BitwiseNot: NEGATED,
     exp.Order: Clause("only sorts the rows", True),
+    exp.Having: Clause("stands in HAVING", True),
     exp.Group: Clause("only groups the rows", True),
 }
 SELECTED = Clause("stands in the select list", True)
 ASSIGNED = Clause("is only a value in SET", True)
-_OUTER_ON = Clause("stands in the ON of an outer join", False)
+OUTER_ON = Clause("stands in the ON of an outer join", False)
 _UNION_ARM = Clause("filters only one arm of the UNION", False)
 _SUBQUERY = Clause("filters only a subquery", False)
 _NEUTRAL = (exp.And, exp.Paren, exp.Where, exp.From, exp.Table, exp.Subquery, exp.With, exp.CTE)
@@ -38,7 +39,7 @@ def within(outer: Clause | None, node: exp.Expr, part: exp.Expr) -> Clause | Non
     if isinstance(node, exp.Select):
         return SELECTED if part.arg_key == "expressions" else outer
     if isinstance(node, exp.Join):
-        return _OUTER_ON if node.side and part.arg_key == "on" else outer
+        return OUTER_ON if node.side and part.arg_key == "on" else outer
     if isinstance(node, exp.SetOperation):
         return _UNION_ARM
     return _CLAUSES.get(type(node), _COMPUTED)

@@ -6,11 +6,12 @@ from shardroute.proxies.mycat.prediction.errors import UnsureError
 from shardroute.proxies.mycat.prediction.expressions import (
     NO_VALUE,
     bare,
-    compared,
+    evaluated,
+    is_call,
     is_literal,
-    listed,
+    slot,
 )
-from shardroute.proxies.mycat.prediction.literals import ConstantTest
+from shardroute.proxies.mycat.prediction.literals import ConstantTest, Listed
 from shardroute.sql.bound import BoundStatement
 from shardroute.sql.constants import Constant, Fixed, Items
 
@@ -63,9 +64,9 @@ class Premises:
         if isinstance(node, exp.Boolean):
             return bool(node.this)
         if isinstance(node, exp.Literal):
-            return self.decide(ConstantTest("<>", compared(node), Fixed(0))) or _FALSY
-        if isinstance(node, (exp.Case, exp.Anonymous)) and not node.find(exp.Column):
-            return self.decide(NO_VALUE)
+            return self.decide(ConstantTest("<>", evaluated(node), Fixed(0))) or _FALSY
+        if isinstance(node, exp.Case) or is_call(node):
+            return None if node.find(exp.Column) else self.decide(NO_VALUE)
         return self._comparison(node) if isinstance(node, exp.Predicate) else None
 
     def _comparison(self, node: exp.Expr) -> bool | None:
@@ -73,7 +74,7 @@ class Premises:
             return None
         left = bare(node.this)
         if isinstance(node, exp.Like) and not node.args.get("negate"):
-            matches_all = ConstantTest("same", compared(node.expression), Fixed("%"))
+            matches_all = ConstantTest("same", evaluated(node.expression), Fixed("%"))
             return (is_literal(node.expression) and self.decide(matches_all)) or None
         if isinstance(left, exp.Column):
             orders = ORDERS.get(type(node))
@@ -83,14 +84,20 @@ class Premises:
         ):
             return None
         if isinstance(node, exp.Is) and isinstance(node.expression, exp.Null):
-            return self.decide(ConstantTest("is", compared(left), NO_VALUE))
+            return self.decide(ConstantTest("is", evaluated(left), NO_VALUE))
         if not is_literal(left) or not (isinstance(node, exp.In) or is_literal(node.expression)):
             return self.decide(NO_VALUE)
         if isinstance(node, exp.In):
-            return self.decide(ConstantTest("=", compared(left), Items(listed(node.expressions))))
+            items = [
+                Listed(slot(item)) if isinstance(item, exp.Literal) else evaluated(item)
+                for item in node.expressions
+            ]
+            return self.decide(ConstantTest("=", evaluated(left), Items(items)))
         orders = ORDERS.get(type(node))
         return self.decide(
-            ConstantTest(orders, compared(left), compared(node.expression)) if orders else NO_VALUE
+            ConstantTest(orders, evaluated(left), evaluated(node.expression))
+            if orders
+            else NO_VALUE
         )
 
 

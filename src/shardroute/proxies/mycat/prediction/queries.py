@@ -3,10 +3,9 @@
 from sqlglot import exp
 
 from shardroute.placement.tables import PlacedTable
-from shardroute.proxies.mycat.prediction import places
+from shardroute.proxies.mycat.prediction import history, places
 from shardroute.proxies.mycat.prediction.answers import (
     Answer,
-    Cause,
     Reader,
     Rejecting,
     Settled,
@@ -17,43 +16,41 @@ from shardroute.proxies.mycat.prediction.checks import (
     APART,
     check_having,
     check_key_update,
+    check_relationship,
     check_sub_tables,
     check_together,
+    distributed_lock,
+    distributed_write,
     is_averaging,
 )
 from shardroute.proxies.mycat.prediction.errors import SQL_MARK, RejectedError, no_node, unchecked
+from shardroute.proxies.mycat.prediction.faults import Cause
+from shardroute.proxies.mycat.prediction.key_cache import cache_faults
+from shardroute.proxies.mycat.prediction.old_walk import OldWalk
 from shardroute.proxies.mycat.prediction.premises import Premises
 from shardroute.proxies.mycat.prediction.query_reader import QueryReader, SeenTable
 from shardroute.proxies.mycat.prediction.schemas import SchemaView
-from shardroute.proxies.mycat.prediction.terms import term_of
-from shardroute.proxies.mycat.prediction.walk import NO_TABLE, SeenComparison, Spot, Walk
+from shardroute.proxies.mycat.prediction.spelling import Spelling
+from shardroute.proxies.mycat.prediction.suspicion import FIRST_TABLE, suspects_of
+from shardroute.proxies.mycat.prediction.walk import SeenComparison, Spot, Walk
 from shardroute.sql.bound import BoundStatement
 
 _SYSTEM_TABLES = ("information_schema.", "mysql.", "performance_schema.")
-_MAX_TERMS = 100  # to choose the one at fault from
-_FIRST_TABLE = "it routes an UPDATE by its first table alone"
 _ONE_AT_A_TIME = "update one table at a time, by its own key"
 _COPIES = Cause(
     "it routes by the tables that it sees, and none of them is sharded",
     "query each table by itself",
 )
-_CHILD_ARM = Cause(
-    "once an arm of OR names a child table's join key, it skips the arms to the left of that",
-    "put the arms that name the join key first",
-)
-_LOST_ARMS = Cause(
-    "it loses conditions when it multiplies out several ORs",
-    "write the ORs as one flat list, with no OR inside an arm, or use IN",
-)
 
 
 class QueryBuilder:
-    def __init__(self, view: SchemaView, premises: Premises, tree: exp.Expr, into: str) -> None:
+    def __init__(self, view: SchemaView, premises: Premises, spelling: Spelling, into: str) -> None:
         self._view = view
         self._premises = premises
-        self._tree = tree
+        self._tree = tree = spelling.tree
+        self._is_old = view.release < history.NEW_PARSER
         self._is_select = isinstance(tree, exp.Query)
-        self._walk = walk = Walk(view.stripped, premises)
+        self._walk = walk = (OldWalk if self._is_old else Walk)(view, premises, spelling)
         self._split = walk.statement(self._start())
         self.last_schema = walk.last_schema
         self._names = [
@@ -65,8 +62,13 @@ class QueryBuilder:
 
     def _start(self) -> list[Spot]:
         tree = self._tree
+        if self._is_old and isinstance(tree, exp.Select) and _reads_dual(tree):
+            self._walk.has_or_in_subquery = tree.find(exp.Or) is not None
+            return [Spot(tree.args["from_"])]  # it passes over the subqueries
         if self._is_select:
             return [Spot(tree)]
+        if self._is_old and len(list(tree.find_all(exp.Table))) > 1:
+            raise self._view.unchecked("a write that names several tables")
         if isinstance(tree, exp.Update):
             first = tree.this
             if not isinstance(first, exp.Table):
@@ -88,6 +90,14 @@ class QueryBuilder:
         return spots + [Spot(part) for part in parts if part is not None]
 
     def reader(self, bound: BoundStatement) -> Reader:
+        view, reader = self._view, self._routing_reader(bound)
+        if self._is_select:
+            reader.spread_faults = distributed_lock(view, self._tree)
+        elif not all(placed and placed.is_global for placed in map(view.table, self._names)):
+            reader.spread_faults = distributed_write(view)
+        return reader
+
+    def _routing_reader(self, bound: BoundStatement) -> Reader:
         view, walk = self._view, self._walk
         tables = [
             view.table(name) or view.table(walk.aliases.get(name, "")) for name in self._names
@@ -95,12 +105,21 @@ class QueryBuilder:
         settled = self._check_update(tables[0]) if isinstance(self._tree, exp.Update) else None
         if isinstance(self._tree, exp.Select):
             check_having(self._tree)
-        if walk.has_or_in_subquery:
+        checks_subqueries = view.release >= history.CHECKS_SUBQUERIES
+        if self._is_old and checks_subqueries and self._is_delete_by_range():
+            raise view.unchecked("DELETE with BETWEEN")
+        if self._is_old and (
+            None in tables[1:]
+            or any("." in name for name in walk.tables if not name.startswith(_SYSTEM_TABLES))
+        ):
+            raise view.unchecked("a table that this schema does not list")
+        if walk.has_or_in_subquery and checks_subqueries:
             fix = "write the subquery without OR: use IN or UNION, or run it first"
             raise RejectedError("In subQuery,the or condition is not supported.", fix)
         has_average = is_averaging(self._tree)
         if (
-            not check_together([view.table(name) for name in self._names], walk)
+            checks_subqueries
+            and not check_together([view.table(name) for name in self._names], walk)
             and settled is None
             and not has_average
         ):
@@ -108,6 +127,7 @@ class QueryBuilder:
         if settled is not None:
             return settled
         listed = [placed for placed in tables if placed is not None]
+        check_relationship(view, listed, walk)
         if not tables:
             return self._without_tables()
         if len(listed) < len(tables):
@@ -118,8 +138,11 @@ class QueryBuilder:
             return self._on_copies(listed)
         return self._by_branches(listed, bound)
 
+    def _is_delete_by_range(self) -> bool:
+        return isinstance(self._tree, exp.Delete) and self._tree.find(exp.Between) is not None
+
     def _check_update(self, placed: PlacedTable | None) -> Reader | None:
-        fault = Cause(_FIRST_TABLE, _ONE_AT_A_TIME)
+        fault = Cause(FIRST_TABLE, _ONE_AT_A_TIME)
         if placed is None:
             if not self._view.default_node:
                 raise RejectedError("NullPointerException", "list the table in the schema")
@@ -137,9 +160,12 @@ class QueryBuilder:
     def _on_default_node(self, name: str) -> Reader:
         view = self._view
         is_cte = any(cte.alias.lower() == name for cte in self._tree.find_all(exp.CTE))
-        what = "the CTE " if is_cte else "the variable " if name.startswith("@") else ""
+        is_view = "." not in name and view.catalog.view(name, view.name) is not None
+        what = "the CTE " if is_cte else "the view " if is_view else ""
+        what = "the variable " if name.startswith("@") else what
         cause = f"it takes {what}`{name}` for a table that is not listed, so uses the default node"
         fix = "write the CTE as a derived table" if is_cte else "query that table by itself"
+        fix = "name the view's tables instead" if is_view and not is_cte else fix
         fix = "return the value instead of using INTO" if name.startswith("@") else fix
         if not view.default_node:
             lack = f"{name.upper()} alias：{self._walk.aliases.get(name, 'null')}"
@@ -157,7 +183,7 @@ class QueryBuilder:
         if not nodes:
             raise unchecked("a join of global tables that share no node")
         if self._is_select and not self._has_branches():
-            return self._stranded()
+            return self._fallback()
         answer = any_of(nodes) if self._is_select else Answer(nodes)
         answer.added_limit = self._default_limit(tables[0])
         return Settled(answer, _COPIES)
@@ -180,23 +206,31 @@ class QueryBuilder:
     def _by_branches(self, tables: list[PlacedTable], bound: BoundStatement) -> Reader:
         sources = [SeenTable(placed, self._view.placer(placed)) for placed in tables]
         default_limit = self._default_limit(tables[0])
-        on_keys = self._resolve(sources, default_limit >= 0)
-        split = self._without_idle_ors(sources, default_limit >= 0)
-        reader = QueryReader(sources, split, self._walk.entry_count)
+        table = tables[0].table
+        is_cached = table.primary_key is not None and table.primary_key not in table.keys
+        is_cached = is_cached and self._is_select and len(tables) == 1 and sources[0].is_spread
+        heeds_primary = default_limit >= 0 or is_cached
+        on_keys = self._resolve(sources, heeds_primary)
+        split = self._without_idle_ors(sources, heeds_primary)
+        reader = QueryReader(sources, split, self._walk.entry_count, self._view.release)
         if not split.multiplies():
-            reader.branches = Expansion(bound).branches(split)
+            reader.branches = Expansion(bound, False).branches(split)
+            if is_cached and not table.is_copied:
+                branches = [{entry.number for entry in branch} for branch in reader.branches]
+                reader.faults += cache_faults(self._tree, self._walk, branches)
         reader.is_select, reader.default_limit = self._is_select, default_limit
-        reader.stranded = self._stranded()
+        reader.fallback = self._fallback()
         reader.unrenamed = self._unrenamed(tables)
-        self._add_suspects(reader, on_keys)
+        reader.suspects = suspects_of(self._tree, self._walk, reader, on_keys)
+        reader.only_names_keys = reader.suspects.only_names_keys()
         return reader
 
-    def _resolve(self, sources: list[SeenTable], adds_limit: bool) -> list[SeenComparison]:
+    def _resolve(self, sources: list[SeenTable], heeds_primary: bool) -> list[SeenComparison]:
         """Give each entry its table, unless it cannot bear on the answer."""
         walk = self._walk
         known = set(walk.aliases.values())
         numbers = {name: number for number, name in enumerate(self._names)}
-        counts_all = len(sources) > 1 or sources[0].is_child or adds_limit
+        counts_all = len(sources) > 1 or sources[0].is_child or heeds_primary
         on_keys = []
         for comparison in walk.comparisons:
             name = walk.aliases.get(comparison.owner, comparison.owner).rpartition(".")[2]
@@ -209,20 +243,22 @@ class QueryBuilder:
                 on_keys += [comparison] if entry.is_key else []
         return on_keys
 
-    def _without_idle_ors(self, sources: list[SeenTable], adds_limit: bool) -> Split:
+    def _without_idle_ors(self, sources: list[SeenTable], heeds_primary: bool) -> Split:
         """ORs that name no key cannot move a statement on one table, so they need no product."""
         split = self._split
         if len(sources) > 1 or not split.nested or not self._has_branches():
             return split
-        own = split.nested[0].own
+        own = split.nested[-1].own
         outside = {entry.number for entry in own}
         for comparison in self._walk.comparisons:
             entry = comparison.entry
-            if entry.number not in outside and (entry.is_key or (adds_limit and entry.is_primary)):
+            if entry.number not in outside and (
+                entry.is_key or (heeds_primary and entry.is_primary)
+            ):
                 return split
         return Split([own], [], [])
 
-    def _stranded(self) -> Reader:
+    def _fallback(self) -> Reader:
         view = self._view
         fix = "write a range of the key with `>=` and `<=`, and leave out ORs that cannot be true"
         if not self._is_select:
@@ -248,37 +284,7 @@ class QueryBuilder:
                 return node.name
         return ""
 
-    def _add_suspects(self, reader: QueryReader, on_keys: list[SeenComparison]) -> None:
-        suspects, sources, walk = reader.suspects, reader.sources, self._walk
-        ranked = sorted(on_keys, key=lambda one: not (one.spot.place and one.spot.place.is_sure))
-        for comparison in ranked[:_MAX_TERMS]:
-            suspects.terms.append(term := term_of(comparison))
-            term.placer = sources[comparison.entry.table].placer
-        is_joined_update = isinstance(self._tree, exp.Update) and self._tree.this.args.get("joins")
-        suspects.is_simple = (
-            len(walk.mentions) == 1 and not walk.subqueries and not is_joined_update
-        )
-        suspects.placer = sources[0].placer
-        if walk.drops_conditions or reader.split.multiplies():
-            suspects.likely = _LOST_ARMS
-        elif reader.split.nested and any(sources[one.entry.table].is_child for one in on_keys):
-            suspects.likely = _CHILD_ARM
-        if is_joined_update:
-            cause = f"{_FIRST_TABLE}, and knows neither the aliases nor ON"
-            suspects.widening = Cause(
-                cause, "give the first table no alias, and qualify its key by its name"
-            )
-        elif any("." in name for name in walk.tables):
-            cause = "it does not narrow a table that is written with its schema's name"
-            suspects.widening = Cause(cause, "USE the schema, and leave its name out")
-        else:
-            suspects.widening = self._stray_key(sources)
 
-    def _stray_key(self, sources: list[SeenTable]) -> Cause | None:
-        keys = {key for one in sources if not one.placed.is_global for key in one.placed.table.keys}
-        for one in self._walk.comparisons:
-            if one.is_guess and not one.entry.is_key and one.column.name.lower() in keys:
-                owner = "no table" if one.owner == NO_TABLE else f"`{one.owner}`, seen last"
-                cause = f"it gives `{one.column.name}` to {owner}"
-                return Cause(cause, "qualify the key with its table's name or alias")
-        return None
+def _reads_dual(select: exp.Select) -> bool:
+    source = select.args.get("from_")
+    return source is not None and source.this.name.lower() == "dual"

@@ -1,7 +1,8 @@
 """Mycat's route for a SELECT, UPDATE or DELETE: the union of its branches' nodes.
 
 An entry with a value that is neither NULL nor empty is a *pair*. In a branch, the pairs on one
-table's key add up, and the last table that has any decides.
+table's key add up, and the last table that has any decides. Older releases take the nodes
+common to all the tables.
 """
 
 # mypyc: compile
@@ -12,10 +13,11 @@ from mypy_extensions import i64
 
 from shardroute.placement.tables import PlacedTable, is_several
 from shardroute.planning.run.plan import Resolution
-from shardroute.proxies.mycat.prediction import blame
-from shardroute.proxies.mycat.prediction.answers import Answer, Cause, Reader
+from shardroute.proxies.mycat.prediction import blame, history
+from shardroute.proxies.mycat.prediction.answers import Answer, Reader
 from shardroute.proxies.mycat.prediction.branches import Entry, Expansion, Split
 from shardroute.proxies.mycat.prediction.errors import SQL_MARK, RejectedError, unchecked
+from shardroute.proxies.mycat.prediction.faults import Cause
 from shardroute.proxies.mycat.prediction.keys import KeyRouter
 from shardroute.sql.bound import BoundStatement
 
@@ -38,8 +40,12 @@ class SeenTable:
 
 
 class QueryReader(Reader):
-    def __init__(self, sources: list[SeenTable], split: Split, entry_count: i64) -> None:
+    def __init__(
+        self, sources: list[SeenTable], split: Split, entry_count: i64, release: tuple[int, ...]
+    ) -> None:
         super().__init__()
+        self.thins_branches: Final = release >= history.THINS_BRANCHES
+        self.intersects: Final = release < history.LAST_TABLE_DECIDES
         self.sources: Final = sources
         self.split: Final = split
         self.entry_count: Final = entry_count
@@ -49,7 +55,7 @@ class QueryReader(Reader):
         self.is_rule_required: Final = len(sources) == 1 and sources[0].placed.table.rule_required
         self.branches: list[list[Entry]] | None = None  # if no literal changes them
         self.is_select = False
-        self.stranded: Reader | None = None  # what happens when no branch has a node
+        self.fallback: Reader | None = None  # what happens when no branch has a node
         self.default_limit = -1
         self.unrenamed = ""
         self.suspects = blame.Suspects()
@@ -57,14 +63,14 @@ class QueryReader(Reader):
     def answer(self, bound: BoundStatement) -> Answer:
         branches = self.branches
         if branches is None:
-            branches = Expansion(bound).branches(self.split)
+            branches = Expansion(bound, self.thins_branches).branches(self.split)
         run = _Run(self, bound)
         if not branches and not self.is_select:
             run.add([])
         for branch in branches:
             run.add(branch)
-        if run.nodes == 0 and self.stranded is not None:
-            return self.stranded.answer(bound)
+        if run.nodes == 0 and self.fallback is not None:
+            return self.fallback.answer(bound)
         answer = Answer(run.nodes)
         if run.sub_tabled is not None:
             answer.table, answer.reach = run.sub_tabled, run.sub_tables
@@ -73,8 +79,13 @@ class QueryReader(Reader):
             answer.added_limit = self.default_limit
         return answer
 
-    def why_missed(self, bound: BoundStatement, resolution: Resolution, answer: Answer) -> Cause:
+    def why_missed(
+        self, bound: BoundStatement, resolution: Resolution, answer: Answer
+    ) -> Cause | None:
         return self.suspects.why_missed(bound, resolution)
+
+    def blame(self, cause: Cause) -> None:
+        self.suspects.certain = self.suspects.widening = cause
 
     def why_wide(self, bound: BoundStatement, resolution: Resolution) -> Cause:
         return self.suspects.why_wide(bound, resolution)
@@ -160,6 +171,8 @@ class _Run:
             return nodes
         if reach == _NOT_PLACED:
             return nodes & placed.all_nodes
+        if not source.is_child and self._reader.intersects:
+            return nodes & placed.nodes_of(reach) if reach else nodes
         if not source.is_child:
             return placed.nodes_of(reach) if reach else _UNLIMITED
         self.nodes |= placed.nodes_of(reach)

@@ -1,10 +1,11 @@
 """Tables as Mycat finds them."""
 
+# mypyc: compile
+
 from shardroute.model.layout import Schema
-from shardroute.placement.private import Private
 from shardroute.placement.tables import PlacedTable
 from shardroute.planning.catalog import Catalog
-from shardroute.proxies.mycat import releases
+from shardroute.proxies.mycat.config.server import server_settings
 from shardroute.proxies.mycat.prediction.errors import UnsureError
 from shardroute.proxies.mycat.prediction.keys import KeyRouter
 
@@ -14,6 +15,8 @@ class SchemaView:
         self.catalog = catalog
         self.schema = schema
         self.name = schema.name
+        self.release = catalog.layout.release
+        self.server = server_settings(catalog.layout)
         self.stripped = schema.name.lower() if schema.strips_own_name else ""
         self.default_node = 1 << schema.default_node.order if schema.default_node else 0
 
@@ -47,10 +50,8 @@ class SchemaView:
         table, column = placed.table, placed.column
         if column is None or not table.keys or (table.parent and table.parent.parent):
             return None
-        release = self.catalog.layout.release
-        doubt = ""
-        if release < releases.DEFAULT:
-            doubt = f"BETWEEN has not been checked against Mycat {releases.release_name(release)}"
-        elif isinstance(column.algorithm, Private):
-            doubt = "how your own function routes BETWEEN is not known"
-        return KeyRouter(column, doubt)
+        return KeyRouter(column, self.release)
+
+    def unchecked(self, what: str) -> UnsureError:
+        """For what older releases do in ways of their own."""
+        return UnsureError(f"{what} is not predicted for Mycat {self.catalog.layout.release_name}")

@@ -6,6 +6,7 @@ from shardroute.proxies.mycat.prediction import places
 from shardroute.proxies.mycat.prediction.blame import Term
 from shardroute.proxies.mycat.prediction.expressions import bare, printed
 from shardroute.proxies.mycat.prediction.literals import Printed
+from shardroute.proxies.mycat.prediction.spelling import Spelling
 from shardroute.proxies.mycat.prediction.walk import SeenComparison
 
 # For each operator: the rewrite of its parts, and the same advice without them.
@@ -16,6 +17,8 @@ _HIDDEN = {
 }
 # Outside a filter, `<=>` would turn a NULL into false.
 _HIDDEN_EXACTLY = {**_HIDDEN, exp.EQ: ("NOT ({} <> {})", "write that `=` as NOT (… <> …)")}
+# Mycat looks for each term of ORDER BY and GROUP BY among the result's columns.
+_BY_ALIAS = ", select that term under an alias, and sort or group by the alias"
 _INVERTED = {
     exp.EQ: ("{} <> {}", "write `<>` instead of NOT and `=`"),
     exp.In: ("{} NOT IN {}", "write NOT IN instead of NOT before IN"),
@@ -29,19 +32,24 @@ _SHOWN_NEGATED = {
 }
 
 
-def term_of(comparison: SeenComparison) -> Term:
+def term_of(comparison: SeenComparison, spelling: Spelling) -> Term:
     node, place = comparison.spot.node, comparison.spot.place
     kind = next(kind for kind in _SHOWN if isinstance(node, kind))
-    parts = [printed(part) for part in _operands(node)]
+    parts = [printed(part, spelling) for part in _operands(node)]
+    if kind is exp.In:
+        parts[1:] = [f"({', '.join(parts[1:])})"]
     is_negated = place is places.NEGATED and _is_negated(node)
     shown = (_SHOWN_NEGATED if is_negated else _SHOWN)[kind]
-    term = Term(_filled(shown, parts), comparison.constants, kind is exp.Between)
+    term = Term(Printed(shown.format(*parts)), comparison.constants, kind is exp.Between)
     hidden = _HIDDEN_EXACTLY if place is not None and place.is_sure else _HIDDEN
     rewrite, term.fix = (_INVERTED if is_negated else hidden)[kind]
-    term.rewrite = _filled(rewrite, parts)
+    term.rewrite = Printed(rewrite.format(*parts))
+    clause = node.find_ancestor(exp.Order, exp.Group, exp.Select, exp.Window)
+    if comparison.spot.block and isinstance(clause, (exp.Order, exp.Group)):
+        term.sequel = _BY_ALIAS
     term.is_ignored = term.is_range and not comparison.is_first
     if place is None or not place.is_sure:
-        sides = [bare(side) for side in _operands(node)]
+        sides = [bare(side) for side in _operands(node)[: 1 if kind is exp.In else None]]
         is_bare = any(side is comparison.column or isinstance(side, exp.Binary) for side in sides)
         guess = places.OTHER_TABLE if comparison.is_guess else None
         place = place or guess if is_bare else places.IN_FUNCTION
@@ -56,7 +64,7 @@ def _operands(node: exp.Expr) -> list[exp.Expr]:
     if isinstance(node, exp.Between):
         return [node.this, node.args["low"], node.args["high"]]
     if isinstance(node, exp.In):
-        return [node.this, exp.Tuple(expressions=[item.copy() for item in node.expressions])]
+        return [node.this, *node.expressions]
     return [node.this, node.expression]
 
 
@@ -65,16 +73,3 @@ def _is_negated(node: exp.Expr) -> bool:
     while isinstance(parent, exp.Paren):
         parent = parent.parent
     return isinstance(parent, (exp.Not, exp.BitwiseNot))
-
-
-def _filled(pattern: str, parts: list[Printed]) -> Printed:
-    """`pattern.format(*parts)`, for parts that hold slots."""
-    pieces = pattern.format(*[f"\0{number}\0" for number in range(len(parts))]).split("\0")
-    words, slots = [pieces[0]], []
-    for number, after in zip(pieces[1::2], pieces[2::2], strict=True):
-        part = parts[int(number)]
-        words[-1] += part.words[0]
-        words += part.words[1:]
-        words[-1] += after
-        slots += part.slots
-    return Printed(words, slots, False)

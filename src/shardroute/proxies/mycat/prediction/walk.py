@@ -12,9 +12,11 @@ from shardroute.proxies.mycat.prediction import places
 from shardroute.proxies.mycat.prediction.branches import Entry, Split
 from shardroute.proxies.mycat.prediction.errors import unchecked
 from shardroute.proxies.mycat.prediction.expressions import (
+    arguments,
     bare,
-    call_name,
     compared,
+    evaluated,
+    is_call,
     is_literal,
     listed,
     written,
@@ -22,6 +24,8 @@ from shardroute.proxies.mycat.prediction.expressions import (
 from shardroute.proxies.mycat.prediction.literals import Solved, negate
 from shardroute.proxies.mycat.prediction.places import Clause
 from shardroute.proxies.mycat.prediction.premises import ORDERS, Premises, arms
+from shardroute.proxies.mycat.prediction.schemas import SchemaView
+from shardroute.proxies.mycat.prediction.spelling import Spelling
 from shardroute.sql.constants import Call, Constant
 
 NO_TABLE = "\0"
@@ -50,23 +54,25 @@ class SeenComparison(NamedTuple):
 
 
 @dataclass
-class _Arm:
+class Arm:
     spot: Spot
+    entries_before: list[int] = field(default_factory=list)  # how many, for each of its ORs
     entries: dict[tuple[str, str, str], Entry] = field(default_factory=dict)
     ors: list[Spot] = field(default_factory=list)
     comparisons: list[SeenComparison] = field(default_factory=list)
-    arms: list["_Arm"] = field(default_factory=list)  # those of its first OR
+    arms: list["Arm"] = field(default_factory=list)  # those of its first OR
 
 
 class Walk:
-    def __init__(self, stripped: str, premises: Premises) -> None:
-        self._stripped = stripped  # the schema whose name Mycat removes
+    def __init__(self, view: SchemaView, premises: Premises, spelling: Spelling) -> None:
+        self.view = view
+        self.spelling = spelling
+        self._stripped = view.stripped  # the schema whose name Mycat removes
         self._premises = premises
         self._current = self._current_schema = ""
         self._current_block: exp.Expr | None = None
-        self._qualifiers: dict[
-            str, str
-        ] = {}  # by column: its first mention's, if that was compared
+        # By column: the qualifier of its first mention, if that was compared.
+        self._qualifiers: dict[str, str] = {}
         self._subjects: dict[tuple[str, str, str], int] = {}
         self.entry_count = 0
         self.tables: dict[str, None] = {}  # in lower case, with any schema that Mycat leaves on
@@ -75,9 +81,10 @@ class Walk:
         self.last_schema = ""
         self.subqueries: dict[int, exp.Expr] = {}
         self.comparisons: list[SeenComparison] = []
-        self.has_relationship = False
+        self.relationships: list[tuple[str, str, str, str]] = []  # two owners and their columns
         self.has_or_in_subquery = False
         self.drops_conditions = False
+        self.forgotten: list[Entry] = []  # those that no branch gets
 
     def statement(self, spots: list[Spot]) -> Split:
         whole = self._arm(spots)
@@ -88,45 +95,60 @@ class Walk:
         while level:  # Mycat first walks every arm, level by level, to find the ORs in it
             level = [self._arms_within(arm) for group in level for arm in self._rewalked(group)]
             level = [group for group in level if group]
-        own = list(whole.entries.values())
         if not outermost:
-            return Split([own], [], [])
-        return Split([], [self._split(group, own) for group in outermost], [])
+            return Split([list(whole.entries.values())], [], [])
+        parts = [self._split(group, self._beside(whole, at)) for at, group in enumerate(outermost)]
+        return Split([], parts, [])
 
-    def _arms(self, spot: Spot) -> list[_Arm]:
+    def _beside(self, arm: Arm, number: int) -> list[Entry]:
+        """The entries that go into each branch of one of the arm's ORs."""
+        return list(arm.entries.values())
+
+    def _arms(self, spot: Spot) -> list[Arm]:
         live = [arm for arm in arms(spot.node) if self._premises.truth(arm) is not False]
-        return [_Arm(spot._replace(node=arm)) for arm in live]
+        return [Arm(spot._replace(node=arm)) for arm in live]
 
-    def _rewalked(self, group: list[_Arm]) -> list[_Arm]:
+    def _rewalked(self, group: list[Arm]) -> list[Arm]:
         group[:] = [self._arm([arm.spot]) for arm in group]
         return group
 
-    def _arms_within(self, arm: _Arm) -> list[_Arm]:
+    def _arms_within(self, arm: Arm) -> list[Arm]:
         arm.arms = self._arms(arm.ors[0]) if arm.ors else []
         return arm.arms
 
-    def _split(self, group: list[_Arm], own: list[Entry]) -> Split:
+    def _split(self, group: list[Arm], own: list[Entry]) -> Split:
         plain = self._rewalked([arm for arm in group if not arm.ors])
         nested = [arm for arm in group if arm.ors]
         for arm in plain + nested:
             self.comparisons += arm.comparisons
         self.drops_conditions |= len(nested) > 1
-        parts = [self._split(arm.arms, list(arm.entries.values())) for arm in nested]
+        parts = [self._split(arm.arms, self._beside(arm, 0)) for arm in nested]
         return Split([list(arm.entries.values()) for arm in plain], parts, own)
 
-    def _arm(self, spots: list[Spot]) -> _Arm:
-        arm = _Arm(spots[0])
+    def _arm(self, spots: list[Spot]) -> Arm:
+        arm = Arm(spots[0])
         stack = spots[::-1]
         while stack:
             spot = stack.pop()
             if not isinstance(spot.node, exp.Or):
                 self._visit(spot, arm)
-                stack += reversed(_parts(spot))
+                stack += reversed(_parts(spot, self._select_parts(spot.node)))
             elif self._premises.truth(spot.node) is not True:
                 arm.ors.append(spot)
+                arm.entries_before.append(len(arm.entries))
         return arm
 
-    def _visit(self, spot: Spot, arm: _Arm) -> None:
+    def _select_parts(self, node: exp.Expr) -> tuple[str, ...]:
+        return _SELECT_PARTS
+
+    def _sees_or(self, alternatives: exp.Expr) -> bool:
+        """Its search for OR in a subquery passes over HAVING, and any clause that is an AND."""
+        top = alternatives
+        while top.parent and not isinstance(top.parent, (exp.Query, exp.Where, exp.Join)):
+            top = top.parent
+        return not isinstance(bare(top.unalias()), (exp.And, exp.Having))
+
+    def _visit(self, spot: Spot, arm: Arm) -> None:
         node = spot.node
         if isinstance(node, exp.Column):
             self._qualifiers.setdefault(node.name, NO_TABLE)
@@ -136,14 +158,13 @@ class Walk:
         elif type(node) in ORDERS or isinstance(node, exp.Is):
             self._compare(spot, arm)
         elif isinstance(node, exp.In) and node.expressions:
-            self._note(spot, arm, node.this, "in", node.expressions)
-        elif isinstance(node, exp.ILike) and not isinstance(node.expression, exp.Subquery):
-            items = node.expression.expressions or [bare(node.expression)]
-            self._note(spot, arm, node.this, "not in", items)
+            operator = "not in" if self.spelling.is_not_in(node) else "in"
+            self._note(spot, arm, node.this, operator, node.expressions)
         elif isinstance(node, exp.Between):
             self._between(spot, arm)
         elif isinstance(node, exp.Join) and node.args.get("using"):
-            self.has_relationship = True
+            left, right = self._current, node.this.name.lower()
+            self.relationships += [(left, one.name, right, one.name) for one in node.args["using"]]
         elif isinstance(node, exp.Query) and (holder := places.holder_of(node)):
             self._add_subquery(node, holder)
         elif isinstance(node, _UNCHECKED):
@@ -166,30 +187,30 @@ class Walk:
                 not isinstance(holder, (exp.From, exp.Join))
                 or holder.args.get("on") is query.parent
             ):
-                checked = holder if isinstance(holder, (exp.In, exp.ILike)) else query
-                self.has_or_in_subquery |= checked.find(exp.Or) is not None
+                checked = holder if isinstance(holder, exp.In) else query
+                self.has_or_in_subquery |= any(map(self._sees_or, checked.find_all(exp.Or)))
 
-    def _compare(self, spot: Spot, arm: _Arm) -> None:
+    def _compare(self, spot: Spot, arm: Arm) -> None:
         node = spot.node
         left, right = node.this, node.expression
         is_negated = isinstance(node, exp.Is) and isinstance(node.parent, exp.Not)
         operator = "is not" if is_negated else node.key
         self._note(spot, arm, left, operator, [right])
         self._note(spot, arm, right, operator, [left])
-        if self._column(left) and self._column(right):
-            self.has_relationship = True
+        if (first := self._column(left)) and (second := self._column(right)):
+            self.relationships.append((first[0], first[1].name, second[0], second[1].name))
 
     def _note(
-        self, spot: Spot, arm: _Arm, side: exp.Expr, operator: str, values: list[exp.Expr]
+        self, spot: Spot, arm: Arm, side: exp.Expr, operator: str, values: list[exp.Expr]
     ) -> None:
         side, shifts = _unshifted(side, values)
-        found = self._column(_uncovered(side))
+        found = self._column(_uncovered(side, self.spelling))
         if found is None:
             return
         if operator in ("in", "not in"):
-            constants = listed(values)
+            constants = listed(values, self.spelling)
         else:
-            constants = [compared(value) for value in values if not self._column(value)]
+            constants = [compared(one, self.spelling) for one in values if not self._column(one)]
         if shifts:
             constants = [Solved(constants[0], shifts)]
         self._add(spot, arm, *found, operator, constants)
@@ -197,7 +218,7 @@ class Walk:
     def _add(
         self,
         spot: Spot,
-        arm: _Arm,
+        arm: Arm,
         owner: str,
         column: exp.Expr,
         operator: str,
@@ -224,8 +245,8 @@ class Walk:
         inner = node = bare(node)
         while (argument := _sole_argument(inner)) is not None:
             inner = bare(argument)
-        if call_name(inner) == "date_format" and len(inner.expressions) == 2:
-            column, pattern = map(bare, inner.expressions)
+        if isinstance(inner, exp.TimeToStr):  # DATE_FORMAT
+            column, pattern = map(bare, arguments(inner)[:2])
             return (
                 self._column(column)
                 if isinstance(column, exp.Column) and pattern.is_string
@@ -243,7 +264,7 @@ class Walk:
         names = (column.db.lower(), column.table.lower())
         return ".".join(name for name in names if name and name != self._stripped)
 
-    def _between(self, spot: Spot, arm: _Arm) -> None:
+    def _between(self, spot: Spot, arm: Arm) -> None:
         node = spot.node
         column = bare(node.this)
         if not isinstance(column, exp.Column):
@@ -252,7 +273,7 @@ class Walk:
         if "." in self._qualifier(column):
             raise unchecked("BETWEEN on a column with a schema's name")
         if owner:
-            ends = [written(node.args["low"]), written(node.args["high"])]
+            ends = [written(node.args[end], self.spelling) for end in ("low", "high")]
             self._add(spot, arm, self.aliases.get(owner, owner), column, "between", ends)
 
     def _range_owner(self, node: exp.Expr, column: exp.Expr) -> str:
@@ -275,14 +296,14 @@ class Walk:
         return table.name.lower() if isinstance(table, exp.Table) and not table.alias else ""
 
 
-def _parts(spot: Spot) -> list[Spot]:
+def _parts(spot: Spot, select_parts: tuple[str, ...]) -> list[Spot]:
     node, block = spot.node, spot.block
     if isinstance(node, (exp.Column, exp.Literal, exp.Identifier)):
         return []
     if isinstance(node, (exp.Select, exp.SetOperation)):
         block = node
         names = (
-            _SELECT_PARTS
+            select_parts
             if isinstance(node, exp.Select)
             else ("with_", "this", "expression", "order")
         )
@@ -303,19 +324,21 @@ def _parent(node: exp.Expr, *passed: type[exp.Expr]) -> exp.Expr | None:
 
 
 def _sole_argument(node: exp.Expr) -> exp.Expr | None:
-    if isinstance(node, exp.Anonymous):
-        return node.expressions[0] if len(node.expressions) == 1 else None
-    if isinstance(node, (exp.Cast, exp.AggFunc, exp.Trim)):
+    if is_call(node):
+        given = arguments(node)
+        return given[0] if len(given) == 1 else None
+    if isinstance(node, (exp.Cast, exp.AggFunc)):
         return None if node.args.get("expression") else node.this
     return None
 
 
-def _uncovered(side: exp.Expr) -> exp.Expr:
+def _uncovered(side: exp.Expr, spelling: Spelling) -> exp.Expr:
     side = bare(side)
     if isinstance(side, exp.Cast):
         return bare(side.this)
-    if call_name(side) == "coalesce" and all(map(is_literal, side.expressions[1:])):
-        return bare(side.expressions[0])
+    if isinstance(side, exp.Coalesce) and all(map(is_literal, side.expressions)):
+        is_coalesce = spelling.call(side)[0].text.upper() == "COALESCE"  # and not IFNULL
+        return bare(side.this) if is_coalesce else side
     return side
 
 
@@ -325,7 +348,7 @@ def _unshifted(side: exp.Expr, values: list[exp.Expr]) -> tuple[exp.Expr, list[C
     shifts: list[Constant] = []
     if len(values) == 1 and is_literal(values[0]):
         while isinstance(side, (exp.Add, exp.Sub)) and is_literal(side.expression):
-            shift = compared(side.expression)
+            shift = evaluated(side.expression)
             shifts.append(shift if isinstance(side, exp.Add) else Call(negate, [shift]))
             side = bare(side.this)
     return side, shifts
