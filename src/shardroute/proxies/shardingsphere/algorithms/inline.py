@@ -101,8 +101,8 @@ class PeriodicInline(Inline, Cyclic, Ranged):
         while low <= high and reached != everywhere:
             edge = _edge_after(self._all_edges, low)
             end = high + 1 if edge is None else min(edge, high + 1)
-            count = min(end - low, self._period)
-            if count > _LONGEST_CYCLE:
+            count = min(end - low, 2 * self._period)  # since abs may turn back within the first
+            if count > 2 * _LONGEST_CYCLE:
                 return everywhere
             for offset in range(count):
                 reached |= self._reach_of_value(low + offset, size)

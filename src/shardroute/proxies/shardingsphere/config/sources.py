@@ -18,6 +18,7 @@ _URL = re.compile(
     rf"jdbc:([\w:-]+)://(?:[^=]*@)?({_HOST})(?:,{_HOST})*(?:/({_NAME})?)?(?:[?;][^@=]*(?:=.*)?)?",
     re.S,
 )
+_LATER_HOST = re.compile(rf"@{_HOST}/")  # what was taken for the host may be part of a password
 _MYSQL_DRIVERS = re.compile(r"mysql|mariadb|oceanbase")
 _PRIMARY = (
     "writeDataSourceName",
@@ -155,7 +156,7 @@ def _read_write_groups(name: str, group: Setting) -> list[_Group]:
 def _server(name: str, pool: Setting, problems: Problems) -> Server:
     url = pool.first("url", "jdbcUrl", "standardJdbcUrl", "props.url", "hikari.jdbcUrl")
     parts = _URL.fullmatch(url.text)
-    if parts is None:
+    if parts is None or _LATER_HOST.search(url.text, parts.end(2)):
         message = f"the source {name} has no JDBC URL that names a server, so its host is not known"
         problems.note("unknown-server", url.source, message, "Routes are not affected.")
         return Server(name, name, "")

@@ -208,7 +208,7 @@ class Strategies:
 
     def _warn_of_private(self, name: str, declared: Declaration) -> None:
         source = declared.algorithm_source
-        if declared.type != "CLASS_BASED" and (near := nearest(name, BUILT_IN, likeness=0.9)):
+        if declared.type != "CLASS_BASED" and (near := nearest(name, BUILT_IN, likeness=0.85)):
             message = f"the algorithm {declared.name} has the unknown type {name}"
             raise LoadError(
                 "unknown-class", source, message, f"Did you mean {near}?", Severity.ERROR

@@ -5,7 +5,7 @@
 from typing import Final
 
 from shardroute.proxies.shardingsphere.groovy.parser import parse_template
-from shardroute.proxies.shardingsphere.groovy.tree import evaluate
+from shardroute.proxies.shardingsphere.groovy.tree import Frame, evaluate
 from shardroute.proxies.shardingsphere.groovy.values import printed
 
 
@@ -21,11 +21,11 @@ class Expression:
 
     def name(self, values: list[object]) -> str:
         """Raises GroovyError."""
-        return printed(evaluate(self.template, values))
+        return printed(evaluate(self.template, Frame(values)))
 
     def prefix(self) -> str:
         """The text before the first `${`."""
-        return printed(evaluate(self.template.operands[0], []))
+        return printed(evaluate(self.template.operands[0], Frame([])))
 
     def structure(self) -> tuple[str, ...]:
         """The same for expressions that differ only in their prefixes and their columns' names."""

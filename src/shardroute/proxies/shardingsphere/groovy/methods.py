@@ -70,8 +70,8 @@ def _convert(value: object, bits: int) -> Whole:
 
 
 def _value_of(value: object, bits: int) -> Whole:
-    if isinstance(value, Whole) and value.bits <= bits:
-        return Whole(value.value, bits)
+    if isinstance(value, Whole) and (value.bits <= bits or value.bits == BIG):
+        return wrapped(value.value, bits)
     return _parse(_text(value, "valueOf"), bits)
 
 
@@ -82,18 +82,15 @@ def _abs(value: object) -> object:
 
 
 def _primitive(value: object) -> object:
-    """What a method of `Math` is given."""
+    """What a method of `Math` is given. Groovy cuts a BigInteger to an int."""
     if isinstance(value, Whole):
-        return wrapped(value.value, LONG) if value.bits == BIG else value
+        return wrapped(value.value, INTEGER) if value.bits == BIG else value
     return float(as_decimal(value, "Math"))
 
 
 def _extreme(left: object, right: object, sign: int) -> object:
-    left, right = _primitive(left), _primitive(right)
-    chosen = left if operators.order(left, right) == sign else right
-    if isinstance(left, Whole) and isinstance(right, Whole):
-        return _cut(chosen, max(left.bits, right.bits))
-    return float(as_decimal(chosen, "Math"))
+    first, second, bits = wholes("max" if sign > 0 else "min", _primitive(left), _primitive(right))
+    return Whole(max(first, second) if sign > 0 else min(first, second), bits)
 
 
 def _intdiv(left: object, right: object) -> object:
@@ -103,9 +100,7 @@ def _intdiv(left: object, right: object) -> object:
 
 
 def _floor_mod(left: object, right: object) -> object:
-    if isinstance(left, Whole) and left.bits == BIG and isinstance(right, Whole):
-        left = wrapped(left.value, min(right.bits, LONG))  # Groovy picks the method by the divisor
-    dividend, divisor, bits = wholes("floorMod", left, _primitive(right))
+    dividend, divisor, bits = wholes("floorMod", _primitive(left), _primitive(right))
     return Whole(dividend % divisor, bits)
 
 
@@ -187,7 +182,7 @@ def flatten(value: object) -> list[object]:
 
 
 def _rounded(value: object, rounding: Callable[[Decimal], int]) -> object:
-    return float(rounding(as_decimal(_primitive(value), "Math")))
+    return float(rounding(as_decimal(value, "Math")))
 
 
 # By name and number of operands. A method's receiver is its first operand.

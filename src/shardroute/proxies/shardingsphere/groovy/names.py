@@ -10,7 +10,7 @@ from shardroute.proxies.shardingsphere.groovy.parser import (
     UnreadableExpressionError,
     parse_template,
 )
-from shardroute.proxies.shardingsphere.groovy.tree import evaluate
+from shardroute.proxies.shardingsphere.groovy.tree import Frame, evaluate
 from shardroute.proxies.shardingsphere.groovy.values import GroovyError, printed
 
 _LONGEST_NAME = 256
@@ -31,9 +31,9 @@ def expand(text: str) -> list[str]:
         raise UnreadableExpressionError(f"<{language}> is not supported")
     if text.count("$") > _MOST_ITEMS:
         raise UnreadableExpressionError(f"it has more than the limit of {_MOST_ITEMS:,} parts")
-    names = []
+    names, frame = [], Frame([])
     for item in _items(text.replace("$->{", "${")):
-        names += _names(item.removeprefix('"').removesuffix('"'), len(names))
+        names += _names(item.removeprefix('"').removesuffix('"'), len(names), frame)
     return names
 
 
@@ -49,11 +49,11 @@ def _items(text: str) -> list[str]:
     return [*items, text[start:].strip()] if text[start:].strip() else items
 
 
-def _names(item: str, so_far: int) -> list[str]:
+def _names(item: str, so_far: int, frame: Frame) -> list[str]:
     parts: list[dict[str, None]] = []
     for node in parse_template(item, []).operands:
         try:
-            value = evaluate(node, [])
+            value = evaluate(node, frame)
             parts.append(dict.fromkeys(map(printed, value if isinstance(value, list) else [value])))
         except GroovyError as error:
             raise UnreadableExpressionError(str(error)) from None

@@ -9,6 +9,7 @@ from typing import Final
 
 from shardroute.proxies.shardingsphere.groovy.values import (
     BIG,
+    LONG,
     GroovyError,
     Whole,
     check_length,
@@ -92,9 +93,19 @@ def divide(left: object, right: object) -> object:
     return _with_fractions("/", left, right, _quotient)
 
 
+def _decimal_remainder(dividend: Decimal, divisor: Decimal) -> Decimal:
+    """BigDecimal's, whose number of places comes from that of the whole quotient."""
+    quotient = _EXACT.divide_int(dividend, divisor)
+    exponent = int(dividend.as_tuple().exponent) - int(divisor.as_tuple().exponent)
+    if quotient:
+        exponent = min(exponent, int(quotient.normalize(_EXACT).as_tuple().exponent))
+    quotient = _EXACT.quantize(quotient, Decimal(1).scaleb(exponent))
+    return _EXACT.subtract(dividend, _EXACT.multiply(quotient, divisor))
+
+
 def remainder(left: object, right: object) -> object:
     if not isinstance(left, Whole) or not isinstance(right, Whole):
-        return _with_fractions("%", left, right, _EXACT.remainder)
+        return _with_fractions("%", left, right, _decimal_remainder)
     bits = max(left.bits, right.bits)
     if bits == BIG and right.value < 0:
         raise GroovyError("a BigInteger's modulus must be positive")
@@ -126,12 +137,13 @@ def bit_xor(left: object, right: object) -> object:
 
 
 def _shift(sign: str, left: object, right: object) -> tuple[int, int, int]:
-    """A number, how far it moves, and its width, which the distance's type does not change."""
+    """A number, how far it moves, and its width."""
     if not isinstance(left, Whole) or not isinstance(right, Whole):
         raise misuse(sign, left, right)
     if left.bits == BIG and (sign == ">>>" or not 0 <= right.value < BIG):
         raise misuse(sign, left, right)
-    return left.value, right.value % left.bits, left.bits
+    bits = LONG if sign == ">>>" and right.bits == LONG else left.bits
+    return left.value, right.value % bits, bits
 
 
 def shift_left(left: object, right: object) -> object:

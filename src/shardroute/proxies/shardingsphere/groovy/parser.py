@@ -295,6 +295,7 @@ def _method(name: str, operands: list[Node]) -> Node:
 
 def _is_gstring(node: Node) -> bool:
     """Whether a value is a GString, whose hash code is not that of its text."""
-    if isinstance(node, Conditional) and any(map(_is_gstring, node.operands[1:])):
-        raise _unsupported('the hash code of a choice between "${…}" texts')
-    return isinstance(node, Template) or (node.name == "+" and _is_gstring(node.operands[0]))
+    parts = node.operands[1:] if isinstance(node, Conditional) else node.operands[:1]
+    if node.name in ("?", "+") and any(map(_is_gstring, parts)):
+        raise _unsupported('the hash code of a sum or a choice of "${…}" texts')
+    return isinstance(node, Template)

@@ -12,7 +12,14 @@ from math import gcd, lcm
 from typing import NamedTuple
 
 from shardroute.placement.java import INT_MAX, INT_MIN, LONG_MAX, LONG_MIN
-from shardroute.proxies.shardingsphere.groovy.tree import Loop, Node, Template, Variable, evaluate
+from shardroute.proxies.shardingsphere.groovy.tree import (
+    Frame,
+    Loop,
+    Node,
+    Template,
+    Variable,
+    evaluate,
+)
 from shardroute.proxies.shardingsphere.groovy.values import GroovyError, Whole
 
 # The least number of each type stands alone, since it has no absolute value.
@@ -102,7 +109,7 @@ def _edges(comparison: Node) -> list[int]:
 
 def _constant(node: Node) -> int | None:
     try:
-        value = None if variables_in(node) else evaluate(node, [])
+        value = None if variables_in(node) else evaluate(node, Frame([]))
     except GroovyError:
         return None
     return value.value if isinstance(value, Whole) else None

@@ -16,7 +16,7 @@ from shardroute.proxies.shardingsphere.groovy.values import (
     whole,
 )
 
-_MAX_WORK: Final = 2_000_000
+_MAX_WORK: Final = 1_000_000
 
 
 class Frame:
@@ -151,10 +151,10 @@ class Loop(Node):
         return results
 
 
-def evaluate(node: Node, variables: list[object]) -> object:
+def evaluate(node: Node, frame: Frame) -> object:
     """Raises GroovyError."""
     try:
-        return node.value(Frame(variables))
+        return node.value(frame)
     except (ArithmeticError, ValueError) as error:
         if isinstance(error, GroovyError):
             raise
