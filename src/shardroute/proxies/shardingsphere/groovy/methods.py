@@ -70,7 +70,7 @@ def _convert(value: object, bits: int) -> Whole:
 
 
 def _value_of(value: object, bits: int) -> Whole:
-    if isinstance(value, Whole) and (value.bits <= bits or value.bits == BIG):
+    if isinstance(value, Whole) and (value.bits <= bits or (value.bits, bits) == (BIG, INTEGER)):
         return wrapped(value.value, bits)
     return _parse(_text(value, "valueOf"), bits)
 
@@ -101,6 +101,8 @@ def _intdiv(left: object, right: object) -> object:
 
 def _floor_mod(left: object, right: object) -> object:
     dividend, divisor, bits = wholes("floorMod", _primitive(left), _primitive(right))
+    if bits == LONG and wholes("floorMod", left, right)[2] == BIG:
+        raise misuse("floorMod", left, right)
     return Whole(dividend % divisor, bits)
 
 

@@ -9,7 +9,6 @@ from typing import Final
 
 from shardroute.proxies.shardingsphere.groovy.values import (
     BIG,
-    LONG,
     GroovyError,
     Whole,
     check_length,
@@ -137,13 +136,12 @@ def bit_xor(left: object, right: object) -> object:
 
 
 def _shift(sign: str, left: object, right: object) -> tuple[int, int, int]:
-    """A number, how far it moves, and its width."""
+    """A number, how far it moves, and its width, which the distance's type does not change."""
     if not isinstance(left, Whole) or not isinstance(right, Whole):
         raise misuse(sign, left, right)
     if left.bits == BIG and (sign == ">>>" or not 0 <= right.value < BIG):
         raise misuse(sign, left, right)
-    bits = LONG if sign == ">>>" and right.bits == LONG else left.bits
-    return left.value, right.value % bits, bits
+    return left.value, right.value % left.bits, left.bits
 
 
 def shift_left(left: object, right: object) -> object:
