@@ -26,7 +26,7 @@ from shardroute.proxies.shardingsphere.prediction.values import (
 )
 from shardroute.sql import lexer
 from shardroute.sql.bound import BoundStatement
-from shardroute.sql.scanner import cell_start
+from shardroute.sql.scanner import Scan, cell_start
 from shardroute.sql.values import Unknown, read_bare_item
 
 _MISPLACES: Final = FindingCode.SHARDINGSPHERE_MISPLACES_ROWS
@@ -76,6 +76,11 @@ class InsertReader(Reader):
         self.keys: Final = keys
         # Only then does it let one row go to several places.
         self._is_hinted: Final = len(table.placed.hinted_rules) == 2
+        self._reads_numbers: Final = (
+            bool(keys)
+            and all(key.cell >= 0 and key.holds_text is False for key in keys)
+            and not any(level.algorithm.key_format for level in table.levels)
+        )
 
     def predict(self, bound: BoundStatement, resolution: Resolution) -> Prediction:
         assert isinstance(resolution, InsertResolution)
@@ -83,7 +88,11 @@ class InsertReader(Reader):
         within, reach = placed.hinted_reach(bound.hint), 0
         findings: list[Finding] = []
         given = [KeyValues(placed.table, key.name, [None]) for key in self.keys]
+        is_placed = self._reads_numbers and not resolution.waits_for
         for row in range(row_count(bound.scan)):
+            if is_placed and self._has_bare_numbers(bound.scan, row):
+                reach |= 1 << resolution.positions[row]
+                continue
             values = [key.value(bound, row) for key in self.keys]
             shards = self._shards(given, values, within)
             reach |= shards
@@ -92,6 +101,15 @@ class InsertReader(Reader):
             elif not findings:
                 self._check_place(resolution, row, given, values, shards, findings)
         return with_findings(self.routed(resolution.index, [placed], [reach]), findings)
+
+    def _has_bare_numbers(self, scan: Scan, row: i64) -> bool:
+        """It reads these just as MySQL does."""
+        for key in self.keys:
+            start = cell_start(scan.codes, scan.rows[2 * row], key.cell)
+            end = lexer.digits_end(scan.codes, start)
+            if end == start or not lexer.ends_item(lexer.code_at(scan.codes, end)):
+                return False
+        return True
 
     def _shards(self, given: list[KeyValues], values: list[object], within: int) -> int:
         known: list[KeyValues] = []
