@@ -1,6 +1,5 @@
 """What differs from one proxy's config to another's, and what the gate makes of predictions."""
 
-
 import pytest
 
 from audits import audited, kinds_by_sql, loads

@@ -18,7 +18,7 @@ from shardroute.model.routes import Kind
 from shardroute.planning.run.plan import Resolution
 from shardroute.readers.jdbc import without_call_escape
 from shardroute.readers.mybatis.dynamic_sql import words_of
-from shardroute.readers.templates import Template
+from shardroute.readers.templates import Place, Template
 from shardroute.route import resolution_of
 from shardroute.router import Router
 from shardroute.sql.scanner import scan
@@ -75,7 +75,8 @@ class TemplateCounter:
         routed = [worst, *[trial for trial in trials if trial.error is None]]
         counted = min(routed, key=lambda trial: trial.rank[1])
         name = self._name(worst, template)
-        place = template.place._replace(file=printable(template.place.file))
+        file, line, owner, statement = template.place
+        place = Place(printable(file), line, printable(owner), printable(statement))
         shape = Shape(name.sql, place, unpredicted=any(trial.is_unpredicted for trial in trials))
 
         def mark(code: str, message: str, fix: str, cases: int, is_unlikely: bool = False) -> None:

@@ -15,7 +15,7 @@ _TYPES = frozenset(
 class JavaFile:
     def __init__(self, name: str, text: str) -> None:
         self.name = name
-        self.root = Parser(_JAVA).parse(text.encode(errors="replace")).root_node
+        self.root = Parser(_JAVA).parse(text.encode(errors="surrogateescape")).root_node
 
     @cached_property
     def package(self) -> str:
@@ -59,7 +59,7 @@ def _query(pattern: str) -> Query:
 
 
 def text_of(node: Node | None) -> str:
-    return (node.text or b"").decode(errors="replace") if node else ""
+    return (node.text or b"").decode(errors="surrogateescape") if node else ""
 
 
 def line_of(node: Node) -> int:

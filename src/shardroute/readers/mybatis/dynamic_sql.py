@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from itertools import product
 from math import prod
 
+from shardroute.model import limits
+from shardroute.model.errors import ErrorCode, RouteError
+
 # Up to this many combinations of branches, all are tried.
 _ALL_COMBINATIONS = 64
 _ROUTING_WORDS = frozenset({"or", "join", "from", "union", "limit"})
@@ -18,6 +21,7 @@ _ITEM = re.compile(r",.*|.*,|", re.DOTALL)
 _WRITE = re.compile(r"\s*(?:INSERT|REPLACE|UPDATE)\b", re.IGNORECASE)
 _WORD = re.compile(r"\w+")
 _SEVERAL = 3
+_ALL_CHARACTERS = 16 * 1024 * 1024  # in the texts of one statement
 
 Tests = tuple[str, ...]
 # By table, the columns that bear on its route. Both are in lower case.
@@ -59,13 +63,26 @@ Part = str | Choice | Trim | Loop
 
 
 def variants(parts: list[Part], columns: RoutingColumns) -> list[str]:
-    """The texts, starting with that of every first branch and one item in each loop."""
+    """The texts, starting with that of every first branch and one item in each loop.
+
+    Raises RouteError.
+    """
     every = list(_descendants(parts))
     choices = [part for part in every if isinstance(part, Choice)]
-    combinations = list(_combinations(choices, _flat(parts), columns)) if choices else [{}]
     lengths = _lengths([part for part in every if isinstance(part, Loop)])
-    texts = (_rendered(parts, taken, items) for items in lengths for taken in combinations)
-    return list(dict.fromkeys(texts))
+    texts: dict[str, None] = {}
+    characters = 0
+    for items in lengths:
+        for taken in _combinations(choices, _flat(parts), columns) if choices else [{}]:
+            text = _rendered(parts, taken, items)
+            texts[text] = None
+            if (characters := characters + len(text)) > _ALL_CHARACTERS:
+                raise too_large()
+    return list(texts)
+
+
+def too_large() -> RouteError:
+    return RouteError(ErrorCode.TOO_LARGE, "the statement and its fragments are too large")
 
 
 def words_of(text: str) -> set[str]:
@@ -147,6 +164,8 @@ def _rendered(parts: list[Part], taken: Mapping[Tests, int], items: Mapping[str,
             texts.append(_trimmed(part, _rendered(part.body, taken, items).strip()))
         elif count := items[part.collection]:
             item = _rendered(part.body, taken, items).strip()
+            if len(item) * count > limits.SHAPE_CHARACTERS:
+                raise too_large()
             repeated = f"\n{part.separator} ".join([item] * count) if item else ""
             texts.append(f"{part.open} {repeated}\n{part.close}")
     return " ".join(texts)

@@ -7,7 +7,7 @@ from lxml import etree
 
 from shardroute.model import limits
 from shardroute.model.errors import ErrorCode, InputError, RouteError
-from shardroute.readers.mybatis.dynamic_sql import Choice, Loop, Part, Trim
+from shardroute.readers.mybatis.dynamic_sql import Choice, Loop, Part, Trim, too_large
 from shardroute.readers.mybatis.pasted import NAME_STAND_IN
 from shardroute.readers.templates import Unreadable
 
@@ -22,7 +22,6 @@ _CDATA_EDGE = re.compile(r"(?<=[\w}])(?=(?:<!\[CDATA\[|\]\]>)++\w)")
 # Matched against the text around a loop, which stands as NUL.
 _NEEDS_ITEMS = re.compile(r"\b(?:IN|VALUES?)\s*\0|\(\s*\0\s*\)", re.IGNORECASE)
 _MAX_ELEMENTS = 5_000  # in one statement, with all that it includes
-_MAX_NESTED_LOOPS = 6
 
 
 def parse_xml(name: str, text: str, encoding: str = "utf-8") -> Element:
@@ -52,18 +51,18 @@ class ElementReader:
             message = f"the fragment `{element.get('id')}` includes itself"
             raise RouteError(ErrorCode.SYNTAX, message)
         self._path.append(element)
-        parts: list[Part] = [self._text(element.text, properties)]
+        parts: list[Part] = [self.text(element.text, properties)]
         for child in element:
             self._elements += 1
             if self._elements > _MAX_ELEMENTS or len(self._path) > limits.NESTING_DEPTH // 2:
-                raise _too_large()
+                raise too_large()
             if isinstance(child.tag, str):  # a comment's is not
                 parts += self._dynamic(child, properties, str(parts[-1]))
-            parts.append(self._text(child.tail, properties))
+            parts.append(self.text(child.tail, properties))
         self._path.pop()
         return parts
 
-    def _text(self, text: str | None, properties: Properties) -> str:
+    def text(self, text: str | None, properties: Properties) -> str:
         def value(found: re.Match[str]) -> str:
             self._spend(len(properties.get(found[1], "")))
             return properties.get(found[1], found[0])
@@ -79,14 +78,14 @@ class ElementReader:
     def _spend(self, characters: int) -> None:
         self._characters += characters
         if self._characters > limits.SHAPE_CHARACTERS:
-            raise _too_large()
+            raise too_large()
 
     def _dynamic(self, element: Element, properties: Properties, before: str) -> list[Part]:
         def body(of: Element | None = element) -> list[Part]:
             return self.parts(of, properties)
 
         def setting(name: str, of: Element = element) -> str:
-            return self._text(of.get(name), properties)
+            return self.text(of.get(name), properties)
 
         def words(name: str) -> list[str]:
             return [word for word in setting(name).upper().split("|") if word]
@@ -109,8 +108,6 @@ class ElementReader:
                 self.hider = Unreadable.EXAMPLE
                 return [f"( {NAME_STAND_IN} )"]
             case "foreach":
-                if sum(outer.tag == "foreach" for outer in self._path) >= _MAX_NESTED_LOOPS:
-                    raise _too_large()
                 collection = setting("collection")
                 around = setting("open"), setting("separator"), setting("close")
                 is_needed = _NEEDS_ITEMS.search(f"{before}\0{element.tail or ''}")
@@ -135,7 +132,3 @@ class ElementReader:
                 if size.search(tested.get("test") or ""):
                     return True
         return False
-
-
-def _too_large() -> RouteError:
-    return RouteError(ErrorCode.TOO_LARGE, "the statement and its fragments are too large")

@@ -4,11 +4,9 @@ import os
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from lxml import etree
-
 from shardroute.model.errors import ErrorCode, InputError, RouteError
 from shardroute.readers.jdbc import with_joined_parameters
-from shardroute.readers.mybatis.dynamic_sql import RoutingColumns, variants
+from shardroute.readers.mybatis.dynamic_sql import Part, RoutingColumns, variants
 from shardroute.readers.mybatis.elements import Element, ElementReader, parse_xml
 from shardroute.readers.mybatis.pasted import with_stand_ins
 from shardroute.readers.templates import Gap, Place, Template, statements_of
@@ -48,18 +46,22 @@ class Mappers:
 
     def read_annotation(self, sql: str, place: Place, label: str) -> Iterator[Template | Gap]:
         """`label` stands for the statement if it has no text."""
+        sql = sql.strip()
         try:
-            element = _script(sql.strip())
+            is_script = sql.startswith("<script>")
+            body = parse_xml("", sql.encode(errors="replace").decode()) if is_script else sql
         except InputError as error:
             fault = RouteError(ErrorCode.SYNTAX, error.message, summary="its <script> is no XML")
             yield Template(place, [label], fault)
         else:
-            yield from self._read(element, place, label)
+            yield from self._read(body, place, label)
 
-    def _read(self, element: Element, place: Place, label: str) -> Iterator[Template | Gap]:
+    def _read(self, body: Element | str, place: Place, label: str) -> Iterator[Template | Gap]:
         reader = ElementReader(partial(self._fragment, place.owner))
         try:
-            raw = variants(reader.parts(element, {}), self._columns)
+            parts: list[Part]
+            parts = [reader.text(body, {})] if isinstance(body, str) else reader.parts(body, {})
+            raw = variants(parts, self._columns)
             texts = [with_joined_parameters(with_stand_ins(text)) for text in raw]
         except RouteError as error:
             yield Template(place, [label], error)
@@ -76,14 +78,6 @@ class Mappers:
                 return fragment
         message = f"it includes `{name}`, which none of the given mappers defines"
         raise RouteError(ErrorCode.UNSUPPORTED, message)
-
-
-def _script(sql: str) -> Element:
-    if sql.startswith("<script>"):
-        return parse_xml("", sql.encode(errors="replace").decode())
-    element = etree.Element("script")
-    element.text = "".join([char if char.isprintable() or char == "\n" else " " for char in sql])
-    return element
 
 
 def _namespace(element: Element) -> str:
