@@ -92,7 +92,7 @@ def _count_keys(setup: Setup, layout: Layout, tallies: list[Tally], given: str) 
     count_keys(tallies, given, setup.encoding)
     # Keys that a table's rule has no place for show that the file is not about that table.
     for tally in tallies:
-        if tally.counts.unplaced and not tally.counts.first_moved:
+        if tally.counts.unplaced and not tally.counts.has_moves:
             tally.counts.pairs.clear()
 
 

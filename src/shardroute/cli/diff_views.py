@@ -15,6 +15,7 @@ from shardroute.jobs.diff.real import MovedKey
 from shardroute.model.layout import Layout
 
 _WIDEST_MATRIX = 12
+_WIDEST_LINE = 120
 _MOVES_SHOWN = 20
 _NO_NODE = "no node"
 _METHODS = {Method.EXACT: "exact over", Method.SAMPLE: "a sample of", Method.REAL: "by"}
@@ -122,7 +123,8 @@ def _flow_lines(flow: Flow, keys: list[MovedKey]) -> list[str]:
     if flow.counts.lost:
         lines.append(f"keys that lose their node include: {safe(', '.join(flow.counts.lost))}")
     if flow.moves:
-        lines += _matrix(flow) if len(flow.balance) <= _WIDEST_MATRIX else _largest_moves(flow)
+        matrix = _matrix(flow) if len(flow.balance) <= _WIDEST_MATRIX else []
+        lines += matrix if matrix and len(matrix[0]) <= _WIDEST_LINE else _largest_moves(flow)
     labels = _labels(flow) if keys else {}
     rows = [
         [safe(key), _label(labels, source), "->", _label(labels, to)] for key, source, to in keys

@@ -121,6 +121,7 @@ class DayPeriods(Recipe):
     end: int | None  # a time in the last period before they repeat
     days: int
     count: int
+    has_default: bool = False  # for all earlier times; else those within a period may take 0
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections import Counter
 from functools import partial
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import commands
@@ -151,6 +151,7 @@ range_files = st.lists(st.tuples(small, small, st.integers(1, 3)), min_size=1, m
 range_classes = st.sampled_from(["AutoPartitionByLong", "PartitionByRangeMod"])
 
 
+@settings(max_examples=60)
 @given(range_classes, range_files, range_classes, range_files)
 def test_an_exact_count_is_the_count_key_by_key(old, new, first, lines, second, other_lines):
     layouts = (

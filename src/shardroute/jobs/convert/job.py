@@ -80,7 +80,7 @@ class Conversion:
             column = catalog.placed(root).rules[0].columns[0]
             merits = [
                 (
-                    not (real and real.first_moved),
+                    not (real and real.has_moves),
                     bool(offer.domain and covers(offer.domain, column)) or is_settled_by(real),
                     not offer.needs_evidence,
                 )

@@ -45,7 +45,7 @@ def covers(domain: Domain, column: KeyColumn) -> bool:
 
 
 def is_settled_by(counts: KeyCounts | None) -> bool:
-    return counts is not None and bool(counts.pairs) and not counts.first_moved and not counts.doubt
+    return counts is not None and bool(counts.pairs) and not counts.has_moves and not counts.doubt
 
 
 class Prover:
@@ -66,12 +66,12 @@ class Prover:
                 return Verdict(Standing.IDENTICAL)
             return Verdict(Standing.NO_EQUIVALENT, reason="the written config has it elsewhere")
         tried = self._try(pairing, domain)
-        if tried.first_moved is not None:
+        if tried.has_moves:
             reason = f"the written rule gives the key {tried.first_moved!r} another place"
             return Verdict(Standing.NO_EQUIVALENT, reason=reason)
         column = pairing.old.readers[0][1]
         doubt = tried.doubt or _doubt_of_null(pairing, column)
-        if real and real.first_moved is not None:
+        if real and real.has_moves:
             moved = sum(count for pair, count in real.pairs.items() if pairing.moves(pair))
             reason = f"{moved:,} of your keys have another place, such as {real.first_moved!r}"
             return Verdict(Standing.LIMITED, domain.words, reason, moves_keys=True)

@@ -75,7 +75,7 @@ class Axis:
         if self._holds is not Holds.NUMBER and self._lead.key_type is not KeyType.NUMBER:
             words = [key for each in self._readers for key in listed_keys_of(each.algorithm)]
             spaced = (f" {key} " for key in [*words, *populations.TEXT.draw(100)])
-            padded = populations.listed("spaces round their keys", spaced)
+            padded = populations.listed("keys with spaces round them", spaced)
             found += [populations.ANY_TEXT, populations.NULL_TEXT, padded]
         return found + null
 

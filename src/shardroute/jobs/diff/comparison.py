@@ -80,7 +80,7 @@ class Comparison:
             row = [value for value, _ in cells]
             pair = self.pairing.count(counts, row, prod(weight for _, weight in cells))
             if pair and pair[1] == NO_NODE:
-                counts.lose(shown(row))
+                counts.lose(f"({shown(row)})" if row else "all")
         return counts
 
     def _distinct(self, index: int, pool: Pool, most_rows: int) -> list[tuple[object, int]]:

@@ -26,6 +26,10 @@ class KeyCounts:
     first_moved: str | None = None  # a key whose row moves
     doubt: str = ""  # why the place of some keys is unknown
 
+    @property
+    def has_moves(self) -> bool:
+        return self.first_moved is not None
+
     def lose(self, keys: str) -> None:
         if len(self.lost) < LOST_KEYS_KEPT and keys not in self.lost:
             self.lost.append(keys)

@@ -16,6 +16,7 @@ from shardroute.model import wallclock
 from shardroute.model.layout import Table
 from shardroute.sql.clocks import Clock
 
+_KINDS_NAMED = 3
 _NO_KEYS = "none of the keys that were tried has a node: give real ones with --keys or --dump"
 
 
@@ -73,6 +74,8 @@ class Differ:
         if old is None or (old.source is None and not old.rules and change.name != UNLISTED):
             return self._newly_listed(change)
         pairing = self.pairing(change)
+        if pairing.is_unchanged:
+            return self.measure(change, KeyCounts(Method.EXACT, "all rows"))
         signature = pairing.signature, len(pairing.origins) > 1 and tuple(pairing.origins)
         if signature not in self._results:
             self._results[signature] = self._first_that_moves(change, pairing)
@@ -119,20 +122,20 @@ class Differ:
             return result
         if not usual.pairs and usual.method is Method.SAMPLE:
             return TableDiff(change, Status.UNKNOWN, notes=(_NO_KEYS,))
+        kinds, doubts = [], []
         for index, keys in comparison.others():
             probe = comparison.with_keys(index, keys, PROBE_SIZE)
-            if probe.first_moved is None and not probe.doubt:
+            if not probe.has_moves and not probe.doubt:
                 continue
             if not keys.is_rare:
                 sample = comparison.with_keys(index, keys, axes.SAMPLE_SIZE)
                 return self.measure(change, sample).noting(f"nothing moves among {usual.basis}")
-            note = _caveat(keys.description, probe)
-            result = result.noting(note)._replace(others_may_move=True)
-        return result
-
-
-def _caveat(keys: str, probe: KeyCounts) -> str:
-    if probe.first_moved is None:
-        return f"any rows with {keys} may move, since {probe.doubt}"
-    example = f", such as {probe.first_moved!r}" if len(probe.pairs) > 1 or probe.lost else ""
-    return f"any rows with {keys} can move{example}"
+            if not probe.has_moves:
+                doubts.append(f"among {keys.description}, {probe.doubt}")
+            else:
+                example = f", such as {probe.first_moved!r}"
+                kinds.append(keys.description + example * (len(keys.draw(PROBE_SIZE)) > 1))
+        more = "; and others" if len(kinds) > _KINDS_NAMED else ""
+        note = f"any rows with these can move: {'; '.join(kinds[:_KINDS_NAMED])}{more}"
+        result = result.noting(note if kinds else "", *doubts[:1])
+        return result._replace(others_may_move=bool(kinds or doubts))

@@ -10,6 +10,7 @@ from shardroute.jobs.diff.places import Flow, Place
 
 # A sample always favours some order by chance, so a gain must pass so many standard deviations.
 _CHANCE = 3
+_LEAST_GAIN = 0.01  # of all rows
 
 
 class Reordering(NamedTuple):
@@ -18,7 +19,7 @@ class Reordering(NamedTuple):
 
 
 def best_order(flow: Flow) -> Reordering | None:
-    """None unless some order moves fewer rows than the config's."""
+    """For a flow that moves rows. None unless some order moves fewer than the config's."""
     if flow.old.is_copied:
         return None
     size, total = len(flow.new.all), flow.counts.pairs.total()
@@ -37,7 +38,8 @@ def best_order(flow: Flow) -> Reordering | None:
     kept = sum(held[position][place] for position, place in chosen.items())
     gain = kept - total * (1 - flow.moved_share)
     is_sample = flow.counts.method is Method.SAMPLE
-    if gain <= max(total * 1e-9, _CHANCE * sqrt(kept * size) if is_sample else 0):
+    chance = _CHANCE * sqrt(kept * size) if is_sample else 0
+    if kept < total and gain <= max(total * _LEAST_GAIN, chance):
         return None
     spare = iter(sorted(set(range(size)) - set(chosen.values())))
     order = [chosen[position] if position in chosen else next(spare) for position in range(size)]

@@ -13,6 +13,7 @@ from shardroute.model.layout import Rule, Table
 from shardroute.placement.abilities import DependsOnZone, variants_of
 from shardroute.placement.keys.columns import KeyColumn
 from shardroute.placement.keys.dates import DateColumn
+from shardroute.placement.private import Unsupplied
 from shardroute.planning.catalog import Catalog
 from shardroute.sql.clocks import Clock
 from shardroute.sql.values import Moment, as_text
@@ -144,6 +145,25 @@ class Pairing:
         old, new = (set(origins_of(side.table)) for side in (self.old, self.new))
         return bool(old and new and old != new)
 
+    @property
+    def is_unchanged(self) -> bool:
+        """Whether the same known rules put rows in the same places, so that no key need be tried."""
+        old, new = self.old.table, self.new.table
+        if not (old and new and old.rules and len(old.rules) == len(new.rules)):
+            return False
+        return (
+            origins_of(old) == origins_of(new)
+            and self.old_places.identities == self.new_places.identities
+            and old.is_copied == new.is_copied
+            and all(
+                before.places_like(after)
+                and (before.columns, before.shards_by_token)
+                == (after.columns, after.shards_by_token)
+                and not isinstance(before.algorithm, Unsupplied)
+                for before, after in zip(old.rules, new.rules, strict=True)
+            )
+        )
+
     def moves(self, pair: Pair) -> bool:
         if pair not in self._moving:
             moves = pair[0] != NO_NODE and self.old_places.moves_to(self.new_places, *pair)
@@ -175,7 +195,7 @@ class Pairing:
         # Two rules that count hours shift alike in any zone, but one that reads dates does not.
         if not counts.doubt and self.old.guesses_zone(row) != self.new.guesses_zone(row):
             counts.doubt = "daylight saving would give some dates another node: give --timezone"
-        if counts.first_moved is None and self.moves(pair):
+        if not counts.first_moved and self.moves(pair):
             counts.first_moved = shown(row)
         return pair
 

@@ -98,5 +98,5 @@ NEGATIVE = _sampled(
 HUGE = _sampled("keys past 63 bits", lambda random: LONG_MAX + 1 + _number(random), True)
 TEXT = _sampled("text keys, half of them all digits", _text)
 ANY_TEXT = _sampled("text keys", _any_text, True)
-NULL_TEXT = listed("the text 'null' as their key", ["null", "NULL"])
-NULL = listed("NULL as their key", [None])
+NULL_TEXT = listed("the text 'null'", ["null"])
+NULL = listed("NULL", [None])

@@ -67,16 +67,17 @@ class DateExpressions:
             raise NoEquivalentError("its periods start within a second")
         size, labels = self._labels.size, self._labels
         low, high = steady_days(self._timezone, recipe.begin, recipe.days * DAY)
+        earliest = recipe.begin if recipe.has_default else None
         runs_out = not recipe.count or recipe.count > size
         most = _FEW_PERIODS if (low, high) == (None, None) else _MOST_PERIODS
         if not recipe.count and size <= most and list(present) == list(_ORDER[: len(present)]):
-            return Expression(self._by_edges(len(present)), domains.dates(self._format))
+            return Expression(self._by_edges(len(present)), domains.dates(self._format, earliest))
         elapsed, unit = self._elapsed(recipe.begin, [each for each in _SECONDS if each in present])
         period = divided(elapsed, recipe.days * unit)
         measure = f"{atom(period)} % {recipe.count}" if recipe.count else period
         count, rest = (size, NO_POSITION) if runs_out else (recipe.count, None)
         groovy = labels.counting(measure, 0, count, rest)
-        return Expression(groovy, domains.dates(self._format, low, high))
+        return Expression(groovy, domains.dates(self._format, earliest or low, high))
 
     def _by_edges(self, field_count: int) -> str:
         """Compare the key's digits with those of each period's start, as the clocks shift it."""

@@ -144,11 +144,7 @@ class DatabaseFile:
         kind, properties = form.type, dict(form.properties)
         if form.template:
             column = variable(column)
-            kind = (
-                "INLINE"
-                if self._passes_inline_checks(table, form, first_name)
-                else "COMPLEX_INLINE"
-            )
+            kind = kind if self._passes_inline_checks(table, form, first_name) else "COMPLEX_INLINE"
             properties["algorithm-expression"] = form.template.replace(KEY, column)
             properties["allow-range-query-with-inline-sharding"] = True
         name = self._namer.name((kind, *properties.items()), f"{table.rules[0].function}_{column}")

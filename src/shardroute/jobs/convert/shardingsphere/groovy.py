@@ -66,6 +66,7 @@ class Labels:
 
     def __init__(self, names: list[str]) -> None:
         self.size = len(names)
+        self.has_gap = False  # whether some Groovy that was asked for leaves a key without a name
         columns = map(set, zip(*names, strict=False))
         shared = "".join(min(each) for each in takewhile(lambda chars: len(chars) == 1, columns))
         self.prefix = re.split(r"[^\w-]", shared)[0].rstrip(digits)
@@ -76,6 +77,7 @@ class Labels:
             for end in self._ends
         )
         self._numbers = [int(end) for end in self._ends] if is_numbered else []
+        self._no_name = "-1" if is_numbered else "'.'"
 
     def template(self, expression: str) -> str:
         """Raises NoEquivalentError."""
@@ -88,7 +90,8 @@ class Labels:
     def label(self, position: int) -> str:
         """For a position that the table lacks, what ends none of its names."""
         if not 0 <= position < self.size:
-            return "-1" if self._numbers else "'.'"
+            self.has_gap = True
+            return self._no_name
         return str(self._numbers[position]) if self._numbers else quoted(self._ends[position])
 
     def counting(self, measure: str, first: int, count: int, rest: int | None = None) -> str:
@@ -112,7 +115,7 @@ class Labels:
             cases.append((lows[at], formula))
             at += count
         # Beyond an unbroken run of labels, its arithmetic gives no name of the table's either.
-        placed = [case for case in cases if case[1] != self.label(NO_POSITION)]
+        placed = [case for case in cases if case[1] != self._no_name]
         is_whole = len(placed) == 1 and sum(step[1] != NO_POSITION for step in merged) == self.size
         if is_whole and ".intdiv(" not in placed[0][1].replace(measure, "") and self.size > 1:
             return placed[0][1]

@@ -29,6 +29,11 @@ def _is_word(key: str) -> bool:
 
 
 TEXT = Domain("keys with no quote or backslash in them", ALL_NUMBERS, text=_has_no_quote)
+_UNTRIMMED_TEXT = Domain(
+    f"{TEXT.words}, other than 'null'",
+    ALL_NUMBERS,
+    text=lambda key: _has_no_quote(key) and key.lower() != "null",
+)
 WORDS = Domain("keys that are not whole numbers, and hold no quote or backslash", text=_is_word)
 
 
@@ -38,9 +43,9 @@ class Expression(NamedTuple):
     needs_evidence: bool = False
 
 
-def expressions(recipe: recipes.Recipe, key: str, labels: Labels) -> list[Expression]:
+def expressions(recipe: recipes.Recipe, key: str, labels: Labels, trims: bool) -> list[Expression]:
     """For a function of numbers or text. Raises NoEquivalentError."""
-    number, text = f"{key}.toLong()", f"{key}.toString().trim()"
+    number, text = f"{key}.toLong()", f"{key}.toString()" + ".trim()" * trims
     match recipe:
         case recipes.Remainder():
             return list(_remainders(recipe, key, text, labels))
@@ -55,7 +60,7 @@ def expressions(recipe: recipes.Recipe, key: str, labels: Labels) -> list[Expres
             found = _by_remainder(f"{number} % {modulus}", modulus, bands, labels)
             cases = [(-1, labels.label(default)), (0, found)]
             return [Expression(groovy.choice(number, cases), whole_numbers())]
-    return [Expression(_of_text(recipe, text, labels), TEXT)]
+    return [Expression(_of_text(recipe, text, labels), TEXT if trims else _UNTRIMMED_TEXT)]
 
 
 def any_hash(text: str, count: int, labels: Labels) -> str:

@@ -31,12 +31,14 @@ class ShardingSphereTarget(Target[Sharding]):
         labels = self._labels(table)
         try:
             if function.key_format is None:
-                found = inline.expressions(recipe, KEY, labels)
+                found = inline.expressions(recipe, KEY, labels, self.layout.proxy.trims_keys)
             else:
                 found = [DateExpressions(function, KEY, labels, self.layout.timezone).of(recipe)]
             variable(table.keys[0])
             for groovy, domain, needs_evidence in found:
-                form = Sharding("INLINE", template=labels.template(groovy))
+                # Under INLINE, a row with no table would be stored with the others of its insert.
+                kind = "COMPLEX_INLINE" if table.sub_tables and labels.has_gap else "INLINE"
+                form = Sharding(kind, template=labels.template(groovy))
                 offers.append(Offer(form, form.type, domain, needs_evidence))
         except NoEquivalentError:
             if not offers:

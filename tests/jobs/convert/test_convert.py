@@ -1,0 +1,271 @@
+import json
+
+import pytest
+import yaml
+from lxml import etree
+
+from commands import run
+from configs import NODES, PASSWORD, function, one_table, rule, write_config
+from samples import DATA, SHOP
+from shardroute import Router
+from shardroute.jobs.convert.shardingsphere import inline
+
+TARGETS = pytest.mark.parametrize("target", ["shardingsphere", "dble"])
+KNOWN = ["--timezone", "UTC", "--mycat-version", "1.6.7.6"]
+
+
+@pytest.fixture
+def conf(tmp_path):
+    return tmp_path / "conf"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def convert(conf, out, tmp_path):
+    """Gives the exit status, the tables by name, and the codes of what is not carried over."""
+
+    def convert(target, *options, config=conf, ddl=None, stdin=None):
+        if ddl:
+            (tmp_path / "ddl.sql").write_text(ddl)
+            options += ("--ddl", tmp_path / "ddl.sql")
+        arguments = ["--config", config, "--to", target, "--out", out, "--force", *KNOWN, *options]
+        result = run("convert", *arguments, "--format", "json", stdin=stdin)
+        assert result.stderr == ""
+        found = json.loads(result.stdout)
+        left = {each["code"]: each["names"] for each in found["not_carried"]}
+        return result.exit_code, {table["name"]: table for table in found["tables"]}, left
+
+    return convert
+
+
+def rules_in(out):
+    class Loader(yaml.SafeLoader):
+        pass
+
+    Loader.add_multi_constructor("!", lambda it, tag, node: (tag, it.construct_mapping(node, True)))
+    return dict(yaml.load((out / "database-s.yaml").read_text(), Loader)["rules"])
+
+
+def with_status(tables, status):
+    return {name for name, table in tables.items() if table["status"] == status}
+
+
+@pytest.mark.parametrize(
+    ("target", "lacking"),
+    [
+        ("shardingsphere", {"order_items", "invites", "tokens", "countries"}),
+        ("dble", {"tokens", "clicks"}),
+    ],
+)
+def test_the_shop(convert, out, target, lacking):
+    status, tables, left = convert(target, config=SHOP)
+    assert (status, with_status(tables, "no-equivalent")) == (1, lacking)
+    assert {"tickets", "settings", "*"} <= with_status(tables, "identical")
+    assert left["sequences"] == ["notes.id"]
+    written = "".join(path.read_text() for path in out.iterdir())
+    assert "example-password" not in written
+    assert written.count("DO NOT USE YET") == len(lacking)
+    assert run("check", "--config", out, "--now", "2019-03-02").exit_code == 0
+    # No table is left to the default node, where most of its rows would not be found.
+    router = getattr(Router, f"from_{target}")(out)
+    assert len(router.route("SELECT * FROM tokens").nodes) == 4
+    assert len(router.route("SELECT * FROM order_items").nodes) == 4
+    assert router.route("SELECT * FROM users u JOIN orders o ON o.user_id = u.id").findings == ()
+
+
+def test_types_and_keys_settle_a_table(convert, conf):
+    one_table(conf, "PartitionByLong", partitionCount=4, partitionLength=256)
+    status, tables, _ = convert("dble")
+    assert (status, tables["t"]["keys"]) == (1, "whole numbers from 0 to 2^32-1")
+    assert convert("dble", ddl="CREATE TABLE t (k INT UNSIGNED)")[0] == 0
+    assert convert("dble", ddl="CREATE TABLE t (k INT)")[0] == 1
+    assert convert("dble", "--keys", "t=-", stdin="1\n4294967295\n")[0] == 0
+    status, tables, _ = convert("dble", "--keys", "-", stdin=f"1\n{2**40}\n")
+    assert (status, str(2**40) in tables["t"]["reason"]) == (1, True)
+    dump = "CREATE TABLE t (k bigint); INSERT INTO t VALUES (5), ({});"
+    assert [convert("dble", "--dump", "-", stdin=dump.format(k))[0] for k in (6, -1, "NULL")] == [
+        0,
+        1,
+        1,
+    ]
+
+
+def test_keys_of_another_table_settle_nothing(convert, conf):
+    one_table(conf, "PartitionByFileMap", lines="a=0\n5=1", type=1)
+    assert convert("dble", "--keys", "-", stdin="4\n5\n")[0] == 1
+    assert convert("dble", "--keys", "-", stdin="a\n5\n")[0] == 0
+
+
+def test_the_keys_choose_among_expressions(convert, conf, out):
+    one_table(conf, "PartitionByMod", 3, count=3)
+    before = Router.from_mycat(conf, mycat_version="1.6.7.6")
+    for options, ddl, keys in [
+        ((), "CREATE TABLE t (k BIGINT)", [-(2**63), -4, "7"]),
+        ((), "CREATE TABLE t (k BIGINT UNSIGNED)", [2**64 - 2, 2**63, "7"]),
+        (("--keys", "-"), "CREATE TABLE t (k CHAR(36))", ["a-1", "b-2", "c"]),
+    ]:
+        assert convert("shardingsphere", *options, ddl=ddl, stdin="f00d\nbeef\n")[0] == 0
+        after = Router.from_shardingsphere(out)
+        assert [after.locate("t", k).node for k in keys] == [
+            before.locate("t", k).node for k in keys
+        ]
+
+
+@pytest.mark.parametrize(
+    ("class_name", "properties", "sub_tables", "kind", "algorithm"),
+    [
+        ("PartitionByMod", {"count": 3}, "t_$0-2", "INT UNSIGNED", "MOD"),
+        ("PartitionByMod", {"count": 3}, "t_$0-2", "INT", "INLINE"),
+        ("AutoPartitionByLong", {"mapFile": "m"}, "t_$0-1", "INT", "BOUNDARY_RANGE"),
+        ("AutoPartitionByLong", {"mapFile": "m"}, "t_$1-2", "INT", "COMPLEX_INLINE"),
+        (
+            "PartitionByMonthAndHistory",
+            {"dateFormat": "yyyy-MM-dd", "sBeginDate": "2019-11-01"},
+            "t_201911,t_201912,t_202001",
+            "DATETIME",
+            "INTERVAL",
+        ),
+    ],
+)
+def test_a_built_in_algorithm_comes_first(
+    convert, conf, class_name, properties, sub_tables, kind, algorithm
+):
+    table = f'<table name="t" dataNode="dn0" subTables="{sub_tables}" rule="r"/>'
+    write_config(
+        conf, table, rule() + function(class_name, **properties), files={"m": "0-9=0\n20-29=1"}
+    )
+    status, tables, _ = convert("shardingsphere", ddl=f"CREATE TABLE t (k {kind})")
+    assert (status, tables["t"]["algorithm"]) == (0, algorithm)
+
+
+def test_an_unknown_zone_or_release_is_asked_for(conf, out):
+    days = {"dateFormat": "yyyy-MM-dd", "sBeginDate": "2019-03-01", "sPartionDay": 10}
+    for option, class_name, kind, properties in [
+        ("--timezone", "PartitionByDate", "DATE", days),
+        (
+            "--mycat-version",
+            "PartitionByLong",
+            "BIGINT",
+            {"partitionCount": 4, "partitionLength": 256},
+        ),
+    ]:
+        one_table(conf, class_name, **properties)
+        options = ["--to", "shardingsphere", "--out", out, "--force", "--ddl", "-"]
+        result = run("convert", "--config", conf, *options, stdin=f"CREATE TABLE t (k {kind});")
+        assert (result.exit_code, f"give {option}" in result.stdout) == (1, True)
+
+
+def test_a_wrong_expression_is_caught_by_the_proof(convert, conf, monkeypatch):
+    def shifts_an_integer(recipe, key, labels, trims):
+        groovy = f"(({key} ^ ({key} >>> 32)) & 1023).intdiv(256)"
+        return [inline.Expression(groovy, inline.whole_numbers())]
+
+    monkeypatch.setattr(inline, "expressions", shifts_an_integer)
+    one_table(conf, "PartitionByLong", partitionCount=4, partitionLength=256)
+    status, tables, _ = convert("shardingsphere")
+    assert (status, tables["t"]["status"]) == (1, "no-equivalent")
+
+
+NESTED = """<table name="t" dataNode="dn0,dn1" rule="r"><childTable name="a" joinKey="ak" parentKey="k">
+    <childTable name="b" joinKey="bk" parentKey="ak">
+      <childTable name="c" joinKey="ck" parentKey="bk"/>
+      <childTable name="d" joinKey="b_id" parentKey="id"/>
+    </childTable></childTable></table>"""
+
+
+@TARGETS
+def test_deep_children(convert, conf, out, target):
+    write_config(conf, NESTED)
+    _, tables, left = convert(target, ddl="CREATE TABLE t (k INT UNSIGNED)")
+    assert (with_status(tables, "identical"), left["parent-lookup"]) == (
+        {"t", "a", "b", "c"},
+        ["d"],
+    )
+    assert run("check", "--config", out).exit_code == 0
+    if target == "shardingsphere":
+        assert rules_in(out)["SHARDING"]["bindingTables"] == ["t,a,b,c"]
+
+
+@TARGETS
+@pytest.mark.parametrize("balance", [0, 1])
+def test_replicas(convert, conf, out, target, balance):
+    nodes = f"""<dataNode name="dn$0-1" dataHost="h" database="db$0-1"/>
+      <dataHost name="h" balance="{balance}" dbType="mysql" dbDriver="native" maxCon="1" minCon="1">
+      <writeHost host="w" url="w.invalid:3306" user="app" password="{PASSWORD}">
+        <readHost host="r" url="r.invalid:3307" user="app" password="{PASSWORD}"/>
+      </writeHost></dataHost>"""
+    write_config(conf, '<table name="t" type="global" dataNode="dn0,dn1"/>', nodes=nodes)
+    status, _, left = convert(target)
+    written = "".join(path.read_text() for path in out.iterdir())
+    assert (status, PASSWORD in written) == (0, False)
+    if target == "dble":
+        group = etree.parse(out / "db.xml").find("dbGroup")
+        assert group.get("rwSplitMode") == str(balance)
+        assert [each.get("url") for each in group[1:]] == ["w.invalid:3306", "r.invalid:3307"]
+    elif balance:
+        group = rules_in(out)["READWRITE_SPLITTING"]["dataSourceGroups"]["dn1"]
+        assert group == {
+            "writeDataSourceName": "dn1_primary",
+            "readDataSourceNames": ["dn1_replica_1"],
+        }
+        assert "jdbc:mysql://r.invalid:3307/db1" in written
+    else:
+        assert left["standbys"] == ["r.invalid:3307"]
+
+
+@TARGETS
+@pytest.mark.parametrize(
+    "name", ["no", "a#b --&gt; c", "&quot;${1+1}&quot;", "it's", "订单", "1e3"]
+)
+def test_names_stay_text(convert, conf, out, target, name):
+    nodes = NODES.replace("dn$0-63", "a&amp;b,${x}").replace("db$0-63", "d?b#1,库")
+    nodes = nodes.replace(",${x}", ",../c")
+    table = f'<table name="{name}" dataNode="a&amp;b,../c" rule="r"/>'
+    rules = rule(algorithm="../f") + function("PartitionByFileMap", "../f", mapFile="m", type=1)
+    write_config(conf, table, rules, nodes, {"m": "${1+1}=0\n'x=1"}, schema='name="../s"')
+    _, tables, _ = convert(target)
+    (text,) = with_status(tables, "limited")
+    found = getattr(Router, f"from_{target}")(out).session().catalog.table(text)
+    assert [node.database for node in found.nodes] == ["d?b#1", "库"]
+    assert sorted(path.name for path in out.parent.iterdir()) == ["conf", "out"]
+
+
+def test_dble_to_shardingsphere(convert):
+    _, tables, _ = convert("shardingsphere", config=DATA / "dble" / "functions")
+    assert not [table for table in tables.values() if "the written" in (table["reason"] or "")]
+    assert "NULL" in tables["by_hash_uneven"]["reason"]
+    assert tables["by_range"]["status"] == "identical"
+    assert {"by_jump", "by_string_mod"} <= with_status(tables, "no-equivalent")
+
+
+def test_an_existing_folder(conf, out):
+    one_table(conf, "AutoPartitionByLong", lines="0-9=0\n10-19=1")
+
+    def to(target, *options, folder=out):
+        return run("convert", "--config", conf, "--to", target, "--out", folder, *options).exit_code
+
+    assert to("dble") == 0
+    (out / "notes.txt").write_text("mine")
+    assert (to("shardingsphere"), (out / "sharding.xml").exists()) == (2, True)
+    assert to("shardingsphere", "--force") == 0
+    assert {path.name for path in out.iterdir()} == {"global.yaml", "database-s.yaml", "notes.txt"}
+    assert to("shardingsphere", "--force", folder=conf) == 2
+    assert to("dble", folder=out / "notes.txt") == 2
+
+
+@pytest.mark.parametrize(
+    ("table", "nodes", "cause"),
+    [
+        ('<table name="t" dataNode="dn0,dn1" rule="gone"/>', NODES, "schema.xml:3"),
+        ('<table name="t" dataNode="dn0"/>', NODES.replace('"mysql"', '"oracle"'), "oracle"),
+        ('<table name="a.b" dataNode="dn0"/>', NODES, "'a.b'"),
+    ],
+)
+def test_what_cannot_be_converted_writes_nothing(conf, out, table, nodes, cause):
+    write_config(conf, table, nodes=nodes)
+    result = run("convert", "--config", conf, "--to", "shardingsphere", "--out", out)
+    assert (result.exit_code, cause in result.stderr, out.exists()) == (2, True, False)
