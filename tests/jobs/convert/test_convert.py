@@ -71,7 +71,7 @@ def test_the_shop(convert, out, target, lacking):
     assert written.count("DO NOT USE YET") == len(lacking)
     assert run("check", "--config", out, "--now", "2019-03-02").exit_code == 0
     # No table is left to the default node, where most of its rows would not be found.
-    router = getattr(Router, f"from_{target}")(out)
+    router = getattr(Router, f"from_{target}")(out, "shop")
     assert len(router.route("SELECT * FROM tokens").nodes) == 4
     assert len(router.route("SELECT * FROM order_items").nodes) == 4
     assert router.route("SELECT * FROM users u JOIN orders o ON o.user_id = u.id").findings == ()
@@ -170,7 +170,8 @@ def test_a_wrong_expression_is_caught_by_the_proof(convert, conf, monkeypatch):
     assert (status, tables["t"]["status"]) == (1, "no-equivalent")
 
 
-NESTED = """<table name="t" dataNode="dn0,dn1" rule="r"><childTable name="a" joinKey="ak" parentKey="k">
+NESTED = """<table name="t" dataNode="dn0,dn1" rule="r">
+  <childTable name="a" joinKey="ak" parentKey="k">
     <childTable name="b" joinKey="bk" parentKey="ak">
       <childTable name="c" joinKey="ck" parentKey="bk"/>
       <childTable name="d" joinKey="b_id" parentKey="id"/>
@@ -232,6 +233,13 @@ def test_names_stay_text(convert, conf, out, target, name):
     found = getattr(Router, f"from_{target}")(out).session().catalog.table(text)
     assert [node.database for node in found.nodes] == ["d?b#1", "库"]
     assert sorted(path.name for path in out.parent.iterdir()) == ["conf", "out"]
+
+
+@TARGETS
+def test_a_rule_with_one_answer(convert, conf, out, target):
+    one_table(conf, "PartitionByMod", 2, count=1)
+    assert convert(target, ddl="CREATE TABLE t (k INT)")[0] == 0
+    assert getattr(Router, f"from_{target}")(out).locate("t", 5).node == "dn0"
 
 
 def test_dble_to_shardingsphere(convert):

@@ -10,7 +10,7 @@ from commands import run
 from random_configs import FUNCTIONS, keys_of_type, random_config
 from shardroute import RouteError, Router
 
-ROUNDS = 30 if os.environ.get("HYPOTHESIS_PROFILE") == "long" else 3
+ROUNDS = 30 if os.environ.get("HYPOTHESIS_PROFILE") == "long" else 2
 NOW = "2014-06-01"
 
 

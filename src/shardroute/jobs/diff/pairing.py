@@ -147,7 +147,7 @@ class Pairing:
 
     @property
     def is_unchanged(self) -> bool:
-        """Whether the same known rules put rows in the same places, so that no key need be tried."""
+        """Whether the same known rules lead to the same places, so that no key need be tried."""
         old, new = self.old.table, self.new.table
         if not (old and new and old.rules and len(old.rules) == len(new.rules)):
             return False

@@ -74,7 +74,7 @@ class DateExpressions:
             return Expression(self._by_edges(len(present)), domains.dates(self._format, earliest))
         elapsed, unit = self._elapsed(recipe.begin, [each for each in _SECONDS if each in present])
         period = divided(elapsed, recipe.days * unit)
-        measure = f"{atom(period)} % {recipe.count}" if recipe.count else period
+        measure = f"Math.floorMod({period}, {recipe.count})" if recipe.count else period
         count, rest = (size, NO_POSITION) if runs_out else (recipe.count, None)
         groovy = labels.counting(measure, 0, count, rest)
         return Expression(groovy, domains.dates(self._format, earliest or low, high))

@@ -16,6 +16,8 @@ from shardroute.jobs.convert.target import NoEquivalentError
 Step = tuple[int, int | str]
 NO_POSITION = -1
 
+# It fails, with these words in the error.
+_REFUSAL = "'no node'.toLong()"
 _LONGEST_CHAIN = 8
 # Groovy compiles a template to one method, and Java limits a method to 64 KB.
 _MOST_CHARACTERS = 30_000
@@ -77,7 +79,6 @@ class Labels:
             for end in self._ends
         )
         self._numbers = [int(end) for end in self._ends] if is_numbered else []
-        self._no_name = "-1" if is_numbered else "'.'"
 
     def template(self, expression: str) -> str:
         """Raises NoEquivalentError."""
@@ -88,10 +89,9 @@ class Labels:
         return f"{self.prefix}${{{expression}}}"
 
     def label(self, position: int) -> str:
-        """For a position that the table lacks, what ends none of its names."""
         if not 0 <= position < self.size:
             self.has_gap = True
-            return self._no_name
+            return _REFUSAL
         return str(self._numbers[position]) if self._numbers else quoted(self._ends[position])
 
     def counting(self, measure: str, first: int, count: int, rest: int | None = None) -> str:
@@ -115,8 +115,9 @@ class Labels:
             cases.append((lows[at], formula))
             at += count
         # Beyond an unbroken run of labels, its arithmetic gives no name of the table's either.
-        placed = [case for case in cases if case[1] != self._no_name]
+        placed = [case for case in cases if case[1] != _REFUSAL]
         is_whole = len(placed) == 1 and sum(step[1] != NO_POSITION for step in merged) == self.size
+        is_whole &= not re.search(r"%|Mod\(", measure)
         if is_whole and ".intdiv(" not in placed[0][1].replace(measure, "") and self.size > 1:
             return placed[0][1]
         return choice(measure, cases)

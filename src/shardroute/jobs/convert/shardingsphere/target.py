@@ -36,6 +36,8 @@ class ShardingSphereTarget(Target[Sharding]):
                 found = [DateExpressions(function, KEY, labels, self.layout.timezone).of(recipe)]
             variable(table.keys[0])
             for groovy, domain, needs_evidence in found:
+                # ShardingSphere refuses an expression that does not name its column.
+                groovy = groovy if KEY in groovy else f"{KEY} == 0 ? {groovy} : {groovy}"
                 # Under INLINE, a row with no table would be stored with the others of its insert.
                 kind = "COMPLEX_INLINE" if table.sub_tables and labels.has_gap else "INLINE"
                 form = Sharding(kind, template=labels.template(groovy))
