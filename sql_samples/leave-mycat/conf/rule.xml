@@ -1,0 +1,12 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!DOCTYPE mycat:rule SYSTEM "rule.dtd">
+<mycat:rule xmlns:mycat="http://io.mycat/">
+  <tableRule name="by-id"><rule><columns>id</columns><algorithm>mod</algorithm></rule></tableRule>
+  <tableRule name="by-token"><rule><columns>token</columns><algorithm>ring</algorithm></rule></tableRule>
+  <function name="mod" class="io.mycat.route.function.PartitionByMod">
+    <property name="count">2</property>
+  </function>
+  <function name="ring" class="io.mycat.route.function.PartitionByMurmurHash">
+    <property name="count">2</property>
+  </function>
+</mycat:rule>
