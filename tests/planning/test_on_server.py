@@ -1,149 +1,156 @@
-"""Routes against a real server: the routed nodes' rows must give the result that all rows give."""
+"""Routes against a real server: the routed shards' rows must give the result that all rows give."""
 
-import random
+import re
 from collections import Counter
 
-import pymysql
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
-from generated_sql import NOW, NUMBERS, TABLES, TEXTS, TIMES, predicates, queries, writes
-from samples import SHOP, cases
+from cluster import Cluster
+from generated_sql import NOW, inserts, predicates, queries, shadowings, with_parameters, writes
+from generated_tables import SHOP_TABLES, SHOP_WITH_VIEWS, TWO_KEY_TABLES
+from samples import DATA, SHOP, cases
 from shardroute import RouteError, Router
 from shardroute.route import resolution_of
 
-TYPES = {"number": "BIGINT", "time": "DATETIME", "text": "VARCHAR(20) COLLATE utf8mb4_nopad_bin"}
-ALL_NODES = 0b111111
-ROUTER = Router.from_mycat(SHOP, schema="shop", now=NOW)
-more_examples = settings(max_examples=3 * settings.default.max_examples)
+DECLARED_TYPES = {
+    "wallets": "DECIMAL(10, 2)",
+    "events": "TIMESTAMP NULL",
+    "bills": "DATE",
+    "tokens": "VARCHAR(20)",
+    "stores": "VARCHAR(20) COLLATE utf8mb4_general_ci",
+}
 
 
-def bit_of(node):
-    return 1 << int(node.removeprefix("dn")) - 1
-
-
-def node_of(table, key):
-    return bit_of(ROUTER.locate(table, key).node)
-
-
-def stored_rows():
-    """Rows by table, each with the nodes that hold it as bits. A NULL key may be anywhere."""
-    rnd = random.Random(1)
-    keys = {"number": [*NUMBERS, 10, 12, 510, 512, 2000, 2048], "time": TIMES, "text": TEXTS}
-    rows = {}
-    for table in "users", "wallets", "tickets", "coupons", "events", "bills", "tokens":
-        values = keys[next(iter(TABLES[table].values()))]
-        rows[table] = [[node_of(table, key), key] for key in values] + [[1, None], [4, None]]
-    codes = rnd.sample(keys["number"], len(keys["number"]))
-    rows["users"] = [[*row, codes.pop() if codes else None] for row in rows["users"]]
-    ids = rnd.sample(NUMBERS, 16)
-    rows["orders"] = [[node, key, ids.pop()] for node, key, _ in rows["users"][:16]]
-    rows["order_items"] = [[node, order] for node, _, order in rows["orders"]]
-    rows["invites"] = [[node, code] for node, _, code in rows["users"][::2] if code is not None]
-    rows["countries"] = [[ALL_NODES, key] for key in NUMBERS[:10]]
-    return {
-        table: [[*row, rnd.choice([None, *NUMBERS[:12]]), uid] for uid, row in enumerate(listed)]
-        for table, listed in rows.items()
-    }
-
-
-class Shop:
-    """Each table is a view that shows only the rows of the nodes in a session variable."""
-
-    def __init__(self, server):
-        self.cursor = server.connect().cursor()
-        self.run("CREATE DATABASE proof_rows")
-        self.run("CREATE DATABASE proof")
-        self.run("USE proof")
-        self.run(f"SET timestamp = UNIX_TIMESTAMP('{NOW}'), max_statement_time = 2")
-        for table, rows in stored_rows().items():
-            columns = {name: TYPES[kind] for name, kind in TABLES[table].items()}
-            listed = ", ".join(f"{name} {kind}" for name, kind in columns.items())
-            stored = f"proof_rows.{table}"
-            self.run(f"CREATE TABLE {stored} (nodes INT, {listed}, n INT, uid INT PRIMARY KEY)")
-            marks = ", ".join(["%s"] * len(rows[0]))
-            self.cursor.executemany(f"INSERT INTO {stored} VALUES ({marks})", rows)
-            self.run(f"CREATE FUNCTION in_{table}() RETURNS INT DETERMINISTIC RETURN @{table}")
-            shown = f"SELECT {', '.join(columns)}, n, uid FROM {stored} WHERE nodes & in_{table}()"
-            self.run(f"CREATE VIEW {table} AS {shown}")
-
-    def run(self, sql):
-        self.cursor.execute(sql)
-        return Counter(self.cursor.fetchall())
-
-    def result(self, sql, nodes, changed=None):
-        """`nodes` is bits, or bits by table. For a write, the result is the `changed` table."""
-        masks = dict.fromkeys(TABLES, nodes) if isinstance(nodes, int) else nodes
-        self.run("SET " + ", ".join(f"@{table} = {masks.get(table, 0)}" for table in TABLES))
-        self.run("BEGIN")
-        try:
-            rows = self.run(sql)
-            return self.run(f"SELECT * FROM proof_rows.{changed}") if changed else rows
-        except pymysql.MySQLError:
-            assume(False)
-        finally:
-            self.run("ROLLBACK")
+def build_cluster(server, name):
+    if name == "two_keys":
+        router = Router.from_shardingsphere(DATA / "shardingsphere" / "shop" / "shop.yaml", now=NOW)
+        return Cluster(server, name, router, TWO_KEY_TABLES)
+    router = Router.from_mycat(SHOP, "shop", "GMT+08:00", NOW, "1.6.7.6")
+    if name == "declared":
+        return Cluster(server, name, router, SHOP_WITH_VIEWS, DECLARED_TYPES, "+00:00")
+    return Cluster(server, name, router, SHOP_TABLES)
 
 
 @pytest.fixture(scope="module")
-def shop(mariadb):
-    return Shop(mariadb)
+def clusters(mariadb):
+    return {name: build_cluster(mariadb, name) for name in ("undeclared", "declared", "two_keys")}
 
 
-def routed(sql):
+@pytest.fixture(scope="module", params=["undeclared", "declared", "two_keys"])
+def cluster(request, clusters):
+    return clusters[request.param]
+
+
+def routed(cluster, sql, params):
     try:
-        return ROUTER.route(sql)
+        return cluster.session.route(sql, params)
     except RouteError as error:
-        # Refusing a key that has no node loses no rows. Nothing else may be refused.
-        assume(error.code not in ("no-node", "bad-key"))
+        # Refusing a key that has no node, or a change of key, loses no rows.
+        assume(error.code not in ("no-node", "bad-key", "key-update"))
         raise
 
 
-def assert_loses_nothing(shop, sql, changed=None):
-    whole = shop.result(sql, ALL_NODES, changed)
-    resolution = resolution_of(routed(sql))
-    assert shop.result(sql, resolution.nodes, changed) == whole
-    # A stricter test, as one table's wide route would otherwise hide another's fault.
-    by_table = dict.fromkeys(TABLES, 0)
-    for use in resolution.table_routes():
-        by_table[use.placed.table.name] |= use.nodes()
-    assert shop.result(sql, by_table, changed) == whole
+def has_finding(route, code):
+    return any(finding.code == code for finding in route.findings)
 
 
-@more_examples
-@given(predicates())
-def test_predicates_lose_no_rows(shop, sql):
-    assert_loses_nothing(shop, sql)
+def assert_loses_nothing(cluster, sql, params=None, changed=None):
+    route = routed(cluster, sql, params)
+    whole = cluster.whole_result(formatted(cluster, sql, params), changed)
+    # Table by table, as one table's wide route would otherwise hide another's fault.
+    shards = Counter()
+    for each in resolution_of(route).table_routes():
+        table = each.placed.table
+        for position in range(table.size):
+            if each.reach >> position & 1 and table.node_at(position).name in route.nodes:
+                shards[table.name] |= 1 << position
+    assert cluster.whole_result(formatted(cluster, sql, params), changed, shards) == whole
+    return route, whole
 
 
-@more_examples
-@given(queries())
-def test_joins_and_subqueries_lose_no_rows(shop, sql):
-    assert_loses_nothing(shop, sql)
+def formatted(cluster, sql, params):
+    """As PyMySQL sends it, save that a list in `IN (%s)` gets one pair of parentheses."""
+    return cluster.cursor.mogrify(re.sub(r"IN \((%(?:\(\w+\))?s)\)", r"IN \1", sql), params)
 
 
-@given(writes())
-def test_updates_and_deletes_miss_no_rows(shop, write):
-    assert_loses_nothing(shop, *write)
+def assert_targets_add_up(cluster, sql, params=None):
+    route, whole = assert_loses_nothing(cluster, sql, params)
+    if not has_finding(route, "cross-node-join"):
+        targets = route.targets[:1] if route.kind == "any" else route.targets
+        assert cluster.target_results(targets) == whole
 
 
-def assert_results_add_up(shop, sql):
-    """With no cross-node finding, each node's own result is a part of the whole one."""
-    whole = shop.result(sql, ALL_NODES)
-    route = routed(sql)
-    nodes = route.nodes[:1] if route.kind == "any" else route.nodes
-    parts = [shop.result(sql, bit_of(node)) for node in nodes]
-    is_flagged = any(finding.code == "cross-node-join" for finding in route.findings)
-    assert is_flagged or sum(parts, Counter()) == whole
+def assert_targets_write_alike(cluster, route, name, whole):
+    """The shards end with the rows of one database, and each row is where a read looks for it."""
+    table = cluster.table(name)
+    before = cluster.stored_rows(name)
+    with cluster.undone():
+        cluster.target_results(route.targets)
+        after = cluster.stored_rows(name)
+    for total in after if table.is_copied else [sum(after, Counter())]:
+        assert total == whole
+    columns = list(cluster.tables.columns[name])
+    lookup = f"SELECT 1 FROM {name} WHERE " + " AND ".join(f"{key} <=> %s" for key in columns)
+    for position, rows in enumerate(after):
+        for row in rows - before[position]:
+            found = resolution_of(cluster.session.route(lookup, row[: len(columns)]))
+            assert found.table_routes()[0].reach >> position & 1, row
 
 
-@more_examples
-@given(queries(is_plain=True))
-def test_every_cross_node_join_is_flagged(shop, sql):
-    assert_results_add_up(shop, sql)
+def assert_changes_alike(cluster, sql, params, name):
+    route, whole = assert_loses_nothing(cluster, sql, params, name)
+    if not has_finding(route, "cross-node-join"):
+        assert_targets_write_alike(cluster, route, name, whole)
+
+
+def assert_inserts_alike(cluster, sql, params, name):
+    route = routed(cluster, sql, params)
+    assume(route.kind != "deferred" and not has_finding(route, "cross-node-join"))
+    # With no declared type, or on MariaDB, which cuts a fraction, the finding is all one can ask.
+    if cluster.types is None or (cluster.is_mariadb and "59:59." in f"{sql} {params}"):
+        assume(not has_finding(route, "key-ambiguous"))
+    whole = cluster.whole_result(formatted(cluster, sql, params), name)
+    assert_targets_write_alike(cluster, route, name, whole)
+
+
+@given(st.data())
+def test_the_targets_of_a_predicate_lose_no_rows(cluster, data):
+    sql = data.draw(
+        predicates(cluster.tables) | predicates(cluster.tables) | shadowings(cluster.tables)
+    )
+    assert_targets_add_up(cluster, *data.draw(with_parameters(sql)))
+
+
+@given(st.data())
+def test_joins_and_subqueries_lose_no_rows(cluster, data):
+    assert_loses_nothing(cluster, data.draw(queries(cluster.tables)))
+
+
+@given(st.data())
+def test_targets_add_up_unless_flagged(cluster, data):
+    sql = data.draw(queries(cluster.tables, is_plain=True))
+    assert_targets_add_up(cluster, *data.draw(with_parameters(sql)))
+
+
+@given(st.data())
+def test_updates_and_deletes_miss_no_rows(cluster, data):
+    sql, name = data.draw(writes(cluster.tables))
+    assert_changes_alike(cluster, *data.draw(with_parameters(sql)), name)
+
+
+@given(st.data())
+def test_inserted_rows_are_found_again(cluster, data):
+    sql, name = data.draw(inserts(cluster.tables))
+    assert_inserts_alike(cluster, *data.draw(with_parameters(sql)), name)
 
 
 @pytest.mark.parametrize("case", cases("searched"), ids=lambda case: case["why"])
-def test_what_longer_searches_found(shop, case):
-    assert_loses_nothing(shop, case["sql"])
-    assert_results_add_up(shop, case["sql"])
+def test_what_longer_searches_found(clusters, case):
+    cluster = clusters[case.get("cluster", "undeclared")]
+    if "changes" in case:
+        check = assert_inserts_alike if case["sql"].startswith("INSERT") else assert_changes_alike
+        check(cluster, case["sql"], None, case["changes"])
+    else:
+        assert_targets_add_up(cluster, case["sql"])

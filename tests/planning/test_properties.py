@@ -22,7 +22,7 @@ times = st.datetimes(dt.datetime(2018, 10, 1), dt.datetime(2020, 6, 1)).map(
 
 
 def keys_of(table):
-    algorithm = table.rule.algorithm
+    algorithm = table.rules[0].algorithm
     if algorithm.key_format is None:
         return numbers | numbers.map(str) | texts
     pattern = algorithm.key_format.pattern

@@ -1,17 +1,20 @@
-"""Hypothesis strategies for statements over the shop config's tables."""
+"""Hypothesis strategies for statements over the tables of `generated_tables`."""
 
 import datetime as dt
+import re
 from typing import NamedTuple
 
 from hypothesis import strategies as st
 
+from generated_tables import SHOP_TABLES, SPELLINGS, VALUES
+
 NOW = dt.datetime(2019, 3, 15, 10)
-NUMBERS = [-2, -1, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 255, 256, 1000, 1001, 1024, 2001, 3001, 4001]
-TIMES = [
-    *(f"2019-{day}" for day in ["02-20", "03-01", "03-10", "03-11", "03-15", "03-21", "03-31"]),
-    *(f"2019-{time}" for time in ["03-10 23:59:59", "03-15 10:00:00", "04-01 12:00:00"]),
-]
-TEXTS = ["a", "b", "abc", "A", "north", "华东"]
+COMPARISONS = ["=", "=", "=", "<>", "<", "<=", ">", ">=", "<=>", "!="]
+# A whole IN list of plain literals, or one such literal that a placeholder can stand for.
+_PLAIN = r"(?:\d+|'[^'\\]*')"
+_BINDABLE = re.compile(
+    rf"IN \((?P<list>{_PLAIN}(?:, {_PLAIN})*)\)|(?<=[=<>,] )(?P<one>{_PLAIN})(?![\w.']| ')|'[^']*'"
+)
 
 
 class Column(NamedTuple):
@@ -19,51 +22,15 @@ class Column(NamedTuple):
     type: str
 
 
-# The first column is the key or join key. Every table also has `n`, a number, and `uid`.
-TABLES = {
-    "users": {"id": "number", "invite_code": "number"},
-    "wallets": {"user_id": "number"},
-    "orders": {"user_id": "number", "id": "number"},
-    "order_items": {"order_id": "number"},
-    "invites": {"code": "number"},
-    "tickets": {"id": "number"},
-    "coupons": {"id": "number"},
-    "events": {"day": "time"},
-    "bills": {"day": "time"},
-    "tokens": {"token": "text"},
-    "countries": {"id": "number"},
-}
-FAMILY_LINKS = [
-    ("users", "id", "orders", "user_id"),
-    ("orders", "id", "order_items", "order_id"),
-    ("users", "invite_code", "invites", "code"),
-]
-COMPARISONS = ["=", "=", "=", "<>", "<", "<=", ">", ">=", "<=>", "!="]
-NUMBER_SPELLINGS = [
-    *["{}"] * 8,
-    *["'{}'", "{}.0", "{}.5", "{}e0", "'{}.0'", "' {}'", "({} + 1)", "{} - 1", "{} * 2", "- {}"],
-    *["{} DIV 2", "{} / 2", "{} % 3", "'{}' + 1", "ABS({})", "CAST({} AS SIGNED)", "'{}' ''"],
-    *["FLOOR({} / 4)", "CONCAT({}, '')", "NULL", "TRUE", "{}--1", "'{}x'", "0x05"],
-]
-TIME_SPELLINGS = [
-    *["'{}'"] * 6,
-    *["DATE('{}')", "CAST('{}' AS DATETIME)", "'{}' + INTERVAL 1 DAY", "LAST_DAY('{}')", "NULL"],
-    *["DATE_SUB('{}', INTERVAL 1 MONTH)", "ADDDATE('{}', 10)", "'{}' - INTERVAL 1 SECOND"],
-    *["DATE_ADD('{}', INTERVAL '1 12' DAY_HOUR)", "TIMESTAMPADD(WEEK, -1, '{}')", "NOW()"],
-    *["CURDATE()", "NOW() - INTERVAL 5 DAY", "20190311", "'2019/03/11'", "'19-03-11'"],
-    *["DATE '2019-03-21'", "20190310235959", "DATE_FORMAT('{}', '%Y-%m-01')", "'2019-3-1'"],
-    *["STR_TO_DATE('11/03/2019', '%d/%m/%Y')", "'2019-03-10 23:59:59.5'"],
-]
-
-
 class Writer:
     """Writes one statement. Lists of choices start with the plainest, for shrinking."""
 
-    def __init__(self, draw, is_plain=False):
+    def __init__(self, draw, tables, is_plain=False):
         self.draw = draw
+        self.tables = tables
         self.is_plain = is_plain  # no step that needs rows from several nodes at once
         self.aliases = 0
-        self.ctes = []
+        self.ctes = {}  # the query of each, and the kinds of its columns
 
     def pick(self, choices):
         return self.draw(st.sampled_from(choices))
@@ -72,13 +39,7 @@ class Writer:
         return self.draw(st.integers(0, one_in - 1)) == one_in - 1
 
     def constant(self, kind):
-        if kind == "number":
-            return self.pick(NUMBER_SPELLINGS).format(self.pick(NUMBERS))
-        if kind == "time":
-            return self.pick(TIME_SPELLINGS).format(self.pick(TIMES))
-        return self.pick(["'{}'", '"{}"', "_utf8mb4'{}'", "CONCAT('{}', '')"]).format(
-            self.pick(TEXTS)
-        )
+        return self.pick(SPELLINGS[kind]).format(self.pick(VALUES[kind]))
 
     def constants(self, kind):
         return ", ".join(self.constant(kind) for _ in range(self.pick([1, 2, 3])))
@@ -109,7 +70,7 @@ class Writer:
             ),
             lambda: f"({name}, {other.sql}) {operator} {self.row(column, other)}",
             lambda: f"({name}, {other.sql}) {maybe_not}IN ({rows()})",
-            lambda: f"{self.constant('number')} {operator} {self.constant('number')}",
+            lambda: f"{self.constant(kind)} {operator} {self.constant(kind)}",
             lambda: (
                 f"{name} {operator} {self.constant(kind)} {self.pick(['< 1', '= 0', 'IS NULL'])}"
             ),
@@ -126,11 +87,14 @@ class Writer:
         return f"({', '.join(self.constant(column.type) for column in columns)})"
 
     def subquery_test(self, column, outer, maybe_not, depth):
-        form = self.pick(["exists", "in", "scalar"])
-        if form == "in":
+        form = self.pick(["exists", "in", "scalar", "any"])
+        if form in ("in", "any"):
             # MariaDB takes no LIMIT directly under IN.
             query, _ = self.query(depth, outer, [column.type], may_limit=False)
-            return f"{column.sql} {maybe_not}IN ({query})"
+            if form == "in":
+                return f"{column.sql} {maybe_not}IN ({query})"
+            quantified = f"{self.pick(['=', '<>', '<'])} {self.pick(['ANY', 'SOME', 'ALL'])}"
+            return f"{maybe_not}{column.sql} {quantified} ({query})"
         tables, columns = self.references(depth)
         where = self.predicate(columns + outer, depth)
         if self.chance(2) and (twins := [other for other in columns if other.type == column.type]):
@@ -157,26 +121,35 @@ class Writer:
 
     def table(self, name):
         alias = self.alias()
-        columns = {**TABLES[name], "n": "number"}
+        views = self.tables.views
+        columns = {
+            **(views[name][1] if name in views else self.tables.columns[name]),
+            "n": "number",
+        }
         listed = [Column(f"{alias}.{column}", kind) for column, kind in columns.items()]
         return f"{name} {alias}", [listed[0], *listed]
 
     def reference(self, depth):
         if not depth or not self.chance(4):
-            return self.table(self.pick(["users", "wallets", *TABLES]))
+            names = [*self.tables.columns, *self.tables.views]
+            return self.table(self.pick(names[:2] + names))
         alias = self.alias()
-        query, kinds = self.query(depth - 1, [], None)
+        if self.ctes and self.chance(2):
+            source = self.pick(list(self.ctes))
+            kinds = self.ctes[source][1]
+        else:
+            query, kinds = self.query(depth - 1, [], None)
+            source = f"w{alias}" if self.chance(2) else f"({query})"
+            if source == f"w{alias}":
+                self.ctes[source] = query, kinds
         columns = [Column(f"{alias}.c{at}", kind) for at, kind in enumerate(kinds)]
-        if self.chance(3):
-            self.ctes.append(f"w{alias} AS ({query})")
-            return f"w{alias} {alias}", columns
-        return f"({query}) {alias}", columns
+        return f"{source} {alias}", columns
 
     def references(self, depth):
         text, columns = self.reference(depth)
         for _ in range(self.pick([0, 0, 1, 1, 2])):
             if self.chance(4):
-                parent, parent_key, child, join_key = self.pick(FAMILY_LINKS)
+                parent, parent_key, child, join_key = self.pick(self.tables.links)
                 (first, left), (second, right) = self.table(parent), self.table(child)
                 link = f"{first.split()[1]}.{parent_key} = {second.split()[1]}.{join_key}"
                 more, added = f"({first} {self.join()} {second} ON {link})", left + right
@@ -219,40 +192,110 @@ class Writer:
         return f"SELECT {'DISTINCT ' * (form == 'distinct')}{outputs} FROM {tables}{where}", kinds
 
     def query(self, depth, outer, kinds, may_limit=True):
-        if self.is_plain or not self.chance(5):
+        if not self.chance(5):
             return self.block(depth, outer, kinds, may_limit)
         first, kinds = self.block(depth, outer, kinds, False)
-        operation = self.pick(["UNION", "UNION ALL", "EXCEPT", "INTERSECT"])
+        operation = self.pick(
+            ["UNION ALL", *([] if self.is_plain else ["UNION", "EXCEPT", "INTERSECT"])]
+        )
         return f"{first} {operation} {self.block(depth, outer, kinds, False)[0]}", kinds
 
     def with_ctes(self, sql):
-        return f"WITH {', '.join(self.ctes)} {sql}" if self.ctes else sql
+        ctes = [f"{name} AS ({query})" for name, (query, _) in self.ctes.items()]
+        if len(ctes) > 1 and self.chance(3):  # one may then name a later one, in MariaDB
+            return f"WITH RECURSIVE {', '.join(reversed(ctes))} {sql}"
+        return f"WITH {', '.join(ctes)} {sql}" if ctes else sql
 
 
 @st.composite
-def predicates(draw):
-    writer = Writer(draw)
-    name = writer.pick(list(TABLES))
-    table, columns = writer.table(name)
+def predicates(draw, tables=SHOP_TABLES):
+    writer = Writer(draw, tables)
+    table, columns = writer.table(writer.pick([*tables.columns, *tables.views]))
     return f"SELECT uid FROM {table} WHERE {writer.predicate(columns[:3], 0, 3)}"
 
 
 @st.composite
-def queries(draw, is_plain=False):
-    writer = Writer(draw, is_plain)
+def queries(draw, tables=SHOP_TABLES, is_plain=False):
+    writer = Writer(draw, tables, is_plain)
     return writer.with_ctes(writer.query(writer.pick([0, 1, 1, 2]), [], None)[0])
 
 
 @st.composite
-def writes(draw):
+def shadowings(draw, tables=SHOP_TABLES):
+    """A query in which the key's name means something else."""
+    writer = Writer(draw, tables)
+    name = writer.pick(list(tables.columns))
+    key = next(iter(tables.columns[name]))
+    listed = f"JSON_TABLE('[1,2,5,6]', '$[*]' COLUMNS ({key} INT PATH '$')) j"
+    form = writer.pick(
+        [
+            "SELECT n AS {alias} FROM {name} HAVING {test}",
+            "SELECT uid FROM {name} WHERE n IN (SELECT {key} FROM {listed} WHERE {test})",
+            "SELECT uid FROM (SELECT n {alias}, uid FROM {name}) x WHERE {test}",
+            "WITH x ({key}, uid) AS (SELECT n, uid FROM {name}) SELECT uid FROM x WHERE {test}",
+        ]
+    )
+    alias = writer.pick(["{}", "'{}'", '"{}"', "`{}`"]).format(writer.pick([key, key.upper()]))
+    test = writer.predicate([Column(key, "number")], 0, 1)
+    return form.format(name=name, key=key, alias=alias, listed=listed, test=test)
+
+
+@st.composite
+def writes(draw, tables=SHOP_TABLES):
     """An UPDATE or DELETE of one or two tables, and the table that it changes."""
-    writer = Writer(draw)
-    name = writer.pick(list(TABLES))
-    first, columns = writer.table(name)
-    tables = first
+    writer = Writer(draw, tables)
+    name = writer.pick(list(tables.columns))
+    joined, columns = writer.table(name)
+    forms = ["UPDATE {} SET t1.n = 77 WHERE {}", "DELETE t1 FROM {} WHERE {}"]
     if writer.chance(2):
-        second, added = writer.table(writer.pick([other for other in TABLES if other != name]))
+        second, added = writer.table(writer.pick([each for each in tables.columns if each != name]))
         columns = columns + added
-        tables = f"{first} {writer.join()} {second} ON {writer.predicate(columns, 0, 1)}"
-    form = writer.pick(["UPDATE {} SET t1.n = 77 WHERE {}", "DELETE t1 FROM {} WHERE {}"])
-    return form.format(tables, writer.predicate(columns, 0)), name
+        joined = f"{joined} {writer.join()} {second} ON {writer.predicate(columns, 0, 1)}"
+    elif columns[0].type == "number":
+        key = columns[0].sql
+        for changes in f"{key} = t1.n", f"t1.n = t1.n + 1, {key} = t1.n":
+            forms.append(f"UPDATE {{}} SET {changes} WHERE {key} = t1.n AND ({{}})")
+    return writer.pick(forms).format(joined, writer.predicate(columns, 0)), name
+
+
+@st.composite
+def inserts(draw, tables=SHOP_TABLES):
+    """An INSERT of a few rows, and its table."""
+    writer = Writer(draw, tables)
+    name = writer.pick(list(tables.columns))
+    kinds = tables.columns[name]
+    rows = []
+    for uid in range(writer.pick([1, 2, 3])):
+        other = "7"
+        if writer.chance(4):
+            table, columns = writer.table(writer.pick([t for t in tables.columns if t != name]))
+            other = f"(SELECT MAX(uid) FROM {table} WHERE {writer.predicate(columns[:1], 0, 0)})"
+        rows.append(f"({', '.join(map(writer.constant, kinds.values()))}, {other}, {900 + uid})")
+    return f"INSERT INTO {name} ({', '.join(kinds)}, n, uid) VALUES {', '.join(rows)}", name
+
+
+@st.composite
+def with_parameters(draw, sql):
+    """The statement as it is, or as a program hands it to PyMySQL, and its parameters."""
+    style = draw(st.sampled_from([None, list, dict]))
+    if style is None:
+        return sql, None
+    values = []
+
+    def mark(value):
+        values.append(value)
+        return "%s" if style is list else f"%(p{len(values)})s"
+
+    def read(literal):
+        return int(literal) if literal.isdigit() else literal[1:-1].replace("%%", "%")
+
+    def bind(found):
+        if not found.lastgroup or draw(st.booleans()):
+            return found[0]
+        if found["list"]:
+            members = [read(literal) for literal in re.findall(_PLAIN, found["list"])]
+            return draw(st.sampled_from(["IN {}", "IN ({})"])).format(mark(members))
+        return mark(read(found["one"]))
+
+    text = _BINDABLE.sub(bind, sql.replace("%", "%%"))
+    return text, values if style is list else {f"p{n + 1}": v for n, v in enumerate(values)}

@@ -95,6 +95,8 @@ class Respeller(Cursor):
             word.kind, word.text = NAME, "INTERVAL_OF"
         elif kind == ":=" and level.clause in ("SET", "UPDATE"):
             word.kind = "^" if self.behind(2) == "@" else "="
+        elif kind == NUMBER and after == "COLUMNS":  # a parameter for JSON_TABLE's path
+            word.kind = STRING
         elif kind == "}":
             word.kind = ")"
 
