@@ -24,7 +24,7 @@ from shardroute.route import Route
 from shardroute.router import Session
 from shardroute.sql.definitions import TableDefinition
 from shardroute.sql.run_ons import check_is_one_statement
-from shardroute.sql.scanner import STRING_MARK, Scan, scan
+from shardroute.sql.scanner import Scan, scan
 from shardroute.sql.shapes import NAME, ShapeSyntaxError, full_reading, unquoted
 from shardroute.sql.statements import Verb, classify
 from shardroute.sql.values import ENCODING_ADVICE, is_undecoded
@@ -32,6 +32,7 @@ from shardroute.sql.values import ENCODING_ADVICE, is_undecoded
 _FLAGS = re.IGNORECASE | re.DOTALL
 _COLUMNS_AND_ROWS = re.compile(r" *(?:\((?P<columns>[^()]*)\) *)?VALUES? *\\(?P<tail>.*)", _FLAGS)
 _TAIL = re.compile(r"$| *(?:AS|ON|RETURNING)\b", _FLAGS)
+_QUOTED_AS_TEXT = re.compile(rf" *(?:{NAME} *[.(] *)?'")  # a table, or its first column
 _NAME = re.compile(NAME)
 _SETS_ROW = re.compile(r" *SET\b", _FLAGS)
 _OVERWRITING = re.compile(r"\b(?:REPLACE|IGNORE)\b", _FLAGS)
@@ -201,7 +202,7 @@ class Follower:
             self._databases.use(text, unquoted(named["name"]), statement.line)
             self._inserts.clear()
             return None
-        if verb in _NAMING and words[command.verb_end :].lstrip().startswith(STRING_MARK):
+        if verb in _NAMING and _QUOTED_AS_TEXT.match(words, command.verb_end):
             fault = "a name is in double quotes: dump it without --compatible=ansi or ANSI_QUOTES"
             raise InputError(fault, text.name, statement.line)
         if "\\" in statement.sql:

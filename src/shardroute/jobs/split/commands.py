@@ -22,6 +22,7 @@ from shardroute.sql.statements import Verb
 _FLAGS = re.IGNORECASE
 _SETS_SEQUENCE = re.compile(rf" *(?:DO|SELECT) +SETVAL *\( *{NAME}[ ,?]*\)$", _FLAGS)
 _EMPTYING = re.compile(rf" *FROM *(?:{NAME} *\. *)?{NAME}$", _FLAGS)
+_IDLE = re.compile(r" *(?:SHOW|FLUSH)\b", _FLAGS)  # neither changes a row
 _LIKE = re.compile(r" *\(? *LIKE\b", _FLAGS)
 _WRITES = (Verb.INSERT, Verb.UPDATE, Verb.DELETE, Verb.TRUNCATE)
 _PROGRAMS = (Verb.CREATE_VIEW, Verb.DROP_VIEW, Verb.CREATE_TRIGGER, Verb.PROGRAM, Verb.SERVER)
@@ -79,7 +80,7 @@ class CommandWriter:
             session.lock(command, is_wanted)
         elif verb is Verb.DATABASE:
             self._check_database_statement(command)
-        elif not is_wanted or verb is Verb.MAINTAIN:
+        elif not is_wanted or verb is Verb.MAINTAIN or _IDLE.match(words):
             return
         elif verb in _DEFINING:
             self._define(command)
