@@ -15,6 +15,7 @@ from shardroute.jobs.check.report import DEFAULT_WITHIN, CheckedTable, check
 from shardroute.jobs.check.unlisted import unlisted_tables
 from shardroute.model.findings import Severity
 from shardroute.model.layout import Layout, Problem, Rule, Table
+from shardroute.model.wording import counted, some_of
 from shardroute.planning.catalog import Catalog
 from shardroute.sql.definitions import TableDefinition
 
@@ -147,7 +148,7 @@ def _runway_words(runway: Runway) -> str:
     if runway.has_run_out:
         parts.append(paint("has run out", "red"))
     elif runway.days_left is not None:
-        parts.append(f"{runway.days_left} day{'' if runway.days_left == 1 else 's'} left")
+        parts.append(f"{counted(runway.days_left, 'day')} left")
     return ", ".join(parts)
 
 
@@ -188,12 +189,7 @@ def _shard_words(table: Table, positions: list[int]) -> str:
     """One of several rules leaves many shards, which mostly share a node or a name."""
     nodes = list(dict.fromkeys(table.node_at(at).name for at in positions))
     names = list(dict.fromkeys(table.name_at(at) for at in positions))
-    return f"{_listed(names)} on {_listed(nodes)}"
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
+    return f"{some_of(names, _NAMES_SHOWN)} on {some_of(nodes, _NAMES_SHOWN)}"
 
 
 def _target_cells(table: Table, position: int) -> list[str]:
@@ -203,7 +199,7 @@ def _target_cells(table: Table, position: int) -> list[str]:
 
 def _finding_lines(finding: Problem) -> list[str]:
     severity = paint(finding.severity.value, terminal.severity_colour(finding.severity), bold=True)
-    shown = _listed([name for _, name in finding.tables])
+    shown = some_of([name for _, name in finding.tables], _NAMES_SHOWN)
     return [
         "",
         f"{safe(str(finding.source))}: {severity} {finding.code}" + safe(shown and f" ({shown})"),
@@ -215,6 +211,5 @@ def _finding_lines(finding: Problem) -> list[str]:
 def _summary(findings: list[Problem]) -> str:
     counts = Counter(finding.severity for finding in findings)
     return ", ".join(
-        f"{counts[severity]} {severity}{'' if counts[severity] == 1 else 's'}"
-        for severity in (Severity.ERROR, Severity.WARNING)
+        counted(counts[severity], severity) for severity in (Severity.ERROR, Severity.WARNING)
     )

@@ -68,6 +68,9 @@ class Algorithm:
         """The position of a value spelt in the usual way. Raises UnreadableKeyError."""
         return self.place(str(value))
 
+    def place_key(self, key: int | str) -> int:
+        return self.place_value(key) if isinstance(key, int) else self.place(key)
+
     def reach(self, low: int, high: int, size: int) -> int:
         """Every position below `size` that a value from `low` to `high` inclusive can have.
 

@@ -14,6 +14,7 @@ from shardroute.model.algorithm import SHORT_RUN, Algorithm, KeyType
 from shardroute.model.errors import UndecidedKeyError
 from shardroute.model.findings import Finding, FindingCode
 from shardroute.model.wallclock import DAY, HOUR, iso
+from shardroute.model.wording import counted
 from shardroute.placement import java
 from shardroute.placement.abilities import Cyclic, DependsOnZone, Ranged, Selective
 from shardroute.placement.date_format import DateFormat
@@ -171,7 +172,7 @@ class Dated(Algorithm, Ranged, Cyclic, Selective, DependsOnZone):
         """Such as "30 days after 2019-03-01", counted in days of 24 hours."""
         elapsed = self.zone.instant(time) - self.zone.instant(origin)
         days, rest = divmod(abs(elapsed), DAY)
-        length = f"{days} day{'' if days == 1 else 's'}"
+        length = counted(days, "day")
         if rest:
             length += f" {rest // HOUR}:{rest // wallclock.MINUTE % 60:02} hours"
         return f"{length} {'before' if elapsed < 0 else 'after'} {iso(origin)}"

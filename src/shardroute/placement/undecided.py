@@ -26,13 +26,9 @@ def without_guesses(layout: Layout) -> Layout:
     return layout if layout.timezone else replace(layout, refuses_guesses=True)
 
 
-def _token(algorithm: Algorithm, key: int | str) -> int:
-    return algorithm.place_value(key) if isinstance(key, int) else algorithm.place(key)
-
-
 def _token_if_any(algorithm: Algorithm, key: int | str) -> int:
     try:
-        token = _token(algorithm, key)
+        token = algorithm.place_key(key)
     except UndecidedKeyError:
         raise
     except UnreadableKeyError:
@@ -56,7 +52,7 @@ class OneOf(Algorithm, Varied, Cyclic):
         token = _token_if_any(self.newer, key)
         if token != _token_if_any(self.older, key):
             raise UndecidedKeyError(f"its place depends on {self.lack}")
-        return _token(self.newer, key) if token == NOWHERE else token
+        return self.newer.place_key(key) if token == NOWHERE else token
 
     def place(self, key: str) -> int:
         return self._agreed(key)

@@ -9,6 +9,7 @@ from shardroute.jobs.check.keys import UNBOUNDED, Runway, runway_of
 from shardroute.jobs.check.shards import unreached_shards
 from shardroute.model.findings import Severity
 from shardroute.model.layout import Layout, Problem, Table, TableKind
+from shardroute.model.wording import counted, some_of
 from shardroute.placement.abilities import Clocked
 from shardroute.placement.positions import members
 from shardroute.sql.definitions import TableDefinition
@@ -104,7 +105,7 @@ def _runway_problems(table: Table, runway: Runway, within: int) -> Iterator[Prob
         message = f"{table.name} has no node for dates after {runway.last_key}; such inserts fail"
         yield table.problem("rule-expired", Severity.ERROR, message, fix)
     else:
-        days = f"{runway.days_left} day{'' if runway.days_left == 1 else 's'}"
+        days = counted(runway.days_left, "day")
         message = f"{table.name} runs out of nodes in {days}, after {runway.last_key}"
         yield table.problem("rule-expiring", Severity.ERROR, message, fix)
 
@@ -115,12 +116,11 @@ def _shard_problems(table: Table, unreached: list[int]) -> Iterator[Problem]:
         fix = "See that its rule gives the places that it lists, and that no map is empty."
         yield table.problem("no-key-placed", Severity.ERROR, message, fix)
     elif unreached:
-        names = [table.label_at(position) for position in unreached[:_NAMES_SHOWN]]
-        more = f" and {len(unreached) - len(names)} more" if len(unreached) > len(names) else ""
+        names = some_of([table.label_at(at) for at in unreached], _NAMES_SHOWN)
         yield table.problem(
             "unused-node",
             Severity.WARNING,
-            f"no key of {table.name} reaches {', '.join(names)}{more}",
+            f"no key of {table.name} reaches {names}",
             "Take it off the table's list, or let the rule reach it.",
         )
 
