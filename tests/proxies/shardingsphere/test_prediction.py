@@ -80,29 +80,44 @@ def test_sound_statements_with_placeholders_are_clear(sql):
 
 
 TESTS = [
-    *(f"K {sign} ?" for sign in ("=", "<", ">=")),
+    *(f"K {sign} ?" for sign in ("=", "<", "<=", ">", ">=", "<>")),
     *(f"? {sign} K" for sign in ("=", "<", ">=")),
-    *("K BETWEEN ? AND ?", "K NOT BETWEEN ? AND ?", "K IN (?, ? + 1)", "status = ?"),
+    *("K BETWEEN ? AND ?", "K NOT BETWEEN ? AND ?", "K IN (?, ?)", "K IN (?, OTHER)", "status = 1"),
 ]
 CONDITIONS = st.recursive(
     st.sampled_from(TESTS),
     lambda inner: st.builds("({} {} {})".format, inner, st.sampled_from(["AND", "OR"]), inner),
-    max_leaves=2,
+    max_leaves=3,
 )
 FRAMES = [
-    "SELECT * FROM T WHERE C",
-    "DELETE FROM T WHERE C",
-    "SELECT * FROM T WHERE status IN (SELECT status FROM T WHERE C)",
-    "SELECT 1 FROM T WHERE C UNION ALL SELECT 1 FROM T WHERE C",
+    "SELECT * FROM T a WHERE A",
+    "DELETE FROM T a WHERE A",
+    "SELECT * FROM T a WHERE status IN (SELECT status FROM T b WHERE B)",
+    "SELECT * FROM T a WHERE A AND status IN (SELECT id FROM t_dict)",
+    "SELECT 1 FROM T a WHERE A UNION ALL SELECT 1 FROM T b WHERE B",
+    "SELECT * FROM T a LEFT JOIN T b ON b.KEY = a.KEY AND B",
+    "SELECT * FROM T a JOIN t_cart c ON c.status = a.status WHERE c.user_id = 1 AND A",
 ]
-KEYS = {"t_ledger": "id", "t_score": "id", "t_pay": "id", "t_visit": "id", "t_order": "order_id"}
+NUMBERS = st.integers(0, 40).map(str)
+TIMES = st.datetimes(dt.datetime(2024, 1, 1), dt.datetime(2024, 6, 30)).map("'{:%F %T}'".format)
+# Each table's key, and literals of that key's type.
+KEYS = {
+    **dict.fromkeys(["t_ledger", "t_score", "t_pay", "t_visit", "t_user"], ("id", NUMBERS)),
+    **dict.fromkeys(["t_log", "t_event"], ("created", TIMES)),
+    "t_order": ("order_id", NUMBERS),
+    "t_session": ("token", st.text("abc012", min_size=1, max_size=4).map("'{}'".format)),
+}
 
 
-@given(st.sampled_from(FRAMES), st.sampled_from(sorted(KEYS)), CONDITIONS, st.data())
-def test_what_is_flagged_with_literals_is_flagged_with_placeholders(frame, table, condition, data):
-    sql = re.sub(r"\bC\b", condition.replace("K", KEYS[table]), re.sub(r"\bT\b", table, frame))
-    literal = re.sub(r"\?", lambda _: str(data.draw(st.integers(0, 40))), sql)
-    assert errors(shop.route(literal)) <= errors(shop.route(sql))
+@given(st.sampled_from(FRAMES), st.sampled_from(sorted(KEYS)), CONDITIONS, CONDITIONS, st.data())
+def test_what_is_flagged_with_literals_is_flagged_with_placeholders(frame, table, a, b, data):
+    key, literals = KEYS[table]
+    words = {"T": table, "KEY": key, "A": a.replace("K", f"a.{key}")}
+    words["B"] = b.replace("K", f"b.{key}")
+    sql = re.sub(r"\w+", lambda word: words.get(word[0], word[0]), frame)
+    sql = sql.replace("OTHER", "COALESCE(?)")
+    literal = re.sub(r"\?", lambda _: data.draw(literals), sql)
+    assert errors(shop.route(literal)) <= errors(shop.route(sql)), literal
 
 
 def test_a_bound_list_and_a_bound_date_are_followed():

@@ -85,14 +85,14 @@ def compare(planners: Planners, planner: Planner, resolution: Resolution) -> Pre
 
 
 def _tried(planners: Planners, planner: Planner, resolution: Resolution) -> tuple[Finding, ...]:
-    from shardroute.proxies.mycat.prediction.trials import possible_findings
+    from shardroute.proxies.trials import try_values
 
     text = resolution.bound.scan.text
     try:
         reader = _reader(planner, resolution.bound)
         findings = reader.tried().get(text)
         if findings is None:
-            findings = possible_findings(planners, planner, resolution, reader.only_names_keys)
+            findings = try_values(planners, planner, resolution, reader.only_names_keys).findings
             reader.tried().put(text, findings, len(text))
     except RouteError:
         return ()

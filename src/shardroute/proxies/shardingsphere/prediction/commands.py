@@ -14,7 +14,9 @@ from shardroute.sql.shapes import NAME, unquoted
 from shardroute.sql.statements import Opening, Verb
 
 _RENAMES = re.compile(r"\bRENAME +(?!COLUMN\b|INDEX\b|KEY\b)", re.IGNORECASE)
-_MAINTAINS = re.compile(r" *(?:ANALYZE|OPTIMIZE)\b", re.IGNORECASE)
+_MAINTAINS = re.compile(
+    r" *(?:ANALYZE|OPTIMIZE)(?: +LOCAL| +NO_WRITE_TO_BINLOG)? +TABLE", re.IGNORECASE
+)
 _REFUSED = {Verb.RENAME_TABLE: "rename", Verb.LOAD: "LOAD DATA into"}
 _ON_EVERY_TABLE = (Verb.CREATE_TABLE, Verb.ALTER_TABLE, Verb.DROP_TABLE, Verb.TRUNCATE, Verb.INDEX)
 _NEEDS_NO_TABLE = (Verb.CREATE_TABLE, Verb.DROP_TABLE, Verb.CREATE_VIEW, Verb.DROP_VIEW)
@@ -57,10 +59,12 @@ def predict(catalog: Catalog, resolution: Resolution, text: str, opening: Openin
         raise RefusedError(causes.ON_NODES.about(_REFUSED[verb], sharded[0].name))
     if verb is Verb.DROP_TABLE and len({table.size for table in sharded}) > 1:
         raise RefusedError(causes.DROPPED_TOGETHER)
+    if verb in _ON_EVERY_TABLE or _MAINTAINS.match(text):
+        return on_every_shard(resolution)
     if verb in (Verb.DESCRIBE, Verb.EXPLAIN) and len(tables) == 1:
         reach = 1 if sharded else tables[0].everywhere
         return Reader().routed(resolution.index, tables, [reach])
-    if verb in _ON_EVERY_TABLE or _MAINTAINS.match(text) or (tables and not sharded):
+    if tables and not sharded:
         return on_every_shard(resolution)
     raise UnsureError("its route for this kind of statement has not been checked")
 

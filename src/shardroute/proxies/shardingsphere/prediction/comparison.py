@@ -5,6 +5,7 @@
 from shardroute.model.errors import RouteError
 from shardroute.model.findings import Finding, FindingCode
 from shardroute.model.predictions import Outcome, Prediction, unknown
+from shardroute.placement.tables import PlacedTable
 from shardroute.planning.planner import Planner, Planners
 from shardroute.planning.run.hinted import HintedResolution
 from shardroute.planning.run.plan import Plan, Resolution
@@ -25,7 +26,7 @@ def compare(planners: Planners, planner: Planner, resolution: Resolution) -> Pre
         plan = planner.plan(bound.scan)
         reader = _reader(planner, plan, resolution)
         if bound.params is None and bound.scan.parameters and isinstance(reader, QueryReader):
-            return _unbound(reader, plan, resolution)
+            return _unbound(planners, planner, reader, resolution)
         return reader.predict(bound, resolution)
     except RefusedError as error:
         return refusal(error.cause)
@@ -49,14 +50,25 @@ def _reader(planner: Planner, plan: Plan, resolution: Resolution) -> Reader:
     return reader
 
 
-def _unbound(reader: QueryReader, plan: Plan, resolution: Resolution) -> Prediction:
+def _unbound(
+    planners: Planners, planner: Planner, reader: QueryReader, resolution: Resolution
+) -> Prediction:
     text = resolution.bound.scan.text
     known = reader.routes.get(text)
     if known is not None:
         return known
-    from shardroute.proxies.shardingsphere.prediction.trials import try_values
+    from shardroute.proxies.trials import try_values
 
-    prediction = try_values(reader, plan, resolution)
+    prediction = try_values(planners, planner, resolution, reader.is_plain())
+    if prediction.outcome is Outcome.ROUTES:
+        reaches: dict[PlacedTable, int] = {}
+        for routed in resolution.table_routes():
+            reaches[routed.placed] = reaches.get(routed.placed, 0) | routed.reach
+        possible = Reader().routed(resolution.index, list(reaches), list(reaches.values()))
+        reason = "the parameters choose among these"
+        prediction = possible._replace(reason=reason, findings=prediction.findings)
+    elif prediction.outcome is Outcome.UNKNOWN:
+        prediction = prediction._replace(findings=_misreadings(reader))
     return reader.routes.put(text, prediction, len(prediction.shards) + len(text) // 16 + 1)
 
 

@@ -45,6 +45,11 @@ class QueryReader(Reader):
             [other.family for other in sharded].index(each.family) for each in sharded
         ]
 
+    def is_plain(self) -> bool:
+        """Whether it names one table once, and none of its conditions is misread."""
+        is_misread = self.drops_groups or any(each.misreading for each in self.judge.conditions)
+        return self.judge.mention_count == 1 and not is_misread
+
     def predict(self, bound: BoundStatement, resolution: Resolution) -> Prediction:
         groups = pool(self.clauses, bound) if self.sharded else []
         if not groups:
