@@ -10,7 +10,7 @@ from shardroute.cli import terminal
 from shardroute.cli.options import Setup, with_setup
 from shardroute.cli.selection import current_time, display_name, select
 from shardroute.cli.terminal import paint, safe
-from shardroute.jobs.check.keys import Runway, Stretch, calendar_of
+from shardroute.jobs.check.keys import Runway, ShownKey, Stretch, calendar_of
 from shardroute.jobs.check.report import DEFAULT_WITHIN, CheckedTable, check
 from shardroute.jobs.check.unlisted import unlisted_tables
 from shardroute.model.findings import Severity
@@ -79,7 +79,7 @@ def _calendars(table: Table, now: int) -> Calendars:
     return {} if table.fault else {rule: calendar_of(table, rule, now) for rule in table.rules}
 
 
-def _finding_object(finding: Problem) -> object:
+def _finding_object(finding: Problem) -> dict[str, object]:
     names = [name for _, name in finding.tables]
     return {
         "code": finding.code,
@@ -93,9 +93,9 @@ def _finding_object(finding: Problem) -> object:
     }
 
 
-def _table_object(checked: CheckedTable, calendars: Calendars | None) -> object:
+def _table_object(checked: CheckedTable, calendars: Calendars | None) -> dict[str, object]:
     table, runway = checked
-    fields = {
+    fields: dict[str, object] = {
         "name": table.name,
         "schema": table.schema,
         "kind": table.kind,
@@ -152,7 +152,7 @@ def _runway_words(runway: Runway) -> str:
     return ", ".join(parts)
 
 
-def _stretch_words(first: object, last: object) -> str:
+def _stretch_words(first: ShownKey | None, last: ShownKey | None) -> str:
     if first is None:
         return "any other" if last is None else f"up to {last}"
     if last is None:

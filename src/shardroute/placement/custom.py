@@ -13,8 +13,8 @@ from typing import Any
 from shardroute.model.algorithm import NOWHERE
 from shardroute.model.errors import ConfigError, UnreadableKeyError
 
-Placement = Callable[[str], int | None]
-Factory = Callable[[dict[str, str]], Placement]
+KeyFunction = Callable[[str], int | None]
+Factory = Callable[[dict[str, str]], KeyFunction]
 
 
 def describe(error: BaseException) -> str:
@@ -58,7 +58,7 @@ class _FactoryInFile:
     def __reduce__(self) -> tuple[Any, ...]:
         return _FactoryInFile, self._origin
 
-    def __call__(self, properties: dict[str, str]) -> Placement:
+    def __call__(self, properties: dict[str, str]) -> KeyFunction:
         return self._factory(properties)
 
 

@@ -12,7 +12,7 @@ from shardroute.model.algorithm import KeyFormat
 from shardroute.model.wallclock import DAY, HOUR, MINUTE, SECOND
 from shardroute.placement import date_pattern as fields
 from shardroute.placement import java
-from shardroute.placement.date_pattern import Part, parse_pattern
+from shardroute.placement.date_pattern import PatternPart, parse_pattern
 
 # The shortest time between two keys, by the finest field that the pattern has.
 _UNITS: Final = (1, 365 * DAY, 28 * DAY, DAY, HOUR, MINUTE, SECOND, 1000)
@@ -62,7 +62,7 @@ def _read_name(key: str, index: i64, names: list[str]) -> tuple[i64, i64]:
     return 0, -1
 
 
-def _skip_text(key: str, index: i64, part: Part) -> i64:
+def _skip_text(key: str, index: i64, part: PatternPart) -> i64:
     end = index + part.width
     if end > len(key):
         return -1
@@ -143,7 +143,7 @@ class DateFormat(KeyFormat):
         days = wallclock.day_number(year, 1 if of_year else month, day)
         return _time(days, seconds * 1000 + millisecond)
 
-    def _read_part(self, key: str, start: i64, part: Part) -> tuple[i64, i64]:
+    def _read_part(self, key: str, start: i64, part: PatternPart) -> tuple[i64, i64]:
         if not part.is_number:
             return _read_name(key, start, part.names)
         length: i64 = len(key)
@@ -197,7 +197,7 @@ class DateFormat(KeyFormat):
         return self.floor(self.floor(value) + self.unit + longer_by)
 
 
-def _write_part(part: Part, number: int) -> str:
+def _write_part(part: PatternPart, number: int) -> str:
     if part.field == fields.TEXT:
         return part.text
     if part.names:

@@ -40,7 +40,7 @@ _PIECES: Final = r"(?s)([A-Za-z])\1*|''|'((?:[^']|'')*)'|."
 
 
 @mypyc_attr(serializable=True)
-class Part:
+class PatternPart:
     def __init__(self, field: i64, text: str, names: list[str]) -> None:
         self.field = field
         self.text = text  # as in the pattern, such as "yyyy", but without quotes
@@ -52,16 +52,16 @@ class Part:
         self.touches_next = False  # if so it takes its own width, and not every digit
 
 
-def parse_pattern(pattern: str) -> list[Part]:
+def parse_pattern(pattern: str) -> list[PatternPart]:
     """Raises ValueError, with the cause, for a pattern that cannot be followed."""
-    parts: list[Part] = []
+    parts: list[PatternPart] = []
     for piece in re.finditer(_PIECES, pattern):
         if piece[0] == "'":
             raise ValueError("a quote is not closed")
         if piece[1]:
             part = _field(piece[0])
         else:
-            part = Part(TEXT, (piece[2] or piece[0]).replace("''", "'"), [])
+            part = PatternPart(TEXT, (piece[2] or piece[0]).replace("''", "'"), [])
         if parts and part.is_number:
             parts[-1].touches_next = True
         parts.append(part)
@@ -70,7 +70,7 @@ def parse_pattern(pattern: str) -> list[Part]:
     return parts
 
 
-def _field(letters: str) -> Part:
+def _field(letters: str) -> PatternPart:
     letter = letters[0]
     if letter == "Y":
         raise ValueError("Y is the week year, which gives all of a year's keys one date; write y")
@@ -81,4 +81,4 @@ def _field(letters: str) -> Part:
         names = ["AM", "PM"]
     elif letter == "M" and len(letters) > 2:
         names = _MONTHS.split()
-    return Part(_FIELDS[letter], letters, names)
+    return PatternPart(_FIELDS[letter], letters, names)

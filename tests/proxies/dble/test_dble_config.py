@@ -12,12 +12,13 @@ from hypothesis import strategies as st
 import commands
 from configs import edited, problems_in
 from samples import DATA, ROOT
-from shardroute import ConfigError, Router
+from shardroute import ConfigError, RouteError, Router
 from shardroute.jobs.check.report import check
 from shardroute.proxies.registry import LoadOptions, load_layout
 
 THIRD = ROOT / "sql_samples" / "dble"
 SECOND = DATA / "dble" / "functions-2x"
+POOL = '"true"><property name="{}">{}</property></dbInstance>'
 MOD = '<property name="partitionLength">1</property>'
 
 
@@ -112,6 +113,12 @@ def test_children_nested_three_deep(tmp_path):
         ('primary="true"', "", "bad-primary", 3),
         ('url="east', 'url="jdbc:mysql://east', "bad-url", 5),
         ('maxCon="10"', 'maxCon="many"', "bad-attribute", 5),
+        ('rwSplitMode="0"', 'rwSplitMode="4"', "bad-attribute", 3),
+        ('primary="true"', 'primary="true" databaseType="MySQL"', "bad-attribute", 5),
+        ('primary="true"', 'primary="true" usingDecrypt="true"', "bad-password", 5),
+        ('"true"/>', POOL.format("idleTimeOut", 1), "unknown-property", 5),
+        ('"true"/>', POOL.format("idleTimeout", "1s"), "bad-property", 5),
+        ('"true"/>', POOL.format("testOnBorrow", "yes"), "bad-property", 5),
         ("<heartbeat>select 1</heartbeat>", "", "missing-element", 3),
     ],
 )
@@ -134,11 +141,58 @@ def test_what_the_second_refuses(tmp_path, name, old, new, code, line):
     assert problems_in(tmp_path, versions={"dble": "2.20.04.0"}) == [(code, f"{name}:{line}")]
 
 
-def test_a_user_of_a_schema_that_is_not_there(tmp_path):
+MANAGER = '<managerUser name="admin" password="p"/>'
+APP = '<shardingUser name="app" password="p" schemas="shop"/>'
+PRIVILEGES = '><privileges check="true"><schema name="{}" dml="{}"/></privileges></shardingUser>'
+
+
+def app_with(attributes):
+    return MANAGER + APP.replace("/>", f" {attributes}/>")
+
+
+@pytest.mark.parametrize(
+    ("body", "codes"),
+    [
+        (MANAGER + APP, []),
+        (APP, ["missing-element"]),
+        (MANAGER + APP.replace("shop", "shop,testdb"), ["undefined-schema"]),
+        (MANAGER + APP * 2, ["duplicate-name"]),
+        (app_with('tenant="a"') + APP, []),
+        (MANAGER + APP.replace('"p"', '""'), ["bad-attribute"]),
+        (app_with('shemas="shop"'), ["unknown-attribute"]),
+        (app_with('usingDecrypt="true"'), ["bad-password"]),
+        (app_with('usingDecrypt="1"'), []),
+        (app_with('usingDecrypt="true"').replace('"p"', f'"{"a" * 86}=="'), []),
+        (app_with('whiteIPs="10.0.0.1, 10.0.%.%,10.1.0.0/16,10.2.0.1-10.2.0.9,::1"'), []),
+        (app_with('whiteIPs="10.0.0.256"'), ["bad-attribute"]),
+        (app_with('whiteIPs="10.0.0.1,localhost"'), ["bad-attribute"]),
+        (MANAGER + APP.replace("/>", PRIVILEGES.format("shop", "0110")), []),
+        (MANAGER + APP.replace("/>", PRIVILEGES.format("shop", "11")), ["bad-attribute"]),
+        (MANAGER + APP.replace("/>", PRIVILEGES.format("other", "0110")), ["undefined-schema"]),
+        (MANAGER + '<rwSplitUser name="rw" password="p" dbGroup="east"/>', []),
+        (MANAGER + APP + '<rwSplitUser name="rw" password="p" dbGroup="east"/>', ["wrong-host"]),
+        (MANAGER + '<rwSplitUser name="rw" password="p" dbGroup="gone"/>', ["undefined-host"]),
+        (MANAGER + '<analysisUser name="rw" password="p" dbGroup="east"/>', ["wrong-host"]),
+    ],
+)
+def test_what_it_refuses_of_users(tmp_path, body, codes):
     shutil.copytree(THIRD, tmp_path, dirs_exist_ok=True)
-    user = '<shardingUser name="app" password="p" schemas="shop,testdb"/>'
-    (tmp_path / "user.xml").write_text(f"<dble:user>\n{user}</dble:user>")
-    assert problems_in(tmp_path) == [("undefined-schema", "user.xml:2")]
+    root = '<dble:user xmlns:dble="http://dble.cloud/">'
+    (tmp_path / "user.xml").write_text(f"{root}{body}</dble:user>")
+    assert problems_in(tmp_path) == [(code, "user.xml:1") for code in codes]
+
+
+def test_an_unused_node_needs_no_group(tmp_path):
+    spare = '<shardingNode name="spare" dbGroup="gone" database="d"/><function'
+    layout = load_layout(edited(THIRD, tmp_path, "sharding.xml", "<function", spare), LoadOptions())
+    assert [each[:2] for each in layout.problems] == [("undefined-host", "warning")]
+
+
+def test_schemas_that_differ_only_in_case_are_not_taken_for_one(tmp_path):
+    other = '</schema><schema name="SHOP"><singleTable name="t" shardingNode="dn2"/></schema>'
+    router = Router.from_dble(edited(THIRD, tmp_path, "sharding.xml", "</schema>", other))
+    with pytest.raises(RouteError, match="ignores letter case"):
+        router.route("SELECT * FROM SHOP.settings")
 
 
 @pytest.mark.parametrize(("original", "name"), [(THIRD, "sharding.xml"), (SECOND, "schema.xml")])

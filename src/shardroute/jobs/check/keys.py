@@ -22,16 +22,16 @@ from shardroute.placement.abilities import (
 from shardroute.placement.java import LONG_MAX, LONG_MIN
 from shardroute.placement.positions import members, only
 
-Key = int | str  # a number, an ISO date, or a listed text key
+ShownKey = int | str  # a number, an ISO date, or a listed text key
 _LONGEST_CYCLE = 100_000
 
 
 class Runway(NamedTuple):
     """Each key is None where there is no such bound."""
 
-    first_key: Key | None = None
-    last_key: Key | None = None
-    wraps_at: Key | None = None
+    first_key: ShownKey | None = None
+    last_key: ShownKey | None = None
+    wraps_at: ShownKey | None = None
     days_left: int | None = None  # from today to the last key, for dates
     has_run_out: bool = False
 
@@ -42,17 +42,17 @@ UNBOUNDED = Runway()
 class Stretch(NamedTuple):
     """Keys from `first` to `last`, or their remainders by `modulus`, and the positions they get."""
 
-    first: Key | None
-    last: Key | None
+    first: ShownKey | None
+    last: ShownKey | None
     positions: list[int]
     modulus: int | None = None
 
 
-def key_from(algorithm: Algorithm, value: int | None) -> Key | None:
+def key_from(algorithm: Algorithm, value: int | None) -> ShownKey | None:
     return iso(value) if value is not None and algorithm.key_format else value
 
 
-def key_before(algorithm: Algorithm, end: int) -> Key:
+def key_before(algorithm: Algorithm, end: int) -> ShownKey:
     """The last key before `end`. For a whole day, that is its date alone."""
     if algorithm.key_format:
         return iso(end - (SECOND if end % DAY else DAY))

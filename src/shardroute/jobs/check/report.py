@@ -1,7 +1,7 @@
 """The whole check, and its result."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from shardroute.jobs.check.columns import column_problems
@@ -49,7 +49,7 @@ def check(
     tables = layout.tables() if only is None else only
     findings = list(_loader_problems(layout, tables))
     checked = []
-    studies: dict[object, tuple[Runway, int]] = {}
+    studies: dict[Hashable, tuple[Runway, int]] = {}
     for table in tables:
         if table.fault:
             checked.append(CheckedTable(table, UNBOUNDED))

@@ -9,7 +9,7 @@ from shardroute.placement.counted import Counted
 from shardroute.placement.private import Private, Unsupplied
 from shardroute.placement.undecided import OneOf, OneOfDates
 from shardroute.proxies.loading.installation import Installation, Release, release_name
-from shardroute.proxies.loading.problems import Definitions, LoadError, Problems
+from shardroute.proxies.loading.problems import LoadError, NamedParts, Problems
 from shardroute.proxies.loading.properties import Properties
 from shardroute.proxies.loading.xml import Element
 
@@ -22,13 +22,14 @@ class Function(NamedTuple):
     formula: Hashable = None  # as in a Rule
 
 
-class Use(NamedTuple):
+class Placing(NamedTuple):
     """A table, or a schema's default, that is to be placed by a function."""
 
     schema: str
     table: str
     size: int
     source: ConfigLine
+    ignores_sub_tables: bool = False  # whether the proxy compares partitions with its one node
 
 
 def counted(algorithm: Counted) -> Function:
@@ -90,7 +91,7 @@ class Functions:
         """`build` knows the proxy's own classes, and raises LoadError for a broken function."""
         self._title = installation.proxy.title
         self._problems = problems
-        self.defined = Definitions[tuple[Function, Properties]]("function", problems)
+        self.defined = NamedParts[tuple[Function, Properties]]("function", problems)
 
         def read(element: Element) -> tuple[Function, Properties]:
             properties = Properties(element, installation, problems)
@@ -100,14 +101,14 @@ class Functions:
             name = element.get("name")
             problems.charge_function(name, self.defined.add(name, element.source, read, element))
 
-    def rule(self, function_name: str, column: str, use: Use, name: str = "") -> Rule:
+    def rule(self, function_name: str, column: str, placing: Placing, name: str = "") -> Rule:
         """It has its function's name, unless another is given. Raises LoadError."""
         name = name or function_name
-        function, properties = self.defined.use(function_name, use.source)
+        function, properties = self.defined.use(function_name, placing.source)
         algorithm = function.algorithm
         if not isinstance(algorithm, Algorithm):
-            algorithm = algorithm(f"{name}_{use.schema}_{use.table.upper()}", use.size)
-        if misfit := self._misfit(function, function_name, use):
+            algorithm = algorithm(f"{name}_{placing.schema}_{placing.table.upper()}", placing.size)
+        if misfit := self._misfit(function, function_name, placing):
             self._problems.add(misfit)
         return Rule(
             name,
@@ -120,20 +121,26 @@ class Functions:
             formula=function.formula,
         )
 
-    def _misfit(self, function: Function, name: str, use: Use) -> Problem | None:
+    def _misfit(self, function: Function, name: str, placing: Placing) -> Problem | None:
         fix = "List more nodes, or change the function."
-        if function.partitions > use.size:
+        if function.partitions > placing.size:
             message = (
                 f"function {name} has {function.partitions} partitions "
-                f"but the table has room for {use.size}, so {self._title} will not start"
+                f"but the table has room for {placing.size}, so {self._title} will not start"
             )
-            return LoadError("too-few-nodes", use.source, message, fix).problem
-        if function.highest >= use.size:
+            return LoadError("too-few-nodes", placing.source, message, fix).problem
+        if function.partitions > 1 and placing.ignores_sub_tables:
+            message = (
+                f"function {name} has {function.partitions} partitions, and this release of "
+                f"{self._title} counts no sub-tables but only the one node, so it will not start"
+            )
+            return LoadError("too-few-nodes", placing.source, message, "Upgrade it.").problem
+        if function.highest >= placing.size:
             message = (
                 f"function {name} can give position {function.highest} "
-                f"but the table's last is {use.size - 1}, so some keys have no node"
+                f"but the table's last is {placing.size - 1}, so some keys have no node"
             )
-            return LoadError("position-past-nodes", use.source, message, fix).problem
+            return LoadError("position-past-nodes", placing.source, message, fix).problem
         return None
 
 

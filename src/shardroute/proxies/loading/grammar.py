@@ -13,6 +13,7 @@ _FORMS = {
     "int": (r"[-+]?\d+", "a whole number"),
     "count": (r"\+?\d+", "a whole number from 0 up"),
     "boolean": ("true|false|1|0", "true or false"),
+    "filled": ("(?s).+", "filled in"),
 }
 TEXT = "#text"
 
@@ -27,7 +28,7 @@ class Tag:
     def __init__(self, children: str = "", attributes: str = "") -> None:
         self.holds_text = TEXT in children
         self.places = [
-            _Place(each.rstrip("?*+").split("|"), each[-1] not in "?*", each[-1] in "*+")
+            _ChildGroup(each.rstrip("?*+").split("|"), each[-1] not in "?*", each[-1] in "*+")
             for each in children.replace(TEXT, "").split()
         ]
         marked = [each.partition(":") for each in attributes.split()]
@@ -35,7 +36,7 @@ class Tag:
         self.required = [name for name, _, _ in marked if not name.endswith("?")]
 
 
-class _Place(NamedTuple):
+class _ChildGroup(NamedTuple):
     tags: list[str]
     is_required: bool
     repeats: bool
@@ -48,6 +49,8 @@ class Grammar(NamedTuple):
     tags: Mapping[str, Tag]
     dtd: str = ""  # the file that a DOCTYPE must name, unless an XML schema is used
     later_attributes: frozenset[str] = frozenset()  # those that this release does not have yet
+    forms: Mapping[str, tuple[str, str]] = {}  # of its own: a pattern, and the same in words
+    root_advice: str = ""
 
     def check(self, root: Element, problems: Problems) -> None:
         """No attribute's value is quoted, since it could be a password."""
@@ -59,7 +62,7 @@ class Grammar(NamedTuple):
             is_right = root.namespace == self.namespace
         if not is_right:
             message = f"{self.title} refuses the prefix or namespace of the root element"
-            fix = f'Write <{self.root} xmlns:{prefix}="{self.namespace}">.'
+            fix = f'Write <{self.root} xmlns:{prefix}="{self.namespace}">.{self.root_advice}'
             problems.error("bad-root", root.source, message, fix)
         if self.dtd and root.doctype != root.name:
             message = f"{self.title} refuses a file without a DOCTYPE that names its root and DTD"
@@ -68,7 +71,7 @@ class Grammar(NamedTuple):
         self._check(root, self.tags[self.root], problems)
 
     def _check(self, element: Element, tag: Tag, problems: Problems) -> None:
-        _check_attributes(element, tag, problems)
+        _check_attributes(element, tag, self.forms, problems)
         for name in sorted(self.later_attributes.intersection(element.attributes(), tag.forms)):
             message = f"<{element.name}> has no attribute {name} in this release of {self.title}"
             problems.error("unknown-attribute", element.source, message, "Remove it.")
@@ -102,7 +105,9 @@ class Grammar(NamedTuple):
                 problems.error("missing-element", element.source, message, "Add one.")
 
 
-def _check_attributes(element: Element, tag: Tag, problems: Problems) -> None:
+def _check_attributes(
+    element: Element, tag: Tag, forms: Mapping[str, tuple[str, str]], problems: Problems
+) -> None:
     for name in element.attributes():
         if name not in tag.forms:
             near = nearest(name, tag.forms)
@@ -110,7 +115,7 @@ def _check_attributes(element: Element, tag: Tag, problems: Problems) -> None:
             message = f"<{element.name}> has no attribute {name}"
             problems.error("unknown-attribute", element.source, message, fix)
         elif tag.forms[name]:
-            pattern, words = _FORMS[tag.forms[name]]
+            pattern, words = forms.get(tag.forms[name]) or _FORMS[tag.forms[name]]
             if not re.fullmatch(pattern, element.get(name)):
                 message = f"{name} of <{element.name}> must be {words}"
                 problems.error("bad-attribute", element.source, message, "Correct it.")

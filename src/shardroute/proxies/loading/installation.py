@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 Release = tuple[int, ...]
 
-_ASSUMED = "the default"  # the origin of a release that nothing names
 _PLACEHOLDER = "9.9.9.9"  # in version.txt of a build from source
 _RELEASE_LINE = r"\s*MavenVersion\s+(\S+)"
 _ZONE_LINES = {
@@ -40,6 +39,7 @@ class Installation(NamedTuple):
     folder: Folder
     release: Release
     release_origin: str
+    is_release_assumed: bool
     timezone: str | None
     timezone_origin: str
     zone: Zone
@@ -49,10 +49,6 @@ class Installation(NamedTuple):
     @property
     def release_option(self) -> str:
         return f"--{self.proxy.name}-version"
-
-    @property
-    def is_release_assumed(self) -> bool:
-        return self.release_origin == _ASSUMED
 
     def is_before(self, release: Release) -> bool:
         """Whether it is known to be older."""
@@ -90,7 +86,8 @@ def read_installation(
     jvm_file: str = "wrapper.conf",
 ) -> Installation:
     """Any release that is named must have the major number of `default`, as the config does."""
-    release, release_origin = _release(proxy, folder, options.versions.get(proxy.name), default)
+    named = _release(proxy, folder, options.versions.get(proxy.name), default)
+    release = named or (default, "the default")
     name, origin = (options.timezone, "given") if options.timezone else _zone(folder, jvm_file)
     rules = find_timezone(name) if name else dt.UTC
     if rules is None:
@@ -99,7 +96,7 @@ def read_installation(
         )
     zone, functions = Zone(rules, is_guess=not name), options.functions or {}
     return Installation(
-        proxy, folder, release, release_origin, name, origin, zone, jvm_file, functions
+        proxy, folder, *release, named is None, name, origin, zone, jvm_file, functions
     )
 
 
@@ -116,7 +113,9 @@ def _last_setting(file: str, pattern: str) -> tuple[str, int] | None:
 
 def _release(
     proxy: Proxy, folder: Folder, version: str | None, default: Release
-) -> tuple[Release, str]:
+) -> tuple[Release, str] | None:
+    """The release that the user or the installation names, and which of them does."""
+
     def parse(text: str) -> Release | None:
         match = re.fullmatch(r"[vV]?([0-9](?:\.[0-9]{1,9}){1,4})(?:[-_/][\w.-]*)?", text.strip())
         release = tuple(map(int, match[1].split("."))) if match else (0,)
@@ -134,7 +133,7 @@ def _release(
             if release := parse(found[0]):
                 return release, "from version.txt"
             raise ConfigError(f"{found[0]!r} is not {wanted}; give {option}", file, found[1])
-    return default, _ASSUMED
+    return None
 
 
 def _zone(folder: Folder, jvm_file: str) -> tuple[str | None, str]:

@@ -11,6 +11,7 @@ from shardroute.model.layout import ConfigLine, DataNode, Problem, Replica, Shar
 from shardroute.placement.java import hash_code
 from shardroute.proxies.loading.names import expand
 from shardroute.proxies.loading.problems import LoadError, Problems, undefined
+from shardroute.proxies.loading.users import check_encrypted
 from shardroute.proxies.loading.xml import Element
 
 _DISTRIBUTE = re.compile(r"(?s)distribute\((.*)\)")
@@ -34,19 +35,6 @@ def address_of(server: Element) -> str:
     return match[1] + (match[2] or "") if match else ""
 
 
-def check_servers(servers: Iterable[Element], naming: str, problems: Problems) -> None:
-    """Each needs a user, and a name of its own in the attribute `naming`."""
-    seen: dict[str, ConfigLine] = {}
-    for server in servers:
-        for attribute in (naming, "url", "user"):
-            if not server.get(attribute):
-                problems.add(server.lack_of(attribute).problem)
-        name = server.get(naming)
-        if name in seen:
-            problems.duplicate(f"{server.name} {name}", server.source, seen[name])
-        seen.setdefault(name, server.source)
-
-
 def check_plain_url(server: Element, problems: Problems, fix: str) -> None:
     if server.get("url") and not re.fullmatch(r"[^:]*:\s*\d{1,9}", server.get("url")):
         message = f"the url of <{server.name}> is not of the form host:port"
@@ -60,12 +48,16 @@ class Nodes:
     host_tag = "dataHost"  # also the attribute by which a node names its host
     distributes = True  # whether a list may be written as distribute(…)
     is_strict = False  # whether it refuses a list with one name, and two nodes that are the same
+    decrypts_on: tuple[str, ...] = ("1", "true")  # the values of usingDecrypt that turn it on
+    engine = ""  # the kind of server that a node must be on, unless any will do
+    drops_unused = False  # whether it forgets a node that no table lists before it seeks its host
 
     def __init__(self, root: Element, hosts: Element | None, problems: Problems) -> None:
         """`hosts` is the root of the file that defines them, if it is there."""
         self.problems = problems
         self._knows_hosts = hosts is not None
         self._hosts: dict[str, tuple[Host, ConfigLine]] = {}
+        self._host_mentions: list[tuple[str, ConfigLine]] = []
         self._nodes: dict[str, DataNode] = {}
         self._sources: dict[str, ConfigLine] = {}
         self._faults: dict[str, Problem] = {}
@@ -83,8 +75,40 @@ class Nodes:
         """It also reports the host's problems."""
         raise NotImplementedError
 
-    def all(self) -> tuple[DataNode, ...]:
+    def check_servers(self, servers: Iterable[Element], naming: str) -> None:
+        """Each needs a user, and a name of its own in the attribute `naming`."""
+        seen: dict[str, ConfigLine] = {}
+        for server in servers:
+            for attribute in (naming, "url", "user"):
+                if not server.get(attribute):
+                    self.problems.add(server.lack_of(attribute).problem)
+            if server.get("usingDecrypt").lower() in self.decrypts_on:
+                check_encrypted(server.get("password"), server.source, self.problems)
+            self.problems.unique(f"{server.name} {server.get(naming)}", server.source, seen)
+
+    def finish(self) -> tuple[DataNode, ...]:
+        """All the nodes. Call it once the tables are read, since it checks the nodes' hosts."""
+        used = self.used_hosts()
+        for name, source in self._host_mentions:
+            is_dropped = self.drops_unused and name not in used
+            self.check_host(name, source, Severity.WARNING if is_dropped else Severity.ERROR)
         return tuple(self._nodes.values())
+
+    def used_hosts(self) -> set[str]:
+        return {shard.node.host for shards in self._lists.values() for shard in shards}
+
+    def check_host(
+        self, name: str, source: ConfigLine, severity: Severity = Severity.ERROR, engine: str = ""
+    ) -> None:
+        """The host must be defined, and its servers must be of the kind that is wanted."""
+        engine = engine or self.engine
+        if name not in self._hosts:
+            if self._knows_hosts:
+                problem = undefined("host", name, source, self._hosts).problem
+                self.problems.add(problem._replace(severity=severity))
+        elif engine and self._hosts[name][0].engine != engine:
+            message = f"the servers of {self.host_tag} {name} must be {engine} to serve this"
+            self.problems.error("wrong-host", source, message, f"Name another {self.host_tag}.")
 
     def shards(self, element: Element) -> tuple[Shard, ...]:
         """One for each node that an element lists. Raises LoadError.
@@ -127,9 +151,7 @@ class Nodes:
         if len(self._nodes) + len(names) > limits.LIST_NAMES:
             message = f"there are more nodes than the limit of {limits.LIST_NAMES:,}"
             raise LoadError("bad-list", source, message, "Correct the range.")
-        for host in hosts:
-            if host not in self._hosts and self._knows_hosts:
-                self.problems.add(undefined("host", host, source, self._hosts).problem)
+        self._host_mentions += [(host, source) for host in hosts]
         for name, (host, database) in zip(names, product(hosts, databases), strict=True):
             self._add_node(name, host, database, source)
 

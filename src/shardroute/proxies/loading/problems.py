@@ -10,6 +10,7 @@ from shardroute.model.layout import ConfigLine, Problem
 from shardroute.model.spelling import nearest
 
 _MOST_COMPARED = 200  # names, for a suggestion; each of thousands of tables may need one
+_DEPENDENCES = ("depends-on-zone", "depends-on-release")  # no faults, if nothing is placed
 
 Defined = TypeVar("Defined")
 Text = TypeVar("Text")
@@ -44,7 +45,7 @@ class Problems:
         """Of a function that no table uses, only an error matters, since it stops the proxy."""
         found = [each._replace(tables=tuple(tables)) for each, tables in self._tables.items()]
         lesser = {each for each in self._functions if each.severity is not Severity.ERROR}
-        faults = [each for each in found if each in lesser and "depends-on-" not in each.code]
+        faults = [each for each in found if each in lesser and each.code not in _DEPENDENCES]
         found = [each for each in found if each not in lesser]  # one that has tables is not equal
         if faults:
             names = ", ".join(dict.fromkeys(self._functions[each] for each in faults))
@@ -75,6 +76,12 @@ class Problems:
         message = f"{what} is defined twice, first on line {first.line}"
         return self.error("duplicate-name", source, message, "Remove or rename one of them.")
 
+    def unique(self, what: str, source: ConfigLine, seen: dict[str, ConfigLine]) -> None:
+        """Add `what` to `seen`, and report it if it was there."""
+        if what in seen:
+            self.duplicate(what, source, seen[what])
+        seen.setdefault(what, source)
+
     def missing_file(self, file: str, neighbour: str) -> Problem:
         source, fix = ConfigLine(file, 0), f"Add it beside {neighbour}."
         return self.error("missing-file", source, "there is no such file", fix)
@@ -92,7 +99,7 @@ class Problems:
             self._tables[problem][schema, table] = None
 
 
-class Definitions(Generic[Defined]):
+class NamedParts(Generic[Defined]):
     """Named things, such as functions. Their problems are also those of whatever uses them."""
 
     def __init__(self, kind: str, problems: Problems) -> None:

@@ -18,7 +18,7 @@ from shardroute.model.layout import (
     TableKind,
 )
 from shardroute.placement import java
-from shardroute.proxies.loading.functions import Use
+from shardroute.proxies.loading.functions import Placing
 from shardroute.proxies.loading.names import column_name, split
 from shardroute.proxies.loading.nodes import Nodes
 from shardroute.proxies.loading.problems import LoadError, Problems
@@ -40,13 +40,14 @@ class SchemaReader:
         self.problems = problems
         self._tables: dict[str, Table] = {}
         self._sources: dict[str, ConfigLine] = {}
+        self.twin: Problem | None = None  # that another schema has this name
         self._count = 0  # of the tables so far, repeats included
 
     def shards(self, element: Element) -> tuple[Shard, ...]:
         """Of a table that is no child. This and the next two raise LoadError."""
         return self.nodes.shards(element)
 
-    def rules(self, element: Element, use: Use) -> tuple[Rule, ...]:
+    def rules(self, element: Element, placing: Placing) -> tuple[Rule, ...]:
         raise NotImplementedError
 
     def kind(self, element: Element, size: int) -> TableKind:
@@ -73,12 +74,13 @@ class SchemaReader:
             self.problems.error("missing-attribute", self.element.source, message, fix)
         # A table that is defined twice gets its fault after its first children were made.
         for key, table in self._tables.items():
-            parent_fault = table.parent and self._tables[table.parent.name.lower()].fault
-            if parent_fault and not table.fault:
-                self._tables[key] = replace(table, fault=parent_fault)
+            fault = self.twin or (table.parent and self._tables[table.parent.name.lower()].fault)
+            if fault and not table.fault:
+                self._tables[key] = replace(table, fault=str(fault))
         limit = java.read_integer(self.element.get("sqlMaxLimit"), java.INT_MAX)
         limit = limit if limit is not None and limit >= 0 else None
-        return Schema(self.name, self._tables, self.default_node(), limit)
+        default_node = self.default_node()
+        return Schema(self.name, self._tables, None if self.twin else default_node, limit)
 
     def default_node(self) -> DataNode | None:
         if not self.element.get(self.nodes.tag):
@@ -130,8 +132,8 @@ class SchemaReader:
                 return otherwise
 
         shards = attempt(lambda: self.shards(element), tuple[Shard, ...]())
-        use = Use(self.name, name, len(shards) or limits.LIST_NAMES, element.source)
-        rules = attempt(lambda: self.rules(element, use), tuple[Rule, ...]())
+        placing = Placing(self.name, name, len(shards) or limits.LIST_NAMES, element.source)
+        rules = attempt(lambda: self.rules(element, placing), tuple[Rule, ...]())
         kind = kind or attempt(lambda: self.kind(element, len(shards)), TableKind.SHARDED)
         fault = str(faults[0]) if faults else None
         rules = rules if kind is TableKind.SHARDED and not fault else ()
@@ -165,8 +167,10 @@ def read_schemas(root: Element, reader_of: Callable[[Element], SchemaReader]) ->
     for element in root.descendants("schema"):
         reader = readers.setdefault(element.get("name").lower(), reader_of(element))
         if reader.element is not element:
-            first = reader.element.source
-            reader.problems.duplicate(f"schema {reader.name}", element.source, first)
+            what = f"schema {reader.name}"
+            if element.get("name") != reader.name:
+                what += ", as shardroute ignores letter case,"
+            reader.twin = reader.problems.duplicate(what, element.source, reader.element.source)
         for table in element.descendants(*reader.table_tags):
             reader.add_tables(table)
     if not readers:

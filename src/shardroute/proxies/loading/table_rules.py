@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from shardroute.model.layout import ConfigLine, Problem, Rule
-from shardroute.proxies.loading.functions import Function, Functions, Use
+from shardroute.proxies.loading.functions import Function, Functions, Placing
 from shardroute.proxies.loading.grammar import TEXT, Grammar, Tag
 from shardroute.proxies.loading.installation import Installation
 from shardroute.proxies.loading.names import column_name
-from shardroute.proxies.loading.problems import Definitions, LoadError, Problems
+from shardroute.proxies.loading.problems import LoadError, NamedParts, Problems
 from shardroute.proxies.loading.properties import Properties
 from shardroute.proxies.loading.xml import Element, read_xml
 
@@ -41,7 +41,7 @@ class TableRules:
     ) -> None:
         self._title = installation.proxy.title
         self._problems = problems
-        self._rules = Definitions[_TableRule]("rule", problems)
+        self._rules = NamedParts[_TableRule]("rule", problems)
         self._absence: Problem | None = None
         if not os.path.exists(file):
             self._absence = problems.missing_file(file, "schema.xml")
@@ -66,7 +66,7 @@ class TableRules:
             self._problems.error("undefined-function", source, message, "Remove the space.")
         return _TableRule(columns[0], name, element.source)
 
-    def of(self, table: Element, use: Use) -> tuple[Rule, ...]:
+    def of(self, table: Element, placing: Placing) -> tuple[Rule, ...]:
         """The rule that a `table` element names, if any. Raises LoadError."""
         name = table.get("rule")
         if not name and table.flag("ruleRequired"):
@@ -76,6 +76,6 @@ class TableRules:
             return ()
         if self._absence:
             raise LoadError.of(self._absence)
-        rule = self._rules.use(name, use.source)
-        made = self._functions.rule(rule.function, rule.column, use, name)
+        rule = self._rules.use(name, placing.source)
+        made = self._functions.rule(rule.function, rule.column, placing, name)
         return (replace(made, source=rule.source),)

@@ -1,5 +1,6 @@
 """XML files, read without their DTD and without anything outside the file."""
 
+import re
 from collections.abc import Iterator
 from io import BytesIO
 from typing import Any
@@ -101,6 +102,8 @@ def _complaint(entry: Any) -> str:
         return 'its bytes are not in the encoding it declares; correct <?xml … encoding="…"?>'
     if "ENTITY" in kind or "entity" in entry.message.lower():
         return "an entity is undefined, external or too large; write a plain & as &amp;"
-    if kind in ("ERR_TAG_NAME_MISMATCH", "ERR_TAG_NOT_FINISHED", "ERR_RESERVED_XML_NAME"):
-        return f"not well-formed XML: {entry.message.strip()}"
+    if kind == "ERR_RESERVED_XML_NAME":
+        return "not well-formed XML: nothing may stand before <?xml"
+    if kind.startswith("ERR_TAG_N") and (line := re.search(r"\bline \d+", entry.message)):
+        return f"not well-formed XML: the element that opens on {line[0]} lacks its closing tag"
     return f"not well-formed XML: {kind.partition('_')[2].replace('_', ' ').lower()}"

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from configs import document, edited, load_layout, one_table, problems_in
+from configs import document, edited, host, load_layout, one_table, problems_in, write_config
 from samples import SHOP
 from shardroute import Router
 
@@ -26,6 +26,7 @@ USER = '<user name="app"><property name="schemas">{}</property></user>'
         ('dbDriver="native"', 'dbDriver="jdbc"', "bad-url"),
         ("east.invalid:3306", "jdbc:mysql://east.invalid:3306", "bad-url"),
         ("east.invalid:3306", "east.invalid", "bad-url"),
+        ('user="app"', 'user="app" usingDecrypt="1"', "bad-password"),
         ('user="app"', 'user=""', "missing-attribute"),
         ("<heartbeat>select 1</heartbeat>", "", "missing-element"),
         (WRITER, "", "missing-element"),
@@ -57,6 +58,12 @@ def test_schema_xml(tmp_path, old, new, code):
             ["bad-property"],
         ),
         (
+            '<system><property name="bufferPoolChunkSize">40960</property></system>'
+            + USER.format("shop"),
+            ["bad-property"],
+        ),
+        (USER.format('shop</property><property name="usingDecrypt">1'), ["bad-password"]),
+        (
             '<firewall><whitehost><host host="a" user="b"/></whitehost></firewall>'
             + USER.format("shop"),
             ["undefined-user"],
@@ -69,10 +76,32 @@ def test_server_xml(tmp_path, body, codes):
     assert [code for code, _ in problems_in(tmp_path)] == codes
 
 
-@pytest.mark.parametrize(("release", "count"), [(None, 0), ("1.6.7.6", 0), ("1.6", 1)])
+@pytest.mark.parametrize(("release", "count"), [(None, 0), ("1.6.7.6", 0), ("1.6.5", 1)])
 def test_an_attribute_of_a_later_release(tmp_path, release, count):
     edited(SHOP, tmp_path, "schema.xml", 'checkSQLschema="true"', 'randomDataNode="dn1"')
     assert len(problems_in(tmp_path, versions={"mycat": release})) == count
+
+
+@pytest.mark.parametrize(("rule", "codes"), [("id-mod-4", ["too-few-nodes"]), ("id-slots", [])])
+def test_sub_tables_before_they_were_counted(tmp_path, rule, codes):
+    edited(SHOP, tmp_path, "schema.xml", '$0-3" rule="id-mod-4"', f'$0-3" rule="{rule}"')
+    assert [code for code, _ in problems_in(tmp_path, versions={"mycat": "1.6"})] == codes
+
+
+@pytest.mark.parametrize(("zone", "count"), [("GMT%2B8", 0), ("GMT +8", 1), ("100%", 1)])
+def test_a_jdbc_url_must_be_a_uri(tmp_path, zone, count):
+    server = host(url=f"jdbc:mysql://h.invalid:3306/?serverTimezone={zone}")
+    nodes = f'<dataNode name="dn0" dataHost="h" database="d"/>{server}'
+    write_config(tmp_path, '<table name="t" dataNode="dn0"/>', nodes=nodes)
+    assert [code for code, _ in problems_in(tmp_path)] == ["bad-url"] * count
+
+
+def test_a_password_that_breaks_the_xml_is_not_quoted(tmp_path):
+    shutil.copytree(SHOP, tmp_path, dirs_exist_ok=True)
+    user = USER.format('shop</property>\n<property name="password">open<sesame>')
+    (tmp_path / "server.xml").write_text(document("server", user))
+    (problem,) = [each for each in load_layout(tmp_path).problems if each.code == "bad-file"]
+    assert problem.message.endswith("the element that opens on line 3 lacks its closing tag")
 
 
 def test_a_class_in_the_package_of_an_earlier_release(tmp_path):

@@ -5,10 +5,21 @@ from shardroute.proxies.loading.grammar import TEXT, Grammar, Tag
 from shardroute.proxies.loading.installation import Installation, Release
 from shardroute.proxies.loading.table_rules import RULE_TAGS
 
+_IP = r"[\da-fA-F:.%]*:[\w:.%]*|(?:(?:25[0-5]|2[0-4]\d|1?\d?\d|%)(?:\.(?=[\d%])|(?![\d%.]))){4}"
+_IPS = rf"(?:{_IP})(?:-(?:{_IP})|/\d{{1,3}})?"
+_FORMS = {
+    "name": (r"[A-Za-z0-9_.-]+", "one word of ASCII letters, digits and . - _"),
+    "label": (r"[\w.-]{1,11}", "one word of up to 11 characters"),
+    "mode": ("[0-3]", "0, 1, 2 or 3"),
+    "engine": ("mysql|clickhouse", "mysql or clickhouse, in lower case"),
+    "rights": ("[01]{4}", "four digits, each 0 or 1"),
+    "addresses": (rf"(?>(?:{_IPS})? *(?:, *|$))*", "a list of IP addresses, ranges or networks"),
+}
+
 
 def _grammar(root: str, children: str, tags: dict[str, Tag], dtd: str = "") -> Grammar:
     tags = {f"dble:{root}": Tag(children, "version?"), **tags}
-    return Grammar("dble", f"dble:{root}", "http://dble.cloud/", tags, dtd)
+    return Grammar("dble", f"dble:{root}", "http://dble.cloud/", tags, dtd, forms=_FORMS)
 
 
 _ANY_TABLE = "name sqlMaxLimit?:int specifyCharset?:boolean"
@@ -43,16 +54,37 @@ DB = _grammar(
     {
         "dbGroup": Tag(
             "heartbeat dbInstance+",
-            "name:token rwSplitMode:count delayThreshold?:int delayPeriodMillis?:int "
+            "name:name rwSplitMode:mode delayThreshold?:int delayPeriodMillis?:int "
             "delayDatabase? disableHA?:boolean",
         ),
-        "heartbeat": Tag(TEXT, "errorRetryCount?:int timeout?:count keepAlive?:int"),
+        "heartbeat": Tag(TEXT, "errorRetryCount?:count timeout?:count keepAlive?:count"),
         "dbInstance": Tag(
             f"property* {TEXT}",
-            "name:token url user password maxCon:count minCon:count primary?:boolean id? "
-            "readWeight?:count usingDecrypt?:boolean disabled?:boolean databaseType? dbDistrict? "
-            "dbDataCenter?",
+            "name:name url user password maxCon:count minCon:count primary?:boolean id? "
+            "readWeight?:count usingDecrypt?:boolean disabled?:boolean databaseType?:engine "
+            "dbDistrict?:label dbDataCenter?:label",
         ),
+        "property": _PROPERTY,
+    },
+)
+_ANY_USER = "name:filled password:filled usingDecrypt?:boolean whiteIPs?:addresses maxCon?:count"
+_SCHEMA_USER = Tag(
+    "privileges?", f"{_ANY_USER} schemas:filled tenant? readOnly?:boolean blacklist?"
+)
+_GROUP_USER = Tag("", f"{_ANY_USER} dbGroup:filled tenant? blacklist?")
+USER = _grammar(
+    "user",
+    "managerUser|shardingUser|rwSplitUser|analysisUser|hybridTAUser|blacklist*",
+    {
+        "managerUser": Tag("", f"{_ANY_USER} readOnly?:boolean"),
+        "shardingUser": _SCHEMA_USER,
+        "hybridTAUser": _SCHEMA_USER,
+        "rwSplitUser": _GROUP_USER,
+        "analysisUser": _GROUP_USER,
+        "privileges": Tag("schema*", "check:boolean"),
+        "schema": Tag("table*", "name dml:rights"),
+        "table": Tag("", "name dml:rights"),
+        "blacklist": Tag("property*", "name"),
         "property": _PROPERTY,
     },
 )

@@ -12,6 +12,7 @@ from shardroute.proxies.dble.config.forms import find_config
 from shardroute.proxies.dble.config.functions import build_function
 from shardroute.proxies.dble.config.hosts import DataNodes, ShardingNodes
 from shardroute.proxies.dble.config.schemas import SchemaReader2, SchemaReader3
+from shardroute.proxies.dble.config.users import check_user_file
 from shardroute.proxies.loading.files import Folder
 from shardroute.proxies.loading.functions import Functions
 from shardroute.proxies.loading.installation import Installation, read_installation
@@ -49,10 +50,8 @@ def _read_3(installation: Installation) -> Layout:
     functions = Functions(root.descendants("function"), build_function, installation, problems)
     schemas = read_schemas(root, lambda each: SchemaReader3(each, nodes, functions, problems))
     _check_analytics(root, nodes, problems)
-    users = read_if_present(folder.file("user.xml"), "dble:user", problems)
-    for user in users.children("shardingUser", "hybridTAUser") if users else ():
-        check_granted(user.get("schemas"), user.source, schemas, problems)
-    return installation.layout(schemas, nodes.all(), problems)
+    check_user_file(installation, schemas, nodes, problems)
+    return installation.layout(schemas, nodes.finish(), problems)
 
 
 def _check_analytics(root: Element, nodes: ShardingNodes, problems: Problems) -> None:
@@ -61,14 +60,13 @@ def _check_analytics(root: Element, nodes: ShardingNodes, problems: Problems) ->
     for element in root.children("apNode"):
         try:
             known += expand(element.get("name"), element.source)
+            for group in expand(element.get("dbGroup"), element.source):
+                nodes.check_host(group, element.source, engine="clickhouse")
         except LoadError as fault:
             problems.add(fault.problem)
     for schema in root.children("schema"):
         if schema.get("apNode") not in ("", *known):
             problems.add(undefined("node", schema.get("apNode"), schema.source, known).problem)
-    for host in dict.fromkeys(node.host for node in nodes.all() if node.engine != "mysql"):
-        message = f"dbGroup {host} holds a shardingNode, so its databaseType must be mysql"
-        problems.error("bad-attribute", root.source, message, "Make that node an apNode.")
 
 
 def _read_2(installation: Installation) -> Layout:
@@ -84,4 +82,4 @@ def _read_2(installation: Installation) -> Layout:
     for user in server.children("user") if server else ():
         if granted := properties_of(user).get("schemas"):
             check_granted(granted.text(), granted.source, schemas, problems)
-    return installation.layout(schemas, nodes.all(), problems)
+    return installation.layout(schemas, nodes.finish(), problems)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from shardroute.model.layout import DataNode, Rule, Schema, Shard, Table, TableKind
 from shardroute.proxies.dble.config.hosts import is_true
 from shardroute.proxies.dble.default_function import DefaultFunction
-from shardroute.proxies.loading.functions import Functions, Use
+from shardroute.proxies.loading.functions import Functions, Placing
 from shardroute.proxies.loading.names import column_name
 from shardroute.proxies.loading.nodes import Nodes
 from shardroute.proxies.loading.problems import LoadError, Problems
@@ -46,14 +46,14 @@ class SchemaReader3(SchemaReader):
         self.problems.charge(self.name, _UNLISTED, found)
         return table
 
-    def rules(self, element: Element, use: Use) -> tuple[Rule, ...]:
+    def rules(self, element: Element, placing: Placing) -> tuple[Rule, ...]:
         if element is self.element:
             column = "(its key)"
         elif _KINDS[element.name] is TableKind.SHARDED:
             column = column_name(element.require("shardingColumn"))
         else:
             return ()
-        return (self._functions.rule(element.require("function"), column, use),)
+        return (self._functions.rule(element.require("function"), column, placing),)
 
     def kind(self, element: Element, size: int) -> TableKind:
         kind = _KINDS[element.name]
@@ -96,8 +96,8 @@ class SchemaReader2(SchemaReader):
     def schema(self) -> Schema:
         return replace(super().schema(), strips_own_name=True)
 
-    def rules(self, element: Element, use: Use) -> tuple[Rule, ...]:
-        return self._rules.of(element, use)
+    def rules(self, element: Element, placing: Placing) -> tuple[Rule, ...]:
+        return self._rules.of(element, placing)
 
     def kind(self, element: Element, size: int) -> TableKind:
         if element.get("type").lower() == "global":

@@ -123,7 +123,7 @@ def build_function(properties: Properties) -> Function:
         return unsupplied(properties, f"Did you mean {_PACKAGES[0]}.{near}?" if near else "")
     wanted = _PACKAGES[properties.installation.is_before(releases.RENAMED)]
     if package != wanted:
-        message = f"this release of Mycat has the class of function {properties.name} in {wanted}"
+        message = f"this release of Mycat has its functions in {wanted}, not in {package}"
         fix = "Correct the package, or give --mycat-version if the release is another."
         properties.problems.error("unknown-class", properties.source, message, fix)
     build, known = _CLASSES[name]

@@ -1,18 +1,21 @@
 """Mycat's `dataHost` elements."""
 
+import re
+
 from shardroute.model.layout import Replica
-from shardroute.proxies.loading.nodes import Host, Nodes, address_of, check_plain_url, check_servers
+from shardroute.proxies.loading.nodes import Host, Nodes, address_of, check_plain_url
 from shardroute.proxies.loading.xml import Element
 
 _NATIVE_ENGINES = ("mysql", "postgresql")
+_NOT_IN_URI = re.compile(r'[\s"<>\\^`{|}]|%(?![0-9a-fA-F]{2})')
 
 
 class MycatNodes(Nodes):
     def read_host(self, host: Element) -> Host:
         writers = list(host.children("writeHost"))
-        check_servers(writers, "host", self.problems)
+        self.check_servers(writers, "host")
         for writer in writers:
-            check_servers(writer.children("readHost"), "host", self.problems)
+            self.check_servers(writer.children("readHost"), "host")
         self._check_driver(host)
         if not writers:
             return Host()
@@ -38,6 +41,10 @@ class MycatNodes(Nodes):
         for server in host.descendants("writeHost", "readHost"):
             if driver == "native":
                 check_plain_url(server, self.problems, 'Write host:port, or set dbDriver="jdbc".')
+            elif driver == "jdbc" and _NOT_IN_URI.search(server.get("url")):
+                message = f"the url of <{server.name}> has a character that Java refuses in a URI"
+                fix = "Escape it, as in %20 for a space."
+                self.problems.error("bad-url", server.source, message, fix)
             elif driver == "jdbc" and "://" not in server.get("url") and engine.lower() == "mysql":
                 message = f"the url of <{server.name}> is not a JDBC URL"
                 fix = 'Write jdbc:mysql://host:port, or set dbDriver="native".'

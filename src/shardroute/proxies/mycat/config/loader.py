@@ -52,4 +52,4 @@ def read_layout(proxy: Proxy, path: str, options: LoadOptions) -> Layout:
         root, lambda each: MycatSchemaReader(each, nodes, rules, installation, problems)
     )
     facts = read_server_file(installation, schemas, problems)
-    return installation.layout(schemas, nodes.all(), problems, facts)
+    return installation.layout(schemas, nodes.finish(), problems, facts)

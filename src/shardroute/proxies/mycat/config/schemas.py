@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from shardroute.model import wallclock
 from shardroute.model.layout import ConfigLine, Rule, Schema, Shard, Table, TableKind
-from shardroute.proxies.loading.functions import Use
+from shardroute.proxies.loading.functions import Placing
 from shardroute.proxies.loading.installation import Installation
 from shardroute.proxies.loading.names import column_name, expand, within_limit
 from shardroute.proxies.loading.nodes import Nodes
@@ -38,8 +38,10 @@ class MycatSchemaReader(SchemaReader):
         names, suffix = super().names(element), element.get("nameSuffix")
         return _with_suffixes(",".join(names), suffix, element.source) if suffix else names
 
-    def rules(self, element: Element, use: Use) -> tuple[Rule, ...]:
-        return self._rules.of(element, use)
+    def rules(self, element: Element, placing: Placing) -> tuple[Rule, ...]:
+        if element.get("subTables") and self._installation.is_before(releases.SUB_TABLES_COUNTED):
+            placing = placing._replace(ignores_sub_tables=True)
+        return self._rules.of(element, placing)
 
     def kind(self, element: Element, size: int) -> TableKind:
         if element.get("type").lower() == "global":
@@ -55,10 +57,6 @@ class MycatSchemaReader(SchemaReader):
             message = f"subTables need a single dataNode, not {len(shards)}"
             fix = "Shard by node or by table, not both."
             raise LoadError("bad-list", element.source, message, fix)
-        if len(sub_tables) > 1 and self._installation.is_before(releases.SUB_TABLES_COUNTED):
-            message = "this release of Mycat refuses a function with more partitions than nodes"
-            fix = f"Upgrade to {releases.release_name(releases.SUB_TABLES_COUNTED)} for subTables."
-            self.problems.warn("too-few-nodes", element.source, message, fix)
         return tuple(Shard(shards[0].node, each) for each in sub_tables) or shards
 
     def describe(self, table: Table, element: Element) -> Table:

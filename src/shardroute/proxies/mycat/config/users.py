@@ -7,20 +7,43 @@ from shardroute.placement import java
 from shardroute.proxies.loading.installation import Installation
 from shardroute.proxies.loading.names import split
 from shardroute.proxies.loading.problems import Problems, undefined
-from shardroute.proxies.loading.users import check_granted, properties_of, read_if_present
+from shardroute.proxies.loading.users import (
+    check_encrypted,
+    check_granted,
+    check_numbers,
+    properties_of,
+    read_if_present,
+)
 from shardroute.proxies.loading.xml import Element
 from shardroute.proxies.mycat import releases
 from shardroute.proxies.mycat.config.grammars import SERVER, of_release
+from shardroute.proxies.mycat.config.hosts import MycatNodes
 from shardroute.proxies.mycat.config.server import read_server_settings
 
-# The commonest of the settings that Mycat reads as whole numbers.
-_NUMBERS = (
-    "serverPort managerPort processors processorExecutor processorBufferPoolType idleTimeout "
-    "sqlExecuteTimeout sequnceHandlerType sequenceHandlerType handleDistributedTransactions "
-    "useSqlStat useGlobleTableCheck useOffHeapForMerge useStreamOutput useCompression "
-    "nonePasswordLogin useHandshakeV10 txIsolation maxStringLiteralLength defaultMaxLimit "
-    "frontSocketNoDelay backSocketNoDelay frontWriteQueueSize"
-)
+# The settings that Mycat reads as whole numbers, by the largest that each takes.
+_NUMBERS = {
+    2**15 - 1: "bufferPoolChunkSize bufferPoolPageNumber",
+    java.INT_MAX: (
+        "backSocketNoDelay backSocketSoRcvbuf backSocketSoSndbuf bigResultSizeSqlCount "
+        "bufferPoolPageSize bufferUsagePercent catletClassCheckSeconds checkTableConsistency "
+        "clusterHeartbeatRetry defaultMaxLimit flowControlRejectStrategy frontSocketNoDelay "
+        "frontSocketSoRcvbuf frontSocketSoSndbuf frontWriteQueueSize "
+        "handleDistributedTransactions ignoreUnknownCommand managerExecutor managerPort "
+        "maxPacketSize maxPreparedStmtCount maxResultSet maxStringLiteralLength mutiNodeLimitType "
+        "mutiNodePatchSize mycatNodeId nonePasswordLogin packetHeaderSize parallExecute "
+        "parserCommentVersion processorBufferLocalPercent processorBufferPoolType "
+        "processorExecutor processors removeGraveAccent sequenceHandlerType sequnceHandlerType "
+        "sequnceMySqlRetryCount serverBacklog serverPort sqlRecordCount timerExecutor txIsolation "
+        "useCompression useGlobleTableCheck useHandshakeV10 useOffHeapForMerge useSqlStat "
+        "useStreamOutput usingAIO writeQueueRecoverThreshold writeQueueStopThreshold"
+    ),
+    java.LONG_MAX: (
+        "authTimeout checkTableConsistencyPeriod clearBigSqLResultSetMapMs clusterHeartbeatPeriod "
+        "clusterHeartbeatTimeout dataNodeHeartbeatPeriod dataNodeIdleCheckPeriod "
+        "glableTableCheckPeriod idleTimeout processorCheckPeriod sequnceMySqlWaitTime "
+        "sqlExecuteTimeout"
+    ),
+}
 
 
 def read_server_file(
@@ -40,13 +63,17 @@ def read_server_file(
         _check_user(user, schemas, problems)
     _check_firewall(root, users, problems)
     system = {k: v for each in root.children("system") for k, v in properties_of(each).items()}
-    _check_numbers(system, _NUMBERS.split(), problems)
+    for most, names in _NUMBERS.items():
+        check_numbers(system, names, most, problems)
     return read_server_settings({name: each.text() for name, each in system.items()})
 
 
 def _check_user(user: Element, schemas: Mapping[str, Schema], problems: Problems) -> None:
     properties = properties_of(user)
-    _check_numbers(properties, ["benchmark"], problems)
+    check_numbers(properties, "benchmark", java.INT_MAX, problems)
+    texts = {name: each.text().strip() for name, each in properties.items()}
+    if texts.get("usingDecrypt", "").lower() in MycatNodes.decrypts_on:
+        check_encrypted(texts.get("password", ""), user.source, problems)
     granted = properties.get("schemas")
     if granted is None:
         message = f"user {user.get('name')} lacks the property schemas"
@@ -75,14 +102,3 @@ def _check_firewall(root: Element, users: Mapping[str, ConfigLine], problems: Pr
                     "List all of its users in one <host>.",
                 )
             addresses.setdefault(address, host.source)
-
-
-def _check_numbers(properties: Mapping[str, Element], names: list[str], problems: Problems) -> None:
-    for name in names:
-        each = properties.get(name)
-        text = each.text().strip() if each else ""
-        # The JVM's options fill in ${name}.
-        if each and text and "${" not in text and java.read_integer(text, java.LONG_MAX) is None:
-            problems.error(
-                "bad-property", each.source, f"{name} is not a whole number", "Correct it."
-            )
