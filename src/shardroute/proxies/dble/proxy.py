@@ -1,9 +1,10 @@
 """dble, as the rest of the package sees it."""
 
-from shardroute.model.algorithm import NOWHERE
+from shardroute.model.algorithm import NOWHERE, Algorithm
 from shardroute.model.hints import Hint
 from shardroute.model.layout import Layout, Rule, Schema, Table
 from shardroute.model.proxy import LoadOptions, Proxy
+from shardroute.model.recipes import Recipe
 from shardroute.proxies.dble.config.forms import find_config
 from shardroute.proxies.dble.default_function import DefaultFunction
 from shardroute.proxies.dble.hints import find_hint
@@ -33,6 +34,11 @@ class Dble(Proxy):
     ) -> Table | None:
         default = schema.facts
         return default.table(name, definition) if isinstance(default, DefaultFunction) else None
+
+    def recipe_of(self, algorithm: Algorithm) -> Recipe | None:
+        from shardroute.proxies.dble.functions.recipes import recipe_of
+
+        return recipe_of(algorithm)
 
     def read_hint(self, scan: Scan) -> Hint | None:
         return find_hint(scan, self.node_word, self.routeless_hints)

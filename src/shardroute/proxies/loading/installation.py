@@ -100,7 +100,7 @@ def read_installation(
     )
 
 
-def _last_setting(file: str, pattern: str) -> tuple[str, int] | None:
+def last_setting(file: str, pattern: str) -> tuple[str, int] | None:
     """What `pattern` captures on the last line that it matches, and that line's number."""
     lines = (
         read_bytes(file).decode("utf-8-sig", "replace").split("\n") if os.path.isfile(file) else []
@@ -128,7 +128,7 @@ def _release(
             return release, "given"
         raise ConfigError(f"{option} {version!r} is not {wanted}")
     for file in (folder.file("..", "version.txt"), folder.file("version.txt")):
-        found = _last_setting(file, _RELEASE_LINE)
+        found = last_setting(file, _RELEASE_LINE)
         if found and not found[0].startswith(_PLACEHOLDER):
             if release := parse(found[0]):
                 return release, "from version.txt"
@@ -138,7 +138,7 @@ def _release(
 
 def _zone(folder: Folder, jvm_file: str) -> tuple[str | None, str]:
     file = folder.file(jvm_file)
-    found = _last_setting(file, _ZONE_LINES[jvm_file])
+    found = last_setting(file, _ZONE_LINES[jvm_file])
     if found is None:
         return None, "not set"
     name = _JAVA_ZONES.get(found[0], found[0])

@@ -124,3 +124,11 @@ def test_replicas_and_drafts(tmp_path):
     draft = load_layout(layout.proxy.draft_beside(str(tmp_path)))
     assert layout.nodes[0].replicas == ()
     assert draft.nodes[0].replicas == (("copy.invalid:3306", False),)
+
+
+@pytest.mark.parametrize(("index", "lines"), [(0, []), (1, [2]), (2, [])])
+def test_a_failover_is_reported(tmp_path, index, lines):
+    edited(SHOP, tmp_path, "schema.xml", WRITER, WRITER + WRITER.replace("east", "spare"))
+    (tmp_path / "dnindex.properties").write_text(f"#update\r\neast={index}\r\nwest=0\r\n")
+    problems = load_layout(tmp_path).problems
+    assert [each.source.line for each in problems if each.code == "switched-writer"] == lines

@@ -2,8 +2,10 @@
 
 import re
 
-from shardroute.model.layout import Replica
+from shardroute.model.layout import ConfigLine, Replica
+from shardroute.proxies.loading.installation import last_setting
 from shardroute.proxies.loading.nodes import Host, Nodes, address_of, check_plain_url
+from shardroute.proxies.loading.problems import Problems
 from shardroute.proxies.loading.xml import Element
 
 _NATIVE_ENGINES = ("mysql", "postgresql")
@@ -49,3 +51,15 @@ class MycatNodes(Nodes):
                 message = f"the url of <{server.name}> is not a JDBC URL"
                 fix = 'Write jdbc:mysql://host:port, or set dbDriver="native".'
                 self.problems.error("bad-url", server.source, message, fix)
+
+
+def check_switches(root: Element, file: str, problems: Problems) -> None:
+    """After a failover, Mycat notes in `file` which writeHost of each dataHost it uses."""
+    for host in root.children("dataHost"):
+        name, writers = host.get("name"), list(host.children("writeHost"))
+        found = len(writers) > 1 and last_setting(file, rf"\s*{re.escape(name)}\s*=\s*(\d{{1,9}})")
+        if found and 0 < int(found[0]) < len(writers):
+            writer = writers[int(found[0])].get("host")
+            message = f"Mycat has switched dataHost {name} to its writeHost {writer}"
+            fix = f"Put that writeHost first in schema.xml, and set {name}=0."
+            problems.warn("switched-writer", ConfigLine(file, found[1]), message, fix)

@@ -14,7 +14,7 @@ from shardroute.proxies.loading.xml import read_xml
 from shardroute.proxies.mycat import releases
 from shardroute.proxies.mycat.config import grammars
 from shardroute.proxies.mycat.config.functions import build_function
-from shardroute.proxies.mycat.config.hosts import MycatNodes
+from shardroute.proxies.mycat.config.hosts import MycatNodes, check_switches
 from shardroute.proxies.mycat.config.schemas import MycatSchemaReader
 from shardroute.proxies.mycat.config.users import read_server_file
 
@@ -46,6 +46,7 @@ def read_layout(proxy: Proxy, path: str, options: LoadOptions) -> Layout:
     root = read_xml(file("schema.xml"), grammars.SCHEMA.root)
     grammars.of_release(grammars.SCHEMA, installation).check(root, problems)
     nodes = MycatNodes(root, root, problems)
+    check_switches(root, folder.file("dnindex.properties"), problems)
     rule_grammar = grammars.of_release(grammars.RULE, installation)
     rules = TableRules(file("rule.xml"), rule_grammar, build_function, installation, problems)
     schemas = read_schemas(
