@@ -12,10 +12,11 @@ from shardroute.cli.new_config import new_layout
 from shardroute.cli.node_dumps import nodes_by_path
 from shardroute.cli.options import Setup, with_setup
 from shardroute.cli.terminal import aligned, paint, safe
-from shardroute.jobs.census.wording import counted, some_of
 from shardroute.jobs.move import Configs, MoveManifest, MovingCluster, Order, move
 from shardroute.jobs.move.folder import CONFLICTS, COPY, DELETE, GONE
 from shardroute.jobs.move.manifest import Flows, NextStep
+from shardroute.jobs.split.folder import MANIFEST
+from shardroute.model.wording import counted, some_of
 
 _EXAMPLES = """\b
 Examples:
@@ -42,7 +43,14 @@ _SHOWN_FLOWS = 40
     help="Trust that the nodes were cloned, and that every write since has gone to a row's home: "
     "delete a stray whose home has its primary key, whatever the values, and copy nothing.",
 )
-@click.option("--tables", metavar="NAME,...", multiple=True, help="Only these tables.")
+@click.option(
+    "--servers-differ",
+    is_flag=True,
+    help="Trust that two dumps with the same database name and the same rows are of two servers.",
+)
+@click.option(
+    "--tables", metavar="NAME,...", multiple=True, help="Only these tables and their children."
+)
 @rename_option
 @click.option("--force", is_flag=True, help="Replace an earlier result in DIR.")
 @jobs_option
@@ -53,6 +61,7 @@ def command(
     to: str | None,
     out: Path,
     home_is_newer: bool,
+    servers_differ: bool,
     tables: tuple[str, ...],
     renames: Renames,
     force: bool,
@@ -71,7 +80,7 @@ def command(
     dumps = configs.dumps(list(nodes), setup.encoding, renames)
     cluster = MovingCluster(dumps, list(nodes.values()), configs, chosen)
     with terminal.progress([file.path for file in dumps.files], "Reading") as advance:
-        manifest = move(cluster, Order(out, force, home_is_newer, jobs), advance)
+        manifest = move(cluster, Order(out, force, home_is_newer, servers_differ, jobs), advance)
     if setup.format == "json":
         terminal.write_json([manifest.as_json()], indent=sys.stdout.isatty())
     else:
@@ -85,6 +94,10 @@ def _lines(manifest: MoveManifest, out: Path) -> list[str]:
     if manifest.created:
         nodes = list({node: None for node, _ in manifest.created})
         lines.append(safe(f"create {counted(len(manifest.created), 'table')} on {some_of(nodes)}"))
+    for script in manifest.scripts[:_SHOWN_FLOWS]:
+        lines.append(safe(f"{out / script.file} is for {script.database} on {script.address}"))
+    if len(manifest.scripts) > _SHOWN_FLOWS:
+        lines.append(safe(f"{out / MANIFEST} lists all {len(manifest.scripts):,} files"))
     for kind, count in manifest.conflict_counts.items():
         listed = [each for each in manifest.conflicts if (each.code, each.table) == kind]
         lines.append(f"{paint('conflict', 'red')} ({kind[0]}) in {safe(kind[1])}: {count:,}")

@@ -13,9 +13,9 @@ from shardroute.cli.terminal import paint, safe
 from shardroute.dumps.names import Choice
 from shardroute.dumps.reading import Dumps
 from shardroute.jobs.census.cluster import Cluster
-from shardroute.jobs.census.wording import counted
 from shardroute.jobs.verify import Baseline, Fault, FaultCode, Verdict, verify
 from shardroute.model.errors import InputError
+from shardroute.model.wording import counted
 
 _EXAMPLES = """\b
 Examples:

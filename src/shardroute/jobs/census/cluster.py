@@ -11,7 +11,7 @@ from shardroute.model.errors import InputError
 from shardroute.model.layout import DataNode, Layout, Schema
 from shardroute.readers.text import source_name
 
-_DATABASE = re.compile(r"^-- Host: \S+\s+Database: (\S.*?)\s*$", re.MULTILINE)
+_ORIGIN = re.compile(r"^-- Host: (\S+) +Database:[ \t]*(.*?)\s*$", re.MULTILINE)
 
 
 class Cluster:
@@ -58,10 +58,15 @@ class Cluster:
 
     def dumped_database(self, node: DataNode) -> str:
         """The name of the database that the node's dump was made of; "" if it does not say."""
-        if node not in self.paths:
-            return ""
-        found = _DATABASE.search(self.dumps.headers.get(self.paths[node], ""))
-        return self._used.get(node) or (found[1] if found else "")
+        return self._used.get(node) or self._origin(node)[1]
+
+    def dumped_host(self, node: DataNode) -> str:
+        """As the dump tool was given it, in lower case; "" if the dump does not say."""
+        return self._origin(node)[0].lower()
+
+    def _origin(self, node: DataNode) -> tuple[str, str]:
+        found = _ORIGIN.search(self.dumps.headers.get(self.paths.get(node, -1), ""))
+        return (found[1], found[2]) if found else ("", "")
 
     def file_of(self, node: DataNode) -> str:
         return source_name(self.dumps.paths[self.paths[node]])
@@ -72,11 +77,6 @@ class Cluster:
             if node not in self._used and number in paths_with_others:
                 fault = f"it has no tables of {node.name}, whose database is `{node.database}`"
                 raise InputError(fault, self.file_of(node))
-
-    def is_of_another_node(self, node: DataNode) -> bool:
-        """Whether its dump's header names the database of a different node."""
-        database = self.dumped_database(node).lower()
-        return database != node.database.lower() and database in self._databases
 
     def proxy_columns(self, table_name: str) -> tuple[str, ...]:
         """Those that a proxy adds to a table, named in lower case, and fills in itself."""

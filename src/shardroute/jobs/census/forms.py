@@ -28,4 +28,5 @@ class Tally(NamedTuple):
     checksum: int  # of a copied table's rows
     without_key: int  # rows
     not_constant: int  # rows, among those that were digested
+    narrowed: int  # likewise; see `charsets`
     lacks_parents: bool

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from shardroute.dumps.blocks import DumpPart
 from shardroute.dumps.commands import Command, names_in
 from shardroute.jobs.census.cluster import Cluster
-from shardroute.jobs.census.wording import some_of
 from shardroute.model.errors import ErrorCode, InputError, RouteError
 from shardroute.model.layout import DataNode, Table
+from shardroute.model.wording import some_of
 from shardroute.sql.definitions import TableDefinition
 from shardroute.sql.shapes import NAME, display, unquoted
 from shardroute.sql.statements import Verb, words

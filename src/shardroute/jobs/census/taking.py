@@ -50,7 +50,7 @@ class Census:
         self.away: dict[int, tuple[int, int]] = {}  # by block: rows elsewhere, and with no home
         self.not_constant: Counter[PhysicalTable] = Counter()
         self.without_key: Counter[PhysicalTable] = Counter()
-        self.narrowed: dict[PhysicalTable, str] = {}  # the character set of its dump
+        self.narrowed: Counter[PhysicalTable] = Counter()  # 0 if only its columns are too wide
         self.lack_parents: set[Table] = set()
         self.zoneless: dict[str, str] = {}  # by table, a file with TIMESTAMPs in no known zone
         self._zoned: set[str] = set()
@@ -177,6 +177,8 @@ class Census:
         physical.has_key &= found.has_key
         physical.checksum += found.checksum
         self.not_constant[physical] += found.not_constant
+        if found.narrowed:
+            self.narrowed[physical] += found.narrowed
         self.without_key[physical] += found.without_key * found.has_key
         if physical.table is not None and physical.node is not None:
             self._note_places(number, found, physical, physical.table)
@@ -187,7 +189,7 @@ class Census:
         physical.refusal = heading.refusal.message if heading.refusal else ""
         self._recipes.setdefault(name, set()).add(key_recipe(definition))
         if narrowed_columns(heading):
-            self.narrowed[physical] = heading.charset
+            self.narrowed.setdefault(physical, 0)
         if definition and any(column.type == "timestamp" for column in definition.columns):
             if heading.time_zone or self.cluster.layout.timezone:
                 self._zoned.add(name)

@@ -46,6 +46,7 @@ def tally(questions: Questions, rows: Rows, placer: Placer) -> Tally:
         clerk.checksum,
         clerk.without_key,
         clerk.not_constant,
+        clerk.narrowed,
         table is not None and placer.lacks_parents(table),
     )
 
@@ -73,10 +74,13 @@ class _Clerk:
         self.checksum = 0
         self.without_key = 0
         self.not_constant = 0
+        self.narrowed = 0
         self._digests: Digests | None = None
         if questions.has_digests or self._is_copied:
             self._digests = Digests(rows, scope, self._definition, questions.proxy_columns)
-        narrowed = narrowed_columns(heading) if questions.doubts_narrowed else []
+        narrowed = (
+            narrowed_columns(heading) if questions.doubts_narrowed or questions.is_source else []
+        )
         self._narrowed: Final = [Speller(rows, name, None) for name in narrowed]
 
     def records(self, positions: list[int]) -> Pieces:
@@ -110,7 +114,8 @@ class _Clerk:
             return NOT_CONSTANT
         for speller in self._narrowed:
             if b"?" in (speller.of_row(self._rows, row) or b""):
-                return MAY_BE_NARROWED
+                self.narrowed += 1
+                return MAY_BE_NARROWED if self._questions.doubts_narrowed else digest
         return digest
 
     def shard_keys(self, table: Table, positions: list[int]) -> Pieces:
@@ -141,9 +146,14 @@ def _keys(rows: Rows, scope: str, definition: TableDefinition | None, strict: bo
     key = row_key(definition, rows.insert.table)
     if key is None or not all(map(rows.insert.has, key.columns)):
         return None
-    declared = [definition.column(name) for name in key.columns] if definition else []
-    is_spelt = strict and not all(collation_of(column).is_exact for column in declared)
-    return Keys(rows, scope, key.columns, definition, key.prefixes, is_spelt)
+    if not strict or definition is None:
+        return Keys(rows, scope, key.columns, definition, key.prefixes)
+    # Nodes that count their own ids give one primary key to rows with different shard keys.
+    placing = rows.insert.table.placing_columns if rows.insert.table else ()
+    more = tuple([name for name in placing if name not in key.columns and rows.insert.has(name)])
+    columns, prefixes = key.columns + more, key.prefixes + (0,) * len(more)
+    is_exact = all(collation_of(definition.column(name)).is_exact for name in columns)
+    return Keys(rows, scope, columns, definition, prefixes, not is_exact)
 
 
 def _first_with_token(rule: Rule, position: int) -> int:

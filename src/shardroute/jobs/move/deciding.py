@@ -10,8 +10,9 @@ from shardroute.jobs.census.records import EVERY_COPY, LONG, NO_HOME, Record, Ro
 from shardroute.jobs.census.shelf import Shelf
 from shardroute.jobs.move import fates
 from shardroute.jobs.move.fates import Marks
+from shardroute.jobs.move.witnesses import ANY_NODE, MOST_WITNESSES
 
-WITNESSES: Final = 6  # of each node
+_MOST_TOLD_APART: Final = 3  # rows with one key; this bounds the kinds of witness
 
 
 class Standing(NamedTuple):
@@ -39,7 +40,7 @@ class Decisions:
     def __init__(self) -> None:
         self.fates: set[tuple[int, int]] = set()  # each block, with each fate but STAYS in it
         self.copies: dict[tuple[int, ...], list[RowNumber]] = {}  # of copied tables, by targets
-        self.witnesses: dict[tuple[int, int], list[RowNumber]] = {}  # by node and kind
+        self.witnesses: dict[tuple[int, int, bool], list[RowNumber]] = {}  # by Presence
         self.deleted_for: set[tuple[int, int]] = set()  # a node, and that of its rows' twins
 
 
@@ -68,7 +69,7 @@ class _Decider:
         bound: dict[int, list[Record]] = {}  # the strays, by home
         for record in group:
             if record.home == record.place:
-                self._offer_witness(record, len(group) == 1)
+                self._offer_witness(record, group)
             elif record.home == NO_HOME:
                 self._mark(record, fates.HOMELESS)
             else:
@@ -77,7 +78,10 @@ class _Decider:
             residents = [record for record in group if record.place == home]
             if residents:
                 for stray in strays:
-                    self._mark(stray, self._beside(stray, residents))
+                    fate = self._beside(stray, residents)
+                    self._mark(stray, fate)
+                    if fate == fates.DELETED:
+                        self._offer_witness(stray, group)
             else:
                 self._bring(strays, home)
 
@@ -166,13 +170,19 @@ class _Decider:
             self.made.deleted_for.add((own.node, self._tables[home].node))
         return own.refuses_delete or fates.DELETED
 
-    def _offer_witness(self, record: Record, is_sole: bool) -> None:
+    def _offer_witness(self, record: Record, group: list[Record]) -> None:
         table = self._tables[record.place]
-        if table.can_witness and record.is_known:
-            kind = table.node, fates.SOLE_WITNESS if is_sole else fates.WITNESS
-            offered = self.made.witnesses.setdefault(kind, [])
-            if len(offered) < WITNESSES:
-                offered.append(record.number)
+        if not table.can_witness or not record.is_known:
+            return
+        others = ANY_NODE if len(group) > _MOST_TOLD_APART else 0
+        for other in group:
+            node = self._tables[other.place].node
+            if node != table.node:
+                others |= 1 << node
+        presence = table.node, others, record.home != record.place
+        offered = self.made.witnesses.setdefault(presence, [])
+        if len(offered) < MOST_WITNESSES:
+            offered.append(record.number)
 
     def _mark(self, record: Record, fate: int) -> None:
         self._marks[self._starts[record.block] + record.row] = fate

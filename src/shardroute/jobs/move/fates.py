@@ -8,26 +8,24 @@ from pathlib import Path
 from typing import Final
 
 STAYS: Final = 0
-WITNESS: Final = 1  # it stays, and a script looks for it to tell that it is on the right node
-SOLE_WITNESS: Final = 2  # and no other node has its key
-COPIED: Final = 3
-DELETED: Final = 4
-WAITS: Final = 5  # for a later run
+COPIED: Final = 1
+DELETED: Final = 2
+WAITS: Final = 3  # for a later run
 # The rest are conflicts. With these two, the row does have its twin at home.
-REFERRED_TO: Final = 6
-DELETE_TRIGGER: Final = 7
+REFERRED_TO: Final = 4
+DELETE_TRIGGER: Final = 5
 # With these it does not.
-GONE_FROM_HOME: Final = 8
-HOMELESS: Final = 9
-DIFFERS: Final = 10
-NO_KEY: Final = 11
-NOT_CONSTANT: Final = 12
-NARROWED: Final = 13
-OTHER_DEFINITION: Final = 14
-INSERT_TRIGGER: Final = 15
-UNIQUE_KEY: Final = 16
-PARENT_STAYS: Final = 17
-HOME_UNREAD: Final = 18
+GONE_FROM_HOME: Final = 6
+HOMELESS: Final = 7
+DIFFERS: Final = 8
+NO_KEY: Final = 9
+NOT_CONSTANT: Final = 10
+NARROWED: Final = 11
+OTHER_DEFINITION: Final = 12
+INSERT_TRIGGER: Final = 13
+UNIQUE_KEY: Final = 14
+PARENT_STAYS: Final = 15
+HOME_UNREAD: Final = 16
 
 FIRST_CONFLICT: Final = REFERRED_TO
 FIRST_WITHOUT_TWIN: Final = GONE_FROM_HOME

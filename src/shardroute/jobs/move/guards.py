@@ -35,8 +35,6 @@ def opening(comments: Sequence[str]) -> bytes:
 
 
 def guard(checks: Sequence[Check], follows_another: bool = False) -> bytes:
-    if not checks:
-        return b""
     cases = [b"\n  WHEN %b\n    THEN %b" % (test, _message(fault)) for test, fault in checks]
     if follows_another:
         cases.insert(0, b"\n  WHEN NOT @shardroute_earlier THEN 'a check failed'")

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from shardroute.dumps.blocks import Heading
+from shardroute.dumps.blocks import Block
 from shardroute.dumps.reading import Progress
 from shardroute.jobs.census.forms import Questions
 from shardroute.jobs.census.inventory import PhysicalTable
@@ -13,7 +13,8 @@ from shardroute.jobs.census.shelf import Shelf
 from shardroute.jobs.census.taking import Census, take_census
 from shardroute.jobs.move import fates
 from shardroute.jobs.move.conflicts import conflict
-from shardroute.jobs.move.folder import CONFLICTS, result_in
+from shardroute.jobs.move.folder import CONFLICTS, DELETE, GONE, result_in
+from shardroute.jobs.move.heads import Heads
 from shardroute.jobs.move.manifest import Flow, MoveManifest, dumped
 from shardroute.jobs.move.marking import Marking
 from shardroute.jobs.move.nodes import MovingCluster
@@ -21,6 +22,7 @@ from shardroute.jobs.move.notes import notes_on, undumped_nodes
 from shardroute.jobs.move.scripts import Scripts
 from shardroute.jobs.move.standings import Standings
 from shardroute.jobs.move.statements import Marked, Written, write_rows
+from shardroute.jobs.move.witnesses import Witness
 from shardroute.jobs.passes import Passes, Work, open_passes
 from shardroute.jobs.split.folder import MANIFEST
 
@@ -33,6 +35,7 @@ class Order(NamedTuple):
     folder: Path
     force: bool = False
     home_is_newer: bool = False
+    servers_differ: bool = False
     jobs: int = 1
 
 
@@ -59,12 +62,13 @@ def move(cluster: MovingCluster, order: Order, on_progress: Progress = None) -> 
             undumped_nodes(cluster, standings),
         )
         marking = Marking(census, standings, passes, order.home_is_newer)
-        scripts = Scripts(cluster, passes.scratch)
+        scripts = Scripts(passes.scratch)
         with (staging / CONFLICTS).open("w", encoding="utf-8") as conflicts:
             _Writer(census, standings, marking, scripts, manifest, conflicts).write(passes)
         if not manifest.conflict_counts:
             (staging / CONFLICTS).unlink()
-        manifest.scripts = scripts.write(staging, marking.deleted_for)
+        heads = Heads(cluster, standings, marking, order.servers_differ)
+        manifest.scripts = scripts.write(staging, cluster, heads)
         manifest.notes = dict.fromkeys(notes_on(census, cluster, standings, marking))
         (staging / MANIFEST).write_text(json.dumps(manifest.as_json(), indent=2) + "\n")
     return manifest
@@ -80,40 +84,45 @@ class _Writer(NamedTuple):
 
     def write(self, passes: Passes) -> None:
         census, standings, marking = self.census, self.standings, self.marking
-        for physical in standings.tables:
-            if physical.is_dumped:
-                self.scripts.note_table(physical)
-        for physical in standings.lacking:
+        for physical in () if self.manifest.home_is_newer else standings.lacking:
             if model := standings.models.get(physical.table):
                 position = standings.homes[physical.number].index(physical.number)
                 self.scripts.create(physical, model.statement(position))
                 self.manifest.created.append((physical.node_name, physical.name))
-        marked = Marked(marking.marks, marking.targets, marking.target_sets, standings.homes)
+        witnesses = marking.witnesses.by_block() if marking.fates or standings.lacking else {}
+        wanted = {*marking.fates, *(standings.tables[census.places[at]] for at in witnesses)}
+        marked = Marked(
+            marking.marks, marking.targets, marking.target_sets, standings.homes, witnesses
+        )
         shelf = Shelf(passes.scratch, marked)
 
         def choose(physical: PhysicalTable) -> Work[Written] | None:
-            if physical not in marking.fates:
+            if physical not in wanted:
                 return None
             definition, names = physical.definition, census.naming_columns(physical)
             declared = [definition.column(name) for name in names] if definition else []
             columns = [c for c in declared if c and not c.is_float and c.type != "json"]
             return partial(write_rows, shelf, physical.number, columns)
 
-        for block, physical, written in census.revisit(passes, choose, marking.last_block):
-            self._take(block.heading, physical, written)
+        last_block = max([marking.last_block, *witnesses])
+        for block, physical, written in census.revisit(passes, choose, last_block):
+            self._take(block, physical, written)
 
-    def _take(self, heading: Heading, physical: PhysicalTable, written: Written) -> None:
+    def _take(self, block: Block, physical: PhysicalTable, written: Written) -> None:
         manifest, tables, name = self.manifest, self.standings.tables, physical.table_name
         assert physical.node is not None
         manifest.waiting += written.waiting
+        for row, condition in written.witnesses.items():
+            self.marking.witnesses.found[block.number, row] = Witness(physical.name, condition)
         for home, batches in written.copies.items():
             for batch in batches:
-                self.scripts.copy(tables[home], physical.node, heading, batch)
+                self.scripts.copy(tables[home], physical.node, block.heading, batch)
                 flow = Flow(name, physical.node_name, tables[home].node_name)
                 manifest.copies.add(flow, batch.rows, batch.size)
         for fate, batches in written.conditions.items():
             for batch in batches:
-                self.scripts.find(fate, physical, self.marking.depths.get(physical, 0), batch)
+                folder = DELETE if fate == fates.DELETED else GONE
+                self.scripts.delete(folder, physical, self.marking.depths.get(physical, 0), batch)
                 if fate == fates.DELETED:
                     manifest.deletes.add(Flow(name, physical.node_name, ""), batch.rows, batch.size)
         for held in written.conflicts:

@@ -4,15 +4,16 @@ from functools import partial
 
 from shardroute.dumps.buckets import Buckets, Pieces
 from shardroute.jobs.census.inventory import PhysicalTable
-from shardroute.jobs.census.records import LONG, RowNumber
+from shardroute.jobs.census.records import LONG
 from shardroute.jobs.census.shelf import Shelf
 from shardroute.jobs.census.taking import PASSED_OVER, Census
 from shardroute.jobs.move import fates
-from shardroute.jobs.move.deciding import WITNESSES, Decisions, Terms, decide
+from shardroute.jobs.move.deciding import Decisions, Terms, decide
 from shardroute.jobs.move.fates import Marks
 from shardroute.jobs.move.links import depths, link_ties, links_of, own_tie, unique_ties
 from shardroute.jobs.move.standings import Standings
 from shardroute.jobs.move.ties import Tie, holds, tie_records
+from shardroute.jobs.move.witnesses import Presence, Witnesses
 from shardroute.jobs.passes import Passes, Work
 
 # Rows of one table may refer to each other in a chain of any length. Its far end is not held back,
@@ -32,7 +33,7 @@ class Marking:
         self.fates: dict[PhysicalTable, set[int]] = {}  # those that each has, but STAYS
         self.last_block = 0  # that has any
         self.deleted_for: set[tuple[int, int]] = set()
-        self._witnesses: dict[tuple[int, int], list[RowNumber]] = {}
+        self.witnesses = Witnesses()
         self._set_numbers: dict[tuple[int, ...], int] = {}
         self._links = links_of(census)
         self.depths = depths(self._links)
@@ -42,9 +43,6 @@ class Marking:
             self._take(decisions)
         self.target_sets = list(self._set_numbers)
         self._hold_back(shelf)
-        if self.fates or standings.lacking:
-            witnesses = self._witnesses.items()
-            self._mark([(*row, fate) for (_, fate), rows in witnesses for row in rows])
 
     def _copied_sizes(self) -> list[int]:
         census = self._census
@@ -59,8 +57,8 @@ class Marking:
         for block, fate in decisions.fates:
             self._note(block, fate)
         self.deleted_for |= decisions.deleted_for
-        for kind, rows in decisions.witnesses.items():
-            self._witnesses[kind] = (self._witnesses.get(kind, []) + rows)[:WITNESSES]
+        for presence, rows in decisions.witnesses.items():
+            self.witnesses.offer(Presence(*presence), rows)
         with self.targets.opened() as targets:
             for homes, rows in decisions.copies.items():
                 number = self._set_numbers.setdefault(homes, len(self._set_numbers))

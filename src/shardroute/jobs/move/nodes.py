@@ -6,12 +6,14 @@ from fnmatch import fnmatchcase
 from shardroute.dumps.names import Choice
 from shardroute.dumps.reading import Dumps
 from shardroute.jobs.census.cluster import Cluster
-from shardroute.jobs.diff.places import Identity, Place
+from shardroute.jobs.diff.places import Identity, Place, server_of
 from shardroute.model.errors import InputError, RouteError
-from shardroute.model.layout import DataNode, Layout
+from shardroute.model.layout import DataNode, Layout, Table
 from shardroute.router import Router
 
 NEW = "new:"  # before a name that the old config has for another database
+
+_LOCAL_HOSTS = "", "localhost", "127.0.0.1", "::1"  # in a dump's header, these may be any server
 
 
 class Configs:
@@ -66,7 +68,7 @@ class MovingCluster(Cluster):
         configs: Configs,
         chosen: Sequence[str] = (),
     ) -> None:
-        """With any `chosen` tables, the others are left as they are. Raises InputError."""
+        """With any `chosen` tables, only those and their children are moved. Raises InputError."""
         super().__init__(dumps, nodes, (configs.old, configs.old_schema))
         self.configs = configs
         self._default_nodes = {
@@ -76,7 +78,10 @@ class MovingCluster(Cluster):
         self._listed = {
             name.lower() for table in tables for name in (table.name, *table.sub_tables)
         }
-        self.chosen = {name.lower() for name in chosen}
+        self.named_tables = {name.lower() for name in chosen}
+        self.chosen = self.named_tables | {
+            table.name.lower() for table in tables if _is_below(table, self.named_tables)
+        }
 
     def canonical(self, node: DataNode) -> DataNode:
         return self.configs.canonical(node)
@@ -112,10 +117,29 @@ class MovingCluster(Cluster):
     def check_nodes(self, paths_with_others: set[int]) -> None:
         super().check_nodes(paths_with_others)
         for node in self.paths:
-            if self.is_of_another_node(node):
-                own = f"{self.label(node)} is `{node.database}`"
-                fault = f"it is a dump of `{self.dumped_database(node)}`, but {own}"
+            database, host = self.dumped_database(node), self.dumped_host(node)
+            namesakes = [n for n in self.configs.nodes.values() if n.database == database]
+            if namesakes and database != node.database and not self._is_schema(database):
+                fault = f"it is a dump of `{database}`, but {self.label(node)} is `{node.database}`"
                 raise InputError(fault, self.file_of(node))
+            if host not in (*_LOCAL_HOSTS, *_hosts(node)) and any(
+                host in _hosts(other) for other in namesakes
+            ):
+                fault = f"it is a dump from {host}, but {self.label(node)} is on {node.address}"
+                raise InputError(fault, self.file_of(node))
+
+    def _is_schema(self, database: str) -> bool:
+        return any(schema.name.lower() == database.lower() for schema in self.schemas)
+
+
+def _hosts(node: DataNode) -> list[str]:
+    addresses = node.address, *(replica.address for replica in node.replicas)
+    return [server_of(address).rpartition(":")[0] for address in addresses]
+
+
+def _is_below(table: Table, names: set[str]) -> bool:
+    parent = table.parent
+    return parent is not None and (parent.name.lower() in names or _is_below(parent, names))
 
 
 def _identity(node: DataNode) -> Identity:

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from shardroute.jobs.census.inventory import PhysicalTable
 from shardroute.jobs.census.taking import Census
-from shardroute.jobs.census.wording import some_of
 from shardroute.jobs.move import fates
 from shardroute.jobs.move.marking import Marking
 from shardroute.jobs.move.nodes import NEW, MovingCluster
 from shardroute.jobs.move.standings import Standings
 from shardroute.model.layout import Table
+from shardroute.model.wording import some_of
 
 
 def undumped_nodes(cluster: MovingCluster, standings: Standings) -> list[str]:
@@ -66,7 +66,10 @@ def notes_on(
     floating = [
         p for p in copied if p.definition and "float" in {c.type for c in p.definition.columns}
     ]
-    yield from _of_tables(floating, "a dump has only six digits of a FLOAT, and so do the copies")
+    yield from _of_tables(
+        floating,
+        "dumps and copies have six digits of a FLOAT; to keep all, make it a DOUBLE first",
+    )
 
 
 def _of_tables(tables: Iterable[PhysicalTable], text: str) -> Iterator[str]:

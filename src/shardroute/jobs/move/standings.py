@@ -23,6 +23,11 @@ class Standings:
         self.homes = census.homes()
         self.tables = census.inventory.tables
         self._check()
+        # A server may tell `Users` from `users`, and a config need not.
+        spellings = {each.name.lower(): each.name for each in self.tables if each.is_dumped}
+        for physical in self.tables:
+            if not physical.is_dumped:
+                physical.name = spellings.get(physical.name.lower(), physical.name)
         self.dumped = list(
             {each.table: None for each in self.tables if each.is_dumped and each.table}
         )
@@ -42,6 +47,9 @@ class Standings:
         for unread in census.inventory.unread.values():
             raise InputError(f"{unread.reason}: give a plain dump", unread.file, unread.line)
         census.check_zones()
+        dumped = {each.table_name.lower() for each in self.tables if each.is_dumped}
+        if absent := sorted(self._cluster.named_tables - dumped):
+            raise InputError(f"--tables: no dump has a table `{absent[0]}`")
         for physical in self.tables:
             table, definition = physical.table, physical.definition
             if not physical.rows or table is None:
@@ -65,20 +73,12 @@ class Standings:
 
     def _lacking_shards(self, table: Table) -> list[PhysicalTable]:
         """Those that their node's dump does not have, or that have no dump and are new."""
-        cluster, old = (
-            self._cluster,
-            self._cluster.configs.old_schema.tables.get(table.name.lower()),
-        )
-        if old is None and table.source is None:  # neither config lists it
-            default = cluster.configs.old_schema.default_node
-            earlier = {(cluster.canonical(default), table.name.lower())} if default else set()
-        else:
-            positions = range(old.size) if old else ()
-            earlier = {
-                (cluster.canonical(old.node_at(at)), old.name_at(at).lower())
-                for at in positions
-                if old
-            }
+        cluster, old_schema = self._cluster, self._cluster.configs.old_schema
+        earlier = set()
+        if old := old_schema.tables.get(table.name.lower()):
+            earlier = {(cluster.canonical(n), (name or old.name).lower()) for n, name in old.shards}
+        elif table.source is None and old_schema.default_node:  # neither config lists it
+            earlier = {(cluster.canonical(old_schema.default_node), table.name.lower())}
         homes = [self.tables[at] for at in dict.fromkeys(self._census.inventory.homes(table))]
         return [
             home

@@ -24,6 +24,7 @@ class Marked(NamedTuple):
     targets: Marks
     target_sets: list[tuple[int, ...]]
     homes: list[list[int]]
+    witnesses: dict[int, list[int]]  # by block
 
 
 class Batch(NamedTuple):
@@ -46,6 +47,7 @@ class Written:
         self.copies: dict[int, list[Batch]] = {}  # by physical table
         self.conditions: dict[int, list[Batch]] = {}  # by fate
         self.conflicts: list[HeldRow] = []
+        self.witnesses: dict[int, bytes] = {}  # the condition of each, by row
         self.waiting = 0
 
 
@@ -62,9 +64,12 @@ def write_rows(
         if fate != fates.STAYS:
             by_fate.setdefault(fate, []).append(row)
     written.waiting = len(by_fate.pop(fates.WAITS, []))
-    for fate in (fates.WITNESS, fates.SOLE_WITNESS, fates.DELETED, fates.GONE_FROM_HOME):
+    conditions = Conditions(rows, columns)
+    for row in marked.witnesses.get(rows.block.number, []):
+        written.witnesses[row] = conditions.of_rows([row])
+    for fate in (fates.DELETED, fates.GONE_FROM_HOME):
         if fate in by_fate:
-            written.conditions[fate] = _conditions(rows, by_fate[fate], Conditions(rows, columns))
+            written.conditions[fate] = _conditions(rows, by_fate[fate], conditions)
     held = sorted(
         [(row, f) for f, some in by_fate.items() if f >= fates.FIRST_CONFLICT for row in some]
     )

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 
 from shardroute.jobs.census.taking import Census
-from shardroute.jobs.census.wording import counted, some_of
 from shardroute.jobs.split.manifest import StoredManifest
 from shardroute.jobs.verify.verdict import Fault, FaultCode, Verdict
 from shardroute.model.errors import InputError, RouteError
+from shardroute.model.wording import counted, some_of
 
 
 def compare_counts(

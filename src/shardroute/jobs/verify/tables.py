@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from shardroute.jobs.census.inventory import PhysicalTable
 from shardroute.jobs.census.taking import Census
-from shardroute.jobs.census.wording import counted, some_of
 from shardroute.jobs.verify.verdict import Fault, FaultCode, Verdict
-from shardroute.model.layout import Table
+from shardroute.model.layout import DataNode, Table
+from shardroute.model.wording import counted, some_of
 
 
 def compare_copies(census: Census, verdict: Verdict) -> None:
@@ -28,10 +28,9 @@ def compare_copies(census: Census, verdict: Verdict) -> None:
 
 def find_missing_tables(census: Census, verdict: Verdict) -> None:
     """Those of the source, on the nodes whose dumps define any."""
-    defining = {physical.node for physical in census.inventory.tables if physical.statements}
+    defining = _defining_nodes(census)
     for table in _tables(census, is_source=True):
-        homes = _dumped_homes(census, table)
-        if lacking := [home for home in homes if not home.is_dumped and home.node in defining]:
+        if lacking := _lacking_homes(census, table, defining):
             message = f"the table is not on {some_of([home.label for home in lacking])}"
             nodes = tuple(home.node_name for home in lacking)
             verdict.add(Fault(FaultCode.MISSING_TABLE, table.name, message, None, nodes))
@@ -57,6 +56,9 @@ def report_unchecked(census: Census, verdict: Verdict) -> None:
             report(physical, physical.rows, "the dumps lack the tables above it")
         if census.questions.compares_values and census.not_constant[physical]:
             report(physical, census.not_constant[physical], "some values are left to the server")
+        if census.narrowed[physical]:
+            reason = "a `?` may stand for what the dump's character set lacks: dump it as utf8mb4"
+            report(physical, census.narrowed[physical], reason)
 
 
 def note_omissions(census: Census, verdict: Verdict) -> None:
@@ -64,6 +66,8 @@ def note_omissions(census: Census, verdict: Verdict) -> None:
     tables = _tables(census, is_source=False) | _tables(census, is_source=True)
     if absent := census.undumped_nodes(tables):
         verdict.note(f"there is no dump of {some_of([node.name for node in absent])} to check")
+    if unseen := _unseen_tables(census, tables):
+        verdict.note(f"some tables are not in the dumps: {some_of(unseen)}")
     filled = [each for each in census.inventory.tables if each.rows and each.node and each.table]
     spread = [
         each for each in filled if each.table and each.table.size > 1 and not each.table.is_copied
@@ -78,7 +82,32 @@ def note_omissions(census: Census, verdict: Verdict) -> None:
     )
     if census.questions.compares_values:
         lesson = "a dump has `?` for what its character set cannot hold, so dump these as utf8mb4"
-        _note_tables(verdict, census.narrowed, lesson)
+        has_changes = {table for code, table in verdict.kinds() if code is FaultCode.CHANGED}
+        narrowed = [each for each in census.narrowed if each.table_name in has_changes]
+        _note_tables(verdict, narrowed, lesson)
+
+
+def _unseen_tables(census: Census, seen: dict[Table, None]) -> list[str]:
+    """Where a node's dump defines tables, but not one that the config puts there."""
+    defining = _defining_nodes(census)
+    unseen = []
+    for table in census.cluster.dumps.names.schema.tables.values():
+        if table not in seen:
+            unseen += [f"`{table.name}`"] if defining.intersection(table.nodes) else []
+        elif lacking := _lacking_homes(census, table, defining):
+            unseen.append(f"`{table.name}` (on {some_of([home.label for home in lacking])})")
+    return unseen
+
+
+def _defining_nodes(census: Census) -> set[DataNode | None]:
+    return {physical.node for physical in census.inventory.tables if physical.statements}
+
+
+def _lacking_homes(
+    census: Census, table: Table, defining: set[DataNode | None]
+) -> list[PhysicalTable]:
+    homes = _dumped_homes(census, table)
+    return [home for home in homes if not home.is_dumped and home.node in defining]
 
 
 def _note_tables(verdict: Verdict, tables: Iterable[PhysicalTable], text: str) -> None:
