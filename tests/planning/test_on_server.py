@@ -8,8 +8,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from cluster import Cluster
-from generated_sql import NOW, inserts, predicates, queries, shadowings, with_parameters, writes
-from generated_tables import SHOP_TABLES, SHOP_WITH_VIEWS, TWO_KEY_TABLES
+from generated_sql import NOW, chains, inserts, predicates, queries, shadowings, with_parameters, writes
+from generated_tables import DECLARED_TABLES, SHOP_TABLES, TWO_KEY_TABLES
 from samples import DATA, SHOP, cases
 from shardroute import RouteError, Router
 from shardroute.route import resolution_of
@@ -18,6 +18,8 @@ DECLARED_TYPES = {
     "wallets": "DECIMAL(10, 2)",
     "events": "TIMESTAMP NULL",
     "bills": "DATE",
+    "visits": "DATE AS (DATE(at)) STORED",
+    "tickets": "BIGINT AUTO_INCREMENT",
     "tokens": "VARCHAR(20)",
     "stores": "VARCHAR(20) COLLATE utf8mb4_general_ci",
 }
@@ -29,7 +31,7 @@ def build_cluster(server, name):
         return Cluster(server, name, router, TWO_KEY_TABLES)
     router = Router.from_mycat(SHOP, "shop", "GMT+08:00", NOW, "1.6.7.6")
     if name == "declared":
-        return Cluster(server, name, router, SHOP_WITH_VIEWS, DECLARED_TYPES, "+00:00")
+        return Cluster(server, name, router, DECLARED_TABLES, DECLARED_TYPES, "+00:00")
     return Cluster(server, name, router, SHOP_TABLES)
 
 
@@ -57,8 +59,8 @@ def has_finding(route, code):
 
 
 def assert_loses_nothing(cluster, sql, params=None, changed=None):
-    route = routed(cluster, sql, params)
     whole = cluster.whole_result(formatted(cluster, sql, params), changed)
+    route = routed(cluster, sql, params)
     # Table by table, as one table's wide route would otherwise hide another's fault.
     shards = Counter()
     for each in resolution_of(route).table_routes():
@@ -121,6 +123,11 @@ def test_the_targets_of_a_predicate_lose_no_rows(cluster, data):
         predicates(cluster.tables) | predicates(cluster.tables) | shadowings(cluster.tables)
     )
     assert_targets_add_up(cluster, *data.draw(with_parameters(sql)))
+
+
+@given(chains())
+def test_operators_are_grouped_as_the_server_groups_them(clusters, sql):
+    assert_loses_nothing(clusters["undeclared"], sql)
 
 
 @given(st.data())

@@ -14,6 +14,7 @@ from shardroute import RouteError
 
 _STORED = VALUES | {"number": [*NUMBERS, 10, 12, 510, 512, 2000, 2048]}
 _EVERY_SHARD = 0xFFFF
+_DEFAULT = object()
 
 
 class Cluster:
@@ -72,6 +73,8 @@ class Cluster:
             [*row, self._random.choice([None, *NUMBERS[:12]]), uid, shards]
             for uid, (shards, row) in enumerate(self._rows[name])
         ]
+        if name in self.tables.generated:
+            rows = [[_DEFAULT, *row[1:]] for row in rows]
         self._fill("rows", name, f"{definition}, shards INT DEFAULT {_EVERY_SHARD}", rows)
         for position, shard in enumerate(table.shards):
             here = [row[:-1] for row in rows if row[-1] >> position & 1]
@@ -86,15 +89,17 @@ class Cluster:
     def _fill(self, node, name, definition, rows):
         self.run(f"CREATE TABLE {name} ({definition})", on=node)
         if rows:
-            marks = ", ".join(["%s"] * len(rows[0]))
-            self.cursor.executemany(f"INSERT INTO {name} VALUES ({marks})", rows)
+            marks = ", ".join("DEFAULT" if value is _DEFAULT else "%s" for value in rows[0])
+            values = [value for row in rows for value in row if value is not _DEFAULT]
+            self.run(f"INSERT INTO {name} VALUES " + ", ".join([f"({marks})"] * len(rows)), values)
 
     def _placed_rows(self, table):
         """Each row's shards as bits, and its values."""
         kinds = self.tables.columns[table.name]
         first, *others = kinds
         values = _STORED[kinds[first]]
-        if "DECIMAL" in (self.types or {}).get(table.name, ""):
+        declared = (self.types or {}).get(table.name, "")
+        if "DECIMAL" in declared:
             values = [*values, *(Decimal(number) / 2 for number in range(-1, 19, 2))]
         if table.parent is not None:
             at = list(self.tables.columns[table.parent.name]).index(table.parent_key)
@@ -108,7 +113,9 @@ class Cluster:
         rows = []
         for shards, value in placed:
             row = [value, *(next(spare) for _ in others)]
-            if value is None and len(table.keys) > 1:
+            if table.name in self.tables.generated:
+                row = [value and value[:10], value]
+            if (value is None and len(table.keys) > 1) or (not value and "AUTO" in declared):
                 continue
             with suppress(RouteError):  # a key that has no node has no row
                 keys = dict(zip(kinds, row, strict=True))

@@ -10,10 +10,12 @@ from generated_tables import SHOP_TABLES, SPELLINGS, VALUES
 
 NOW = dt.datetime(2019, 3, 15, 10)
 COMPARISONS = ["=", "=", "=", "<>", "<", "<=", ">", ">=", "<=>", "!="]
-# A whole IN list of plain literals, or one such literal that a placeholder can stand for.
+OPERATORS = [*COMPARISONS, "AND", "AND", "OR", "XOR", "+", "*", "LIKE"]
+# What a placeholder can stand for: a whole IN list or row of plain literals, or one of them.
 _PLAIN = r"(?:\d+|'[^'\\]*')"
 _BINDABLE = re.compile(
-    rf"IN \((?P<list>{_PLAIN}(?:, {_PLAIN})*)\)|(?<=[=<>,] )(?P<one>{_PLAIN})(?![\w.']| ')|'[^']*'"
+    rf"(?P<lead>IN|VALUES) \((?P<list>{_PLAIN}(?:, {_PLAIN})*)\)"
+    rf"|(?:(?<=[=<>,] )|(?<=_binary))(?P<one>{_PLAIN})(?![\w.']| ')|'[^']*'"
 )
 
 
@@ -82,6 +84,16 @@ class Writer:
         if depth:
             forms += [lambda: self.subquery_test(column, columns, maybe_not, depth - 1)] * 5
         return self.pick(forms)()
+
+    def chain(self, column):
+        """Operators with no parentheses, which sqlglot and MySQL need not group alike."""
+        operands = [self.pick(["0", "1", "2", "5", column]) for _ in range(self.pick([1, 2, 3]))]
+        operands.insert(self.pick(range(len(operands) + 1)), column)
+        prefixes = [""] * 8 + ["NOT ", "!", "- ", "BINARY "]
+        suffixes = [""] * 12 + [" IS NULL", " IS NOT NULL", " IS TRUE", " IS FALSE", " IN (0, 5)"]
+        suffixes += [" NOT IN (1)", " BETWEEN 1 AND 2", " NOT BETWEEN 0 AND 5"]
+        first, *rest = [self.pick(prefixes) + each + self.pick(suffixes) for each in operands]
+        return first + "".join(f" {self.pick(OPERATORS)} {each}" for each in rest)
 
     def row(self, *columns):
         return f"({', '.join(self.constant(column.type) for column in columns)})"
@@ -215,6 +227,12 @@ def predicates(draw, tables=SHOP_TABLES):
 
 
 @st.composite
+def chains(draw, tables=SHOP_TABLES):
+    name, kinds = next(iter(tables.columns.items()))
+    return f"SELECT uid FROM {name} WHERE {Writer(draw, tables).chain(next(iter(kinds)))}"
+
+
+@st.composite
 def queries(draw, tables=SHOP_TABLES, is_plain=False):
     writer = Writer(draw, tables, is_plain)
     return writer.with_ctes(writer.query(writer.pick([0, 1, 1, 2]), [], None)[0])
@@ -244,9 +262,13 @@ def shadowings(draw, tables=SHOP_TABLES):
 def writes(draw, tables=SHOP_TABLES):
     """An UPDATE or DELETE of one or two tables, and the table that it changes."""
     writer = Writer(draw, tables)
-    name = writer.pick(list(tables.columns))
+    name = writer.pick([*tables.columns, *tables.views])
     joined, columns = writer.table(name)
     forms = ["UPDATE {} SET t1.n = 77 WHERE {}", "DELETE t1 FROM {} WHERE {}"]
+    if name in tables.generated:
+        forms.append("UPDATE {} SET t1.at = '2019-03-15' WHERE {}")
+    if name in tables.views:
+        name = re.search(r"FROM (\w+)", tables.views[name][0])[1]
     if writer.chance(2):
         second, added = writer.table(writer.pick([each for each in tables.columns if each != name]))
         columns = columns + added
@@ -263,14 +285,15 @@ def inserts(draw, tables=SHOP_TABLES):
     """An INSERT of a few rows, and its table."""
     writer = Writer(draw, tables)
     name = writer.pick(list(tables.columns))
-    kinds = tables.columns[name]
+    kinds = dict(list(tables.columns[name].items())[name in tables.generated :])
     rows = []
-    for uid in range(writer.pick([1, 2, 3])):
+    for uid in range(writer.pick([1, 1, 2, 3])):
         other = "7"
         if writer.chance(4):
             table, columns = writer.table(writer.pick([t for t in tables.columns if t != name]))
             other = f"(SELECT MAX(uid) FROM {table} WHERE {writer.predicate(columns[:1], 0, 0)})"
-        rows.append(f"({', '.join(map(writer.constant, kinds.values()))}, {other}, {900 + uid})")
+        keys = ["DEFAULT" if writer.chance(20) else writer.constant(k) for k in kinds.values()]
+        rows.append(f"({', '.join(keys)}, {other}, {900 + uid})")
     return f"INSERT INTO {name} ({', '.join(kinds)}, n, uid) VALUES {', '.join(rows)}", name
 
 
@@ -294,7 +317,8 @@ def with_parameters(draw, sql):
             return found[0]
         if found["list"]:
             members = [read(literal) for literal in re.findall(_PLAIN, found["list"])]
-            return draw(st.sampled_from(["IN {}", "IN ({})"])).format(mark(members))
+            forms = ["IN {}", "IN ({})"] if found["lead"] == "IN" else ["VALUES {}"]
+            return draw(st.sampled_from(forms)).format(mark(members))
         return mark(read(found["one"]))
 
     text = _BINDABLE.sub(bind, sql.replace("%", "%%"))

@@ -17,6 +17,7 @@ SPELLINGS = {
         *["{} DIV 2", "{} / 2", "{} % 3", "'{}' + 1", "ABS({})", "CAST({} AS SIGNED)", "'{}' ''"],
         *["FLOOR({} / 4)", "CONCAT({}, '')", "NULL", "TRUE", "{}--1", "'{}x'", "0x05", "- {}"],
         *["CAST('{}e1' AS SIGNED)", "CAST('{}.5' AS UNSIGNED)", "'{}.50'", "'{}' / 2", "{}.004"],
+        *["CAST({} AS UNSIGNED INT)", "CONVERT('{}', SIGNED)", "b'101'", "{} MOD 4", "+{}", "0.4"],
     ],
     "time": [
         *["'{}'"] * 8,
@@ -27,9 +28,10 @@ SPELLINGS = {
         *["DATE '2019-03-21'", "20190310235959", "DATE_FORMAT('{}', '%Y-%m-01')", "'2019-3-1'"],
         *["STR_TO_DATE('11/03/2019', '%d/%m/%Y')", "'2019-03-10 23:59:59.5'", "NULL", "NOW(3)"],
         *["'2019-03-10 23:59:59.9999999'", "'2019-03-10 16:00:00-08:00'", "'2019-3-11'"],
-        *["'2019-03-11 04:00:00+08:00'", "NOW(6) - INTERVAL 106 HOUR"],
+        *["'2019-03-11 04:00:00+08:00'", "NOW(6) - INTERVAL 106 HOUR", "{{d '2019-03-11'}}"],
+        *["TIMESTAMP('{}')", "'{}' + 0", "DATE('{}') + 1", "CONCAT(DATE('{}'), ' 23:59:59')"],
     ],
-    "text": ["'{}'", "'{}'", '"{}"', "_utf8mb4'{}'", "CONCAT('{}', '')"],
+    "text": ["'{}'", "'{}'", '"{}"', "_utf8mb4'{}'", "CONCAT('{}', '')", "_binary'{}'", "'{} '"],
 }
 VALUES = {"number": NUMBERS, "time": TIMES, "text": TEXTS}
 
@@ -39,6 +41,7 @@ class Tables(NamedTuple):
     columns: dict[str, dict[str, str]]
     links: list[tuple[str, str, str, str]]  # pairs of tables and columns that are often joined
     views: dict[str, tuple[str, dict[str, str]]]  # each with its query and its columns
+    generated: frozenset[str] = frozenset()  # tables whose key is the date of their second column
 
 
 SHOP_TABLES = Tables(
@@ -66,11 +69,13 @@ SHOP_TABLES = Tables(
     ],
     {},
 )
-SHOP_WITH_VIEWS = SHOP_TABLES._replace(
+DECLARED_TABLES = SHOP_TABLES._replace(
+    columns=SHOP_TABLES.columns | {"visits": {"day": "time", "at": "time"}},
+    generated=frozenset({"visits"}),
     views={
         "members": ("SELECT * FROM users WHERE n > 0", {"id": "number"}),
         "swapped": ("SELECT n AS id, id AS n, uid FROM users", {"id": "number"}),
-    }
+    },
 )
 TWO_KEY_TABLES = Tables(
     {
