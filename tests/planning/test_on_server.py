@@ -8,7 +8,16 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from cluster import Cluster
-from generated_sql import NOW, chains, inserts, predicates, queries, shadowings, with_parameters, writes
+from generated_sql import (
+    NOW,
+    chains,
+    inserts,
+    predicates,
+    queries,
+    shadowings,
+    with_parameters,
+    writes,
+)
 from generated_tables import DECLARED_TABLES, SHOP_TABLES, TWO_KEY_TABLES
 from samples import DATA, SHOP, cases
 from shardroute import RouteError, Router

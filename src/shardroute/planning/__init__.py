@@ -9,8 +9,8 @@ statement's literals. Take this, where `u` picks the database and `o` the table:
 
 Building goes in passes, which `build/queries.py` runs in this order:
 
-1. `scopes` resolves names, and reads the tree into joins and subqueries (`relations`). A name that
-   is not certain resolves to nothing.
+1. `relation_reader` reads the tree into joins (`relations`) and SELECTs (`blocks`). `scopes`
+   resolves each name, and one that is not certain resolves to nothing.
 2. `predicates` turns each WHERE and ON into a *formula* of ANDs and ORs with no NOT, so the last
    arm becomes `a.u = 3`. A part that is not understood can then be dropped: that only widens the
    route.

@@ -7,7 +7,7 @@ from typing import Final
 from shardroute.sql.words import NOTHING, Word
 
 
-class Level:
+class Nesting:
     """The statement itself, or what is in one pair of parentheses or one CASE."""
 
     def __init__(self, opener: str) -> None:
@@ -21,7 +21,7 @@ class Cursor:
         self._words: Final = words
         self._at = 0
         self.copied: Final[list[Word]] = []
-        self.levels: Final = [Level(NOTHING)]
+        self.levels: Final = [Nesting(NOTHING)]
 
     def ahead(self, count: int = 0) -> str:
         """The kind of a word that has not been taken yet."""

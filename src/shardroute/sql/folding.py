@@ -11,9 +11,9 @@ from shardroute.sql.constants import Call, Constant, Fixed, Now, Slot
 from shardroute.sql.parser import SEQUENCE_FUNCTION, slot_of
 from shardroute.sql.values import Unknown
 
-Function = Callable[..., object]
+Operation = Callable[..., object]
 
-_UNARY: dict[type[exp.Expr], Function] = {
+_UNARY: dict[type[exp.Expr], Operation] = {
     exp.Neg: functions.negate,
     exp.Abs: functions.absolute,
     exp.Floor: functions.floor,
@@ -25,7 +25,7 @@ _UNARY: dict[type[exp.Expr], Function] = {
     exp.Year: functions.year_of,
     exp.LastDay: functions.last_day,
 }
-_BINARY: dict[type[exp.Expr], Function] = {
+_BINARY: dict[type[exp.Expr], Operation] = {
     exp.Add: functions.add,
     exp.Sub: functions.subtract,
     exp.Mul: functions.multiply,
@@ -33,12 +33,12 @@ _BINARY: dict[type[exp.Expr], Function] = {
     exp.IntDiv: functions.divide_whole,
     exp.Mod: functions.remainder,
 }
-_FORMATS: dict[type[exp.Expr], Function] = {
+_FORMATS: dict[type[exp.Expr], Operation] = {
     exp.StrToDate: functions.parse_date,
     exp.StrToTime: functions.parse_date,
     exp.TimeToStr: functions.format_date,
 }
-_CASTS: dict[str, Function] = {
+_CASTS: dict[str, Operation] = {
     "DATE": functions.to_date,
     "DATETIME": functions.to_datetime,
     "TIMESTAMP": functions.to_datetime,
@@ -92,7 +92,7 @@ def _clock(node: exp.Expr, is_date: bool) -> Constant | None:
     return Call(functions.with_fraction, [Now()]) if node.this else Now()
 
 
-def _operation(node: exp.Expr) -> tuple[Function | None, list[exp.Expr]]:
+def _operation(node: exp.Expr) -> tuple[Operation | None, list[exp.Expr]]:
     kind = type(node)
     if kind in _UNARY and len(list(node.iter_expressions())) == 1:
         return _UNARY[kind], [node.this]
@@ -136,7 +136,7 @@ def _shifted(date: exp.Expr, sign: int, amount: exp.Expr, unit: str, depth: int)
     return _call(partial(functions.add_interval, unit.upper(), sign), [date, amount], depth)
 
 
-def _call(function: Function, arguments: list[exp.Expr], depth: int) -> Constant | None:
+def _call(function: Operation, arguments: list[exp.Expr], depth: int) -> Constant | None:
     constants = []
     for argument in arguments:
         constant = fold(argument, depth + 1)

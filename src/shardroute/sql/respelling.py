@@ -10,7 +10,7 @@ No table, subquery or test of a column is ever dropped.
 
 from typing import Final
 
-from shardroute.sql.cursor import Cursor, Level
+from shardroute.sql.cursor import Cursor, Nesting
 from shardroute.sql.lexer import INTRODUCERS
 from shardroute.sql.words import NAME, NOTHING, NUMBER, OPERATORS, QUOTED, STRING, Word
 
@@ -71,7 +71,7 @@ class Respeller(Cursor):
                 self._follow(word, level)
         return self.copied
 
-    def _decide_kind(self, word: Word, level: Level) -> None:
+    def _decide_kind(self, word: Word, level: Nesting) -> None:
         kind, after = word.kind, self.ahead()
         if after == "BY" and kind in ("GROUP", "ORDER", "PARTITION"):
             word.kind = f"{kind} BY"
@@ -103,7 +103,7 @@ class Respeller(Cursor):
     def _follows_operand(self) -> bool:
         return self.behind() not in _BEFORE_OPERAND
 
-    def _is_keyword(self, kind: str, level: Level) -> bool:
+    def _is_keyword(self, kind: str, level: Nesting) -> bool:
         before, after = self.behind(), self.ahead()
         if kind in ("ANY", "SOME", "LATERAL"):
             return after == "(" and (before in OPERATORS or before in (",", "JOIN", "FROM"))
@@ -120,7 +120,7 @@ class Respeller(Cursor):
         is_between = self._follows_operand() or (before == "*" and not self.behind(2).isalpha())
         return kind in SOFT_KEYWORDS and is_between and after not in _AFTER_NAME
 
-    def _drops(self, word: Word, level: Level) -> bool:
+    def _drops(self, word: Word, level: Nesting) -> bool:
         """Pass over what has no bearing on a route, if that starts with this word."""
         kind, before, after = word.kind, self.behind(), self.ahead()
         if kind in ("USE", "FORCE", "IGNORE") and after in ("INDEX", "KEY"):
@@ -164,7 +164,7 @@ class Respeller(Cursor):
     def _lists_deleted_tables(self) -> bool:
         return len(self.levels) == 1 and self.levels[0].clause in ("DELETE", "FROM")
 
-    def _starts_options(self, kind: str, level: Level) -> bool:
+    def _starts_options(self, kind: str, level: Nesting) -> bool:
         """Whether the rest of a call only says how it is to work."""
         if level.opener == "AGAINST":
             return kind == "WITH" or (kind == "IN" and self.ahead() in ("BOOLEAN", "NATURAL"))
@@ -172,7 +172,7 @@ class Respeller(Cursor):
             return kind == "RETURNING"
         return level.opener == "WEIGHT_STRING" and kind == "AS"
 
-    def _replaces(self, word: Word, level: Level) -> bool:
+    def _replaces(self, word: Word, level: Nesting) -> bool:
         kind, after = word.kind, self.ahead()
         if kind in _LITERALS:
             return after in _LITERALS and self._joins_literals(word)
@@ -188,7 +188,7 @@ class Respeller(Cursor):
             self.put(word, NAME, "FULLTEXT")
             if after != "(":
                 self.put(word, "(")
-                self.levels.append(Level("MATCH"))
+                self.levels.append(Nesting("MATCH"))
         elif kind == "AGAINST" and after == "(" and self._follows_operand():
             if level.opener == "MATCH":
                 self.put(word, ")")
@@ -217,9 +217,9 @@ class Respeller(Cursor):
             self.skip()
         else:
             self.put(brace, "(")
-            self.levels.append(Level("{"))
+            self.levels.append(Nesting("{"))
 
-    def _follow(self, word: Word, level: Level) -> None:
+    def _follow(self, word: Word, level: Nesting) -> None:
         """Keep track of the clause, and deal with what must come after a word."""
         kind = word.kind
         if kind in _CLAUSES and not (kind == "VALUES" and level.clause == "UPDATE"):
@@ -227,7 +227,7 @@ class Respeller(Cursor):
         if kind == "(":
             self._open(level)
         elif kind == "CASE":
-            self.levels.append(Level(kind))
+            self.levels.append(Nesting(kind))
         elif kind in (")", "END") and len(self.levels) > 1:
             self.levels.pop()
         elif kind == "SELECT":
@@ -244,13 +244,13 @@ class Respeller(Cursor):
         elif kind == "," and level.opener == "COLUMNS":
             self._copy_json_column()
 
-    def _open(self, around: Level) -> None:
+    def _open(self, around: Nesting) -> None:
         opener = self.behind(2)
         if opener == "COLUMNS" and around.opener not in ("JSON_TABLE", "COLUMNS"):
             opener = NAME
         elif around.clause == "INSERT":
             opener = "INSERT"
-        self.levels.append(Level(opener))
+        self.levels.append(Nesting(opener))
         if opener == "COLUMNS":
             self._copy_json_column()
 

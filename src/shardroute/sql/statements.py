@@ -26,7 +26,8 @@ class Verb(Enum):
     DELETE = r"DELETE\b"
     # These ask about the statement after them, or set it up.
     EXPLAIN = (
-        r"(?:EXPLAIN|DESCRIBE|DESC|ANALYZE)(?: (?:EXTENDED|PARTITIONS|ANALYZE|FORMAT~=~\w+))*"
+        r"(?:EXPLAIN|DESCRIBE|DESC|ANALYZE(?! TABLE\b))"
+        r"(?: (?:EXTENDED|PARTITIONS|ANALYZE|FORMAT~=~\w+))*"
         r"(?: INTO~@\w+)?(?=[\s(]+(?:SELECT|WITH|TABLE|UPDATE|DELETE|INSERT|REPLACE)\b)"
     )
     SET_FOR = r"SET STATEMENT\b.*?\bFOR(?=[\s(]+(?:SELECT|WITH|UPDATE|DELETE|INSERT|REPLACE)\b)"

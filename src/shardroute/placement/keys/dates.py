@@ -16,7 +16,7 @@ from shardroute.placement.keys.columns import KeyColumn, KeySpec
 from shardroute.placement.keys.keysets import KeySet
 from shardroute.placement.zone import find_timezone
 from shardroute.sql.bound import BoundStatement
-from shardroute.sql.clocks import TimeSource, Zones, converted
+from shardroute.sql.clocks import TimeSource
 from shardroute.sql.dates import read_date, read_disputed, rounded
 from shardroute.sql.definitions import Holds
 from shardroute.sql.values import Moment, as_text
@@ -26,7 +26,7 @@ _PLAIN_LENGTH: Final = len("2019-03-15 23:59:59")
 _TIME_LENGTH: Final = len(" 23:59:59")
 
 
-class Day:
+class PlacedDay:
     """What all the keys of one day share, under a format with no time of day."""
 
     def __init__(self, token: int) -> None:
@@ -47,25 +47,16 @@ class DateColumn(KeyColumn):
         self.session_zone: dt.tzinfo | None = find_timezone(zone) if zone else None
         self._is_temporal: Final = holds is Holds.DATE or holds is Holds.DATETIME
         self._needs_proxy_reading: Final = not (self._is_temporal or self.proxy.locates_mysql_dates)
-        self._may_be_timestamp: Final = declared is None or declared.type == "timestamp"
         self._digits: Final[int] = (declared.scale or 0) if declared else 0  # of a second
         self._clocked: Final = algorithm if isinstance(algorithm, Clocked) else None
         self._last_timed: tuple[int, DateColumn] | None = None
-        self._last_shifted: SessionDateColumn | None = None
         # Keys share few days, so each is worked out once, whatever time follows it.
         self._is_daily: Final = self.format.truncate(wallclock.DAY - 1) == self.format.truncate(0)
-        self._days: Final[BoundedCache[int, Day]] = BoundedCache(_MAX_DAYS)
-        self._written_days: Final[BoundedCache[str, Day]] = BoundedCache(_MAX_DAYS)
+        self._days: Final[BoundedCache[int, PlacedDay]] = BoundedCache(_MAX_DAYS)
+        self._written_days: Final[BoundedCache[str, PlacedDay]] = BoundedCache(_MAX_DAYS)
 
-    def at(self, clock: TimeSource) -> KeyColumn:
-        column = self if self._clocked is None else self._timed(self._clocked, clock)
-        zones = clock.zones()
-        if not zones.may_differ or not self._may_be_timestamp:
-            return column
-        shifted = column._last_shifted
-        if shifted is None or shifted.zones is not zones:
-            shifted = column._last_shifted = SessionDateColumn(column, zones)
-        return shifted
+    def at(self, clock: TimeSource) -> "DateColumn":
+        return self if self._clocked is None else self._timed(self._clocked, clock)
 
     def _timed(self, algorithm: Clocked, clock: TimeSource) -> "DateColumn":
         now = clock.now()
@@ -150,13 +141,13 @@ class DateColumn(KeyColumn):
         reach = self.algorithm.reach(min(first, second), max(first, second), self.size)
         return reach.bit_count() > 1 or self.has_node(first) != self.has_node(second)
 
-    def _day(self, time: int) -> Day:
+    def _day(self, time: int) -> PlacedDay:
         number = time // wallclock.DAY
         return self._days.get(number) or self._days.put(
-            number, Day(self.algorithm.place_value(time))
+            number, PlacedDay(self.algorithm.place_value(time))
         )
 
-    def _plain_day(self, text: str) -> Day | None:
+    def _plain_day(self, text: str) -> PlacedDay | None:
         """The day of a key that is spelt as the format says, with or without a time to the second.
 
         The proxy and MySQL then read the same day in it.
@@ -353,64 +344,3 @@ class DateColumn(KeyColumn):
         if day is not None:
             day.remarks = remarks
         return remarks
-
-
-class SessionDateColumn(DateColumn):
-    """A column that is or may be a TIMESTAMP, seen from a session in another zone.
-
-    A row's home is that of its time in the server's zone. The proxy knows nothing of that and
-    places rows as they are written, so a read takes both.
-    """
-
-    def __init__(self, plain: DateColumn, zones: Zones) -> None:
-        super().__init__(plain.spec, plain.algorithm)
-        self._plain: Final = plain
-        self.zones: Final = zones
-        self.session_zone = zones.session
-
-    def _reach_on_server(self, low: int, high: int) -> int:
-        session, server = self.zones.session, self.zones.server
-        low, high = converted(low, session, server)[0], converted(high, session, server)[1]
-        return self._plain.reach_of_span(low, high)
-
-    def reach_of_span(self, low: int, high: int) -> int:
-        return self._plain.reach_of_span(low, high) | self._reach_on_server(low, high)
-
-    def reach_of_key(self, key: int | str, strict: bool) -> int:
-        time = self._written_time(key)
-        shifted = 0 if time is None else self._reach_on_server(time, time)
-        return shifted | self._plain.reach_of_key(key, strict and not shifted)
-
-    def is_plain(self, value: object) -> bool:
-        return False
-
-    def _written_time(self, key: object) -> int | None:
-        if isinstance(key, int):
-            return key
-        moment = read_date(key)
-        return None if moment is None else moment.time
-
-    def token_of_value(self, value: int) -> int:
-        if self.holds is None:
-            return self._plain.token_of_value(value)
-        return self._plain.token_between(*converted(value, self.zones.session, self.zones.server))
-
-    def token_of_text(self, text: str) -> int:
-        time = None if self.holds is None else self._written_time(text)
-        return self._plain.token_of_text(text) if time is None else self.token_of_value(time)
-
-    def findings(self, key: object) -> list[Finding]:
-        return self._plain.findings(key) + self._shifts(key)
-
-    def row_findings(self, values: list[object]) -> list[Finding]:
-        shifts = [finding for value in values for finding in self._shifts(self.stored(value))]
-        return self._plain.row_findings(values) + shifts[:1]
-
-    def _shifts(self, key: object) -> list[Finding]:
-        time = self._written_time(key)
-        if time is None or self._reach_on_server(time, time) == self._plain.reach_of_span(
-            time, time
-        ):
-            return []
-        shift = f"a TIMESTAMP of {wallclock.iso(time)} in the session's time_zone"
-        return [self.doubt(f"{shift} may belong elsewhere in the server's zone")]

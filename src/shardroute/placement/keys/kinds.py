@@ -8,17 +8,17 @@ from shardroute.placement.keys.columns import KeyColumn, KeySpec
 from shardroute.placement.keys.dates import DateColumn
 from shardroute.placement.keys.numbers import DecimalColumn, NumberColumn
 from shardroute.placement.keys.texts import CaselessColumn, TextColumn
+from shardroute.placement.keys.timestamps import TimestampColumn
 from shardroute.sql.collations import collation_of
 from shardroute.sql.definitions import Holds
 
 
 def key_column(spec: KeySpec) -> KeyColumn:
-    algorithm = spec.rule.algorithm
+    algorithm, declared = spec.rule.algorithm, spec.declared
     if algorithm.key_type is KeyType.DATE:
-        return DateColumn(
-            spec, refusing_guesses(algorithm) if spec.layout.refuses_guesses else algorithm
-        )
-    declared = spec.declared
+        algorithm = refusing_guesses(algorithm) if spec.layout.refuses_guesses else algorithm
+        may_shift = declared is None or declared.type == "timestamp"
+        return TimestampColumn(spec, algorithm) if may_shift else DateColumn(spec, algorithm)
     if declared is None:
         return TextColumn(spec) if algorithm.key_type is KeyType.TEXT else NumberColumn(spec)
     if declared.holds is Holds.NUMBER:

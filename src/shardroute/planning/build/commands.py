@@ -29,6 +29,7 @@ from shardroute.sql.statements import Opening, Verb, words
 
 _TABLE = re.compile(rf" *(?:({NAME}) *\. *)?({NAME})")
 _NEXT_TABLE = words(r"(?:[^,]*,)")
+_HISTOGRAM = words(r"(?:UPDATE|DROP) HISTOGRAM\b")  # a list of columns follows
 _LAST_NAME = words(rf"({NAME})$")
 _LIKE = words(r"\(?~LIKE\b")
 _RENAMED = re.compile(r"\bRENAME +(?!COLUMN\b|INDEX\b|KEY\b)", re.IGNORECASE)
@@ -166,7 +167,7 @@ class CommandPlanner:
 
     def _table_list(self) -> FixedPlan:
         self._table()
-        while self._skip(_NEXT_TABLE):
+        while not self._skip(_HISTOGRAM) and self._skip(_NEXT_TABLE):
             self._table()
         return self._broadcast()
 

@@ -1,10 +1,7 @@
 """List the places at which a statement's tables meet, for `run/crossings.py` to judge."""
 
 from shardroute.planning.build.colocation import Colocation
-from shardroute.planning.build.relations import (
-    Joins,
-    TableSource,
-)
+from shardroute.planning.build.relations import Joins, TableSource
 from shardroute.planning.run.crossings import Crossing, JoinSides, SubTablesInView, UnionArms
 
 

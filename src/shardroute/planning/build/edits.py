@@ -7,19 +7,17 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from shardroute.planning.build.relations import (
-    TableSource,
-)
+from shardroute.planning.build.relations import TableSource
 from shardroute.planning.run.rewriting import SCHEMA_PREFIX, NameEdit
 from shardroute.sql.parser import Parsed
 
 
-class Reading(NamedTuple):
+class ParsedReading(NamedTuple):
     parsed: Parsed
     first_table: int  # its index among the statement's
 
 
-def find_edits(tables: list[TableSource], readings: list[Reading]) -> list[NameEdit]:
+def find_edits(tables: list[TableSource], readings: list[ParsedReading]) -> list[NameEdit]:
     edits: dict[int, NameEdit] = {}
     ends = [reading.first_table for reading in readings[1:]] + [len(tables)]
     for (parsed, first), end in zip(readings, ends, strict=True):

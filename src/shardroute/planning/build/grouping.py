@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 from sqlglot import exp
 
+from shardroute.planning.build.blocks import Block
 from shardroute.planning.build.formulas import Column
-from shardroute.planning.build.relations import Block
 
 Resolver = Callable[[exp.Column], Column | None]
 

@@ -2,22 +2,17 @@
 
 from sqlglot import exp
 
+from shardroute.planning.build.blocks import Block
 from shardroute.planning.build.colocation import Colocation
 from shardroute.planning.build.crossings import find_crossings
-from shardroute.planning.build.edits import Reading, find_edits
+from shardroute.planning.build.edits import ParsedReading, find_edits
 from shardroute.planning.build.formulas import TRUE
 from shardroute.planning.build.lanes import choose_lanes
-from shardroute.planning.build.projection import (
-    project,
-)
+from shardroute.planning.build.projection import project
 from shardroute.planning.build.reasons import why_scatter
-from shardroute.planning.build.relations import (
-    Block,
-    Joins,
-    Query,
-    TableSource,
-)
-from shardroute.planning.build.scopes import RelationReader, Scope
+from shardroute.planning.build.relation_reader import RelationReader
+from shardroute.planning.build.relations import Joins, Query, TableSource
+from shardroute.planning.build.scopes import Scope
 from shardroute.planning.build.writes import WriteReader
 from shardroute.planning.catalog import Catalog
 from shardroute.planning.run.accesses import TableAccess
@@ -35,10 +30,10 @@ class QueryPlanner:
         self.reader = RelationReader(catalog)
         self.joins = Joins()
         self._writes = WriteReader(catalog, self.reader)
-        self._readings: list[Reading] = []
+        self._readings: list[ParsedReading] = []
 
     def begin(self, parsed: Parsed) -> Scope:
-        self._readings.append(Reading(parsed, len(self.reader.tables)))
+        self._readings.append(ParsedReading(parsed, len(self.reader.tables)))
         return self.reader.start(parsed)
 
     def add(self, parsed: Parsed) -> None:

@@ -3,20 +3,12 @@
 from sqlglot import exp
 
 from shardroute.model.errors import ErrorCode, RouteError
+from shardroute.planning.build.blocks import Block, Derived
 from shardroute.planning.build.formulas import AllOf, Column, ColumnTest
-from shardroute.planning.build.projection import (
-    tied_to,
-    ties_in,
-)
-from shardroute.planning.build.relations import (
-    Block,
-    Derived,
-    Join,
-    RowSource,
-    SystemTable,
-    TableSource,
-)
-from shardroute.planning.build.scopes import RelationReader, Scope
+from shardroute.planning.build.projection import tied_to, ties_in
+from shardroute.planning.build.relation_reader import RelationReader
+from shardroute.planning.build.relations import Join, RowSource, SystemTable, TableSource
+from shardroute.planning.build.scopes import Scope
 from shardroute.planning.catalog import Catalog
 from shardroute.planning.run.accesses import Role
 from shardroute.planning.run.key_updates import KeyUpdate, key_update_error

@@ -6,9 +6,11 @@ from sqlglot import exp
 
 from shardroute.model.layout import Table
 from shardroute.placement.java import hash_code
+from shardroute.planning.build.blocks import Block, Compound, Derived
 from shardroute.planning.build.formulas import Column
-from shardroute.planning.build.relations import Block, Compound, Derived, RowSource, TableSource
-from shardroute.planning.build.scopes import RelationReader, Scope
+from shardroute.planning.build.relation_reader import RelationReader
+from shardroute.planning.build.relations import RowSource, TableSource
+from shardroute.planning.build.scopes import Scope
 from shardroute.planning.catalog import Catalog
 from shardroute.proxies.shardingsphere.facts import facts_of
 from shardroute.proxies.shardingsphere.prediction import causes

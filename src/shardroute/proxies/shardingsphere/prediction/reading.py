@@ -5,10 +5,11 @@ from itertools import combinations, product
 from sqlglot import exp
 
 from shardroute.model.layout import Table, TableKind
+from shardroute.planning.build.blocks import Block, Derived
 from shardroute.planning.build.colocation import Colocation
 from shardroute.planning.build.formulas import TRUE
 from shardroute.planning.build.queries import QueryPlanner
-from shardroute.planning.build.relations import Block, Derived, Query, TableSource
+from shardroute.planning.build.relations import Query, TableSource
 from shardroute.planning.build.writes import sides_of
 from shardroute.planning.catalog import Catalog
 from shardroute.planning.run.accesses import Role
