@@ -32,6 +32,15 @@ class Placing(NamedTuple):
     ignores_sub_tables: bool = False  # whether the proxy compares partitions with its one node
 
 
+class TableRule(NamedTuple):
+    """An element that gives a function a column."""
+
+    name: str
+    column: str
+    function: str
+    source: ConfigLine
+
+
 def counted(algorithm: Counted) -> Function:
     return Function(algorithm, algorithm.count, algorithm.count - 1)
 
@@ -91,6 +100,7 @@ class Functions:
         """`build` knows the proxy's own classes, and raises LoadError for a broken function."""
         self._title = installation.proxy.title
         self._problems = problems
+        self._rules: dict[tuple[str, str, Algorithm], Rule] = {}
         self.defined = NamedParts[tuple[Function, Properties]]("function", problems)
 
         def read(element: Element) -> tuple[Function, Properties]:
@@ -101,25 +111,31 @@ class Functions:
             name = element.get("name")
             problems.charge_function(name, self.defined.add(name, element.source, read, element))
 
-    def rule(self, function_name: str, column: str, placing: Placing, name: str = "") -> Rule:
-        """It has its function's name, unless another is given. Raises LoadError."""
-        name = name or function_name
+    def rule(
+        self, function_name: str, column: str, placing: Placing, own: TableRule | None = None
+    ) -> Rule:
+        """It has its function's name and line, unless it has its `own`. Raises LoadError."""
         function, properties = self.defined.use(function_name, placing.source)
+        name, source = (own.name, own.source) if own else (function_name, properties.source)
         algorithm = function.algorithm
         if not isinstance(algorithm, Algorithm):
             algorithm = algorithm(f"{name}_{placing.schema}_{placing.table.upper()}", placing.size)
         if misfit := self._misfit(function, function_name, placing):
             self._problems.add(misfit)
-        return Rule(
-            name,
-            (column,),
-            function_name,
-            properties.class_name.rpartition(".")[2],
-            algorithm,
-            properties.source,
-            properties.source,
-            formula=function.formula,
-        )
+        key = name, column, algorithm
+        if key not in self._rules:
+            class_name = properties.class_name.rpartition(".")[2]
+            self._rules[key] = Rule(
+                name,
+                (column,),
+                function_name,
+                class_name,
+                algorithm,
+                source,
+                properties.source,
+                formula=function.formula,
+            )
+        return self._rules[key]
 
     def _misfit(self, function: Function, name: str, placing: Placing) -> Problem | None:
         fix = "List more nodes, or change the function."

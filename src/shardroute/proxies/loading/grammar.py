@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from shardroute.model.spelling import nearest
-from shardroute.proxies.loading.problems import Problems
+from shardroute.proxies.loading.problems import Problems, correction
 from shardroute.proxies.loading.xml import Element
 
 _FORMS = {
@@ -15,6 +15,7 @@ _FORMS = {
     "boolean": ("true|false|1|0", "true or false"),
     "filled": ("(?s).+", "filled in"),
 }
+_SCHEMA_INSTANCE = "{http://www.w3.org/2001/XMLSchema-instance}"
 TEXT = "#text"
 
 
@@ -31,8 +32,11 @@ class Tag:
             _ChildGroup(each.rstrip("?*+").split("|"), each[-1] not in "?*", each[-1] in "*+")
             for each in children.replace(TEXT, "").split()
         ]
+        self.place_of = {name: at for at, place in enumerate(self.places) for name in place.tags}
+        self.needs_children = any(place.is_required for place in self.places)
         marked = [each.partition(":") for each in attributes.split()]
-        self.forms = {name.rstrip("?"): form for name, _, form in marked}
+        self.attributes = {name.rstrip("?") for name, _, _ in marked}
+        self.forms = {name.rstrip("?"): form for name, _, form in marked if form}
         self.required = [name for name, _, _ in marked if not name.endswith("?")]
 
 
@@ -71,14 +75,13 @@ class Grammar(NamedTuple):
         self._check(root, self.tags[self.root], problems)
 
     def _check(self, element: Element, tag: Tag, problems: Problems) -> None:
-        _check_attributes(element, tag, self.forms, problems)
-        for name in sorted(self.later_attributes.intersection(element.attributes(), tag.forms)):
-            message = f"<{element.name}> has no attribute {name} in this release of {self.title}"
-            problems.error("unknown-attribute", element.source, message, "Remove it.")
+        self._check_attributes(element, tag, problems)
+        if element.is_empty and not tag.needs_children:
+            return
         if not tag.holds_text and element.has_own_text:
             message = f"<{element.name}> holds text outside any element or comment"
             problems.error("stray-text", element.source, message, "Remove it.")
-        places = {name: at for at, place in enumerate(tag.places) for name in place.tags}
+        places = tag.place_of
         seen: set[int] = set()
         before = ""
         for child in element.children():
@@ -104,21 +107,21 @@ class Grammar(NamedTuple):
                 message = f"<{element.name}> has no <{place.tags[0]}>"
                 problems.error("missing-element", element.source, message, "Add one.")
 
-
-def _check_attributes(
-    element: Element, tag: Tag, forms: Mapping[str, tuple[str, str]], problems: Problems
-) -> None:
-    for name in element.attributes():
-        if name not in tag.forms:
-            near = nearest(name, tag.forms)
-            fix = f"Did you mean {near}?" if near else "Remove it."
-            message = f"<{element.name}> has no attribute {name}"
-            problems.error("unknown-attribute", element.source, message, fix)
-        elif tag.forms[name]:
-            pattern, words = forms.get(tag.forms[name]) or _FORMS[tag.forms[name]]
-            if not re.fullmatch(pattern, element.get(name)):
-                message = f"{name} of <{element.name}> must be {words}"
-                problems.error("bad-attribute", element.source, message, "Correct it.")
-    for name in tag.required:
-        if name not in element.attributes():
-            problems.add(element.lack_of(name).problem)
+    def _check_attributes(self, element: Element, tag: Tag, problems: Problems) -> None:
+        for name, value in element.attributes.items():
+            if name not in tag.attributes:
+                if not name.startswith(_SCHEMA_INSTANCE):
+                    message = f"<{element.name}> has no attribute {name}"
+                    fix = correction(name, tag.attributes)
+                    problems.error("unknown-attribute", element.source, message, fix)
+            elif name in self.later_attributes:
+                message = f"<{element.name}> has no {name} in this release of {self.title}"
+                problems.error("unknown-attribute", element.source, message, "Remove it.")
+            elif form := tag.forms.get(name):
+                pattern, words = self.forms.get(form) or _FORMS[form]
+                if not re.fullmatch(pattern, value.strip()):
+                    message = f"{name} of <{element.name}> must be {words}"
+                    problems.error("bad-attribute", element.source, message, "Correct it.")
+        for name in tag.required:
+            if name not in element.attributes:
+                problems.add(element.lack_of(name).problem)

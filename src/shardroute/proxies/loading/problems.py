@@ -143,3 +143,9 @@ def undefined(kind: str, name: str, source: ConfigLine, known: Iterable[str]) ->
     near = nearest(name, islice(known, _MOST_COMPARED))
     fix = f"Did you mean {near}?" if near else f"Define it, or name another {kind}."
     return LoadError(f"undefined-{kind}", source, f"{kind} {name!r} is not defined", fix)
+
+
+def correction(name: str, known: Iterable[str]) -> str:
+    """The fix for an attribute or property that is not `known`."""
+    near = nearest(name, sorted(known))
+    return f"Did you mean {near}?" if near else "Remove it."

@@ -10,7 +10,7 @@ from shardroute.placement.date_format import DateFormat
 from shardroute.placement.slots import Slice
 from shardroute.proxies.loading.installation import Installation
 from shardroute.proxies.loading.names import split
-from shardroute.proxies.loading.problems import LoadError, Problems
+from shardroute.proxies.loading.problems import LoadError, Problems, correction
 from shardroute.proxies.loading.xml import Element
 
 
@@ -36,8 +36,7 @@ class Properties:
         """The place, a complaint and a fix for each property that is not `known`."""
         for name in self.values:
             if name not in known:
-                near = nearest(name, known)
-                fix = f"Did you mean {near}?" if near else "Remove it."
+                fix = correction(name, known)
                 yield self.source_of(name), f"function {self.name} has no property {name}", fix
 
     def note_days_of_24_hours(self) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple
 
 from shardroute.model import limits
 from shardroute.model.errors import ConfigError
@@ -24,7 +24,14 @@ from shardroute.proxies.loading.nodes import Nodes
 from shardroute.proxies.loading.problems import LoadError, Problems
 from shardroute.proxies.loading.xml import Element
 
-Part = TypeVar("Part")
+
+class Traits(NamedTuple):
+    """The fields of a Table that do not place it."""
+
+    primary_key: str | None = None
+    sequence_column: str | None = None
+    rule_required: bool = False
+    takes_default_limit: bool = True
 
 
 class SchemaReader:
@@ -53,13 +60,21 @@ class SchemaReader:
     def kind(self, element: Element, size: int) -> TableKind:
         raise NotImplementedError
 
-    def describe(self, table: Table, element: Element) -> Table:
-        """Any table, with what the attributes that do not place it say."""
-        raise NotImplementedError
+    def traits(self, element: Element, kind: TableKind) -> Traits:
+        """As a `table` or `childTable` element gives them."""
+        primary_key = column_name(element.get("primaryKey")) or None
+        return Traits(
+            primary_key,
+            primary_key if element.flag("autoIncrement") else None,
+            kind is TableKind.SHARDED and element.flag("ruleRequired"),
+            element.flag("needAddLimit", default=True),
+        )
 
     def names(self, element: Element) -> list[str]:
         """Raises LoadError."""
         written = element.get("name").replace("`", "")
+        if written and "," not in written:
+            return [written.strip()]
         if re.search(r"\s,|,\s", written):
             message = "the proxy takes a space in this list as part of a table's name"
             self.problems.warn("spaced-name", element.source, message, "Remove the spaces.")
@@ -105,7 +120,7 @@ class SchemaReader:
         if self._count > limits.LIST_NAMES:
             message = f"schema {self.name} has more tables than the limit of {limits.LIST_NAMES:,}"
             raise ConfigError(message, *element.source)
-        children = list(element.children("childTable"))
+        children = element.children("childTable")
         if len(names) > 1 and not element.flag("splitTableNames"):
             for child in children:
                 message = f"{child.get('name')} is ignored, as its parent has several names"
@@ -114,8 +129,8 @@ class SchemaReader:
             children = []
         for name in names:
             with self.problems.gather() as found:
-                table = self._child(name, element, parent) if parent else self.placed(name, element)
-                table = self._add(self.describe(table, element), element.source)
+                table = self.child(name, element, parent) if parent else self.placed(name, element)
+                table = self._add(table, element.source)
             self.problems.charge(self.name, name, found)
             for child in children:
                 self.add_tables(child, table)
@@ -123,25 +138,47 @@ class SchemaReader:
     def placed(self, name: str, element: Element, kind: TableKind | None = None) -> Table:
         """A table that is no child. A fault in its nodes does not hide one in its rule."""
         faults: list[Problem] = []
+        shards: tuple[Shard, ...] = ()
+        rules: tuple[Rule, ...] = ()
+        try:
+            shards = self.shards(element)
+        except LoadError as error:
+            faults.append(self.problems.add(error.problem))
+        try:
+            size = len(shards) or limits.LIST_NAMES
+            rules = self.rules(element, Placing(self.name, name, size, element.source))
+        except LoadError as error:
+            faults.append(self.problems.add(error.problem))
+        try:
+            kind = kind or self.kind(element, len(shards))
+        except LoadError as error:
+            faults.append(self.problems.add(error.problem))
+            kind = TableKind.SHARDED
+        traits = self.traits(element, kind)
+        return Table(
+            name,
+            self.name,
+            kind,
+            shards,
+            rules if kind is TableKind.SHARDED and not faults else (),
+            primary_key=traits.primary_key,
+            sequence_column=traits.sequence_column,
+            rule_required=traits.rule_required,
+            takes_default_limit=traits.takes_default_limit,
+            source=element.source,
+            fault=str(faults[0]) if faults else None,
+        )
 
-        def attempt(read: Callable[[], Part], otherwise: Part) -> Part:
-            try:
-                return read()
-            except LoadError as fault:
-                faults.append(self.problems.add(fault.problem))
-                return otherwise
-
-        shards = attempt(lambda: self.shards(element), tuple[Shard, ...]())
-        placing = Placing(self.name, name, len(shards) or limits.LIST_NAMES, element.source)
-        rules = attempt(lambda: self.rules(element, placing), tuple[Rule, ...]())
-        kind = kind or attempt(lambda: self.kind(element, len(shards)), TableKind.SHARDED)
-        fault = str(faults[0]) if faults else None
-        rules = rules if kind is TableKind.SHARDED and not fault else ()
-        return Table(name, self.name, kind, shards, rules, source=element.source, fault=fault)
-
-    def _child(self, name: str, element: Element, parent: Table) -> Table:
+    def child(self, name: str, element: Element, parent: Table) -> Table:
+        traits = self.traits(element, TableKind.CHILD)._asdict()
         table = Table(
-            name, self.name, TableKind.CHILD, (), source=element.source, fault=parent.fault
+            name,
+            self.name,
+            TableKind.CHILD,
+            (),
+            source=element.source,
+            fault=parent.fault,
+            **traits,
         )
         join_key, parent_key = (column_name(element.get(key)) for key in self.join_attributes)
         if not join_key or not parent_key:

@@ -2,11 +2,9 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import replace
-from typing import NamedTuple
 
-from shardroute.model.layout import ConfigLine, Problem, Rule
-from shardroute.proxies.loading.functions import Function, Functions, Placing
+from shardroute.model.layout import Problem, Rule
+from shardroute.proxies.loading.functions import Function, Functions, Placing, TableRule
 from shardroute.proxies.loading.grammar import TEXT, Grammar, Tag
 from shardroute.proxies.loading.installation import Installation
 from shardroute.proxies.loading.names import column_name
@@ -24,12 +22,6 @@ RULE_TAGS = {
 }
 
 
-class _TableRule(NamedTuple):
-    column: str
-    function: str
-    source: ConfigLine
-
-
 class TableRules:
     def __init__(
         self,
@@ -41,7 +33,7 @@ class TableRules:
     ) -> None:
         self._title = installation.proxy.title
         self._problems = problems
-        self._rules = NamedParts[_TableRule]("rule", problems)
+        self._rules = NamedParts[TableRule]("rule", problems)
         self._absence: Problem | None = None
         if not os.path.exists(file):
             self._absence = problems.missing_file(file, "schema.xml")
@@ -52,7 +44,7 @@ class TableRules:
         for element in root.descendants("tableRule"):
             self._rules.add(element.get("name"), element.source, self._read, element)
 
-    def _read(self, element: Element) -> _TableRule:
+    def _read(self, element: Element) -> TableRule:
         columns = [column_name(each.text()) for each in element.descendants("columns")]
         algorithms = list(element.descendants("algorithm"))
         if len(columns) != 1 or len(algorithms) != 1 or not columns[0] or "," in columns[0]:
@@ -64,7 +56,7 @@ class TableRules:
         if name != algorithms[0].text():
             message = f"{self._title} takes the space around {name} as part of the function's name"
             self._problems.error("undefined-function", source, message, "Remove the space.")
-        return _TableRule(columns[0], name, element.source)
+        return TableRule(element.get("name"), columns[0], name, element.source)
 
     def of(self, table: Element, placing: Placing) -> tuple[Rule, ...]:
         """The rule that a `table` element names, if any. Raises LoadError."""
@@ -77,5 +69,4 @@ class TableRules:
         if self._absence:
             raise LoadError.of(self._absence)
         rule = self._rules.use(name, placing.source)
-        made = self._functions.rule(rule.function, rule.column, placing, name)
-        return (replace(made, source=rule.source),)
+        return (self._functions.rule(rule.function, rule.column, placing, rule),)

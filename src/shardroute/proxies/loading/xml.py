@@ -12,16 +12,22 @@ from shardroute.model.layout import ConfigLine
 from shardroute.proxies.loading.files import read_bytes
 from shardroute.proxies.loading.problems import LoadError
 
-_SCHEMA_INSTANCE = "{http://www.w3.org/2001/XMLSchema-instance}"
-
 
 class Element:
     def __init__(self, node: Any, file: str) -> None:
         self._node = node
         self.source = ConfigLine(file, node.sourceline or 0)
-        namespace, _, name = str(node.tag).removeprefix("{").rpartition("}")
-        self.namespace = namespace
-        self.name = f"{node.prefix}:{name}" if node.prefix else name  # as it is written
+        self.attributes: dict[str, str] = dict(node.items())
+        tag, prefix = node.tag.rpartition("}")[2], node.prefix
+        self.name: str = f"{prefix}:{tag}" if prefix else tag  # as it is written
+
+    @property
+    def namespace(self) -> str:
+        return str(self._node.tag).removeprefix("{").rpartition("}")[0]
+
+    @property
+    def is_empty(self) -> bool:
+        return not len(self._node) and not self._node.text
 
     @property
     def doctype(self) -> str:
@@ -34,11 +40,8 @@ class Element:
         texts = [self._node.text, *(child.tail for child in self._node)]
         return any(text and text.strip(" \t\r\n") for text in texts)
 
-    def attributes(self) -> list[str]:
-        return [name for name in self._node.attrib if not name.startswith(_SCHEMA_INSTANCE)]
-
     def get(self, attribute: str) -> str:
-        return str(self._node.get(attribute, "")).strip()
+        return self.attributes.get(attribute, "").strip()
 
     def require(self, attribute: str) -> str:
         if value := self.get(attribute):
@@ -50,14 +53,15 @@ class Element:
         return LoadError("missing-attribute", self.source, message, "Add it.")
 
     def flag(self, attribute: str, default: bool = False) -> bool:
-        value = self.get(attribute)
-        return value.lower() == "true" if value else default
+        value = self.attributes.get(attribute)
+        return value.strip().lower() == "true" if value else default
 
     def text(self) -> str:
         return "".join(self._node.itertext())
 
-    def children(self, *tags: str) -> Iterator["Element"]:
-        return (Element(node, self.source.file) for node in self._node.iterchildren(*tags))
+    def children(self, *tags: str) -> list["Element"]:
+        nodes = self._node.iterchildren(*tags) if len(self._node) else ()
+        return [Element(node, self.source.file) for node in nodes]
 
     def descendants(self, *tags: str) -> Iterator["Element"]:
         return (Element(node, self.source.file) for node in self._node.iterdescendants(*tags))

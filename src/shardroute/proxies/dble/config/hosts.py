@@ -1,10 +1,9 @@
 """The `dbGroup` elements of 3.x, and the `dataHost` elements of 2.x."""
 
 from shardroute.model.layout import ConfigLine, Replica
-from shardroute.model.spelling import nearest
 from shardroute.placement import java
 from shardroute.proxies.loading.nodes import Host, Nodes, address_of, check_plain_url
-from shardroute.proxies.loading.problems import Problems
+from shardroute.proxies.loading.problems import Problems, correction
 from shardroute.proxies.loading.users import check_numbers, properties_of
 from shardroute.proxies.loading.xml import Element
 
@@ -37,8 +36,7 @@ def _check_pool(settings: dict[str, Element], problems: Problems) -> None:
     known = [*_POOL_NUMBERS.split(), *_POOL_SWITCHES]
     for name, each in settings.items():
         if name not in known:
-            near = nearest(name, known)
-            fix = f"Did you mean {near}?" if near else "Remove it."
+            fix = correction(name, known)
             message = f"<dbInstance> has no property {name}"
             problems.error("unknown-property", each.source, message, fix)
         elif name in _POOL_SWITCHES and each.text().strip().lower() not in ("", "true", "false"):
@@ -57,7 +55,7 @@ class ShardingNodes(Nodes):
     is_strict = True
 
     def read_host(self, host: Element) -> Host:
-        name, servers = host.get("name"), list(host.children("dbInstance"))
+        name, servers = host.get("name"), host.children("dbInstance")
         primaries = sum(is_true(each, "primary") for each in servers)
         if servers and primaries != 1:
             message = f"dbGroup {name} has {primaries} primary instances"

@@ -10,7 +10,7 @@ from shardroute.proxies.loading.functions import Functions, Placing
 from shardroute.proxies.loading.names import column_name
 from shardroute.proxies.loading.nodes import Nodes
 from shardroute.proxies.loading.problems import LoadError, Problems
-from shardroute.proxies.loading.schemas import SchemaReader
+from shardroute.proxies.loading.schemas import SchemaReader, Traits
 from shardroute.proxies.loading.table_rules import TableRules
 from shardroute.proxies.loading.xml import Element
 
@@ -31,6 +31,7 @@ class SchemaReader3(SchemaReader):
     ) -> None:
         super().__init__(element, nodes, problems)
         self._functions = functions
+        self._commonest: dict[str, tuple[str, int]] = {}  # of each list of nodes, which may be long
         self._has_function = bool(element.get("function") and element.get("shardingNode"))
 
     def schema(self) -> Schema:
@@ -67,22 +68,27 @@ class SchemaReader3(SchemaReader):
 
     def shards(self, element: Element) -> tuple[Shard, ...]:
         shards = self.nodes.shards(element)
-        name, count = Counter(shard.node.name for shard in shards).most_common(1)[0]
+        listed = element.get(self.nodes.tag)
+        if listed not in self._commonest:
+            self._commonest[listed] = Counter(each.node.name for each in shards).most_common(1)[0]
+        name, count = self._commonest[listed]
         if count > 1:
             message = f"the list names {name} {count} times"
             raise LoadError("bad-list", element.source, message, "Name each node once.")
         return shards
 
-    def describe(self, table: Table, element: Element) -> Table:
-        if table.parent and table.parent.parent and table.parent.parent.parent:
+    def child(self, name: str, element: Element, parent: Table) -> Table:
+        if parent.parent and parent.parent.parent:
             message = "dble refuses children that are nested three deep"
             fix = "Make it a child of a table further up."
             self.problems.error("element-order", element.source, message, fix)
-        return replace(
-            table,
+        return super().child(name, element, parent)
+
+    def traits(self, element: Element, kind: TableKind) -> Traits:
+        return Traits(
             sequence_column=column_name(element.get("incrementColumn")) or None,
             rule_required=is_true(element, "sqlRequiredSharding"),
-            takes_default_limit=element.get("sqlMaxLimit") != "-1",
+            takes_default_limit=element is self.element or element.get("sqlMaxLimit") != "-1",
         )
 
 
@@ -107,13 +113,6 @@ class SchemaReader2(SchemaReader):
             raise LoadError("no-rule", element.source, message, 'Give it a rule, or type="global".')
         return TableKind.SINGLE if size == 1 else TableKind.SHARDED
 
-    def describe(self, table: Table, element: Element) -> Table:
-        primary_key = column_name(element.get("primaryKey")) or None
-        counted = primary_key if element.flag("autoIncrement") else None
-        return replace(
-            table,
-            primary_key=primary_key,
-            rule_required=table.kind is TableKind.SHARDED and element.flag("ruleRequired"),
-            sequence_column=column_name(element.get("incrementColumn")) or counted,
-            takes_default_limit=element.flag("needAddLimit", default=True),
-        )
+    def traits(self, element: Element, kind: TableKind) -> Traits:
+        traits, counted = super().traits(element, kind), column_name(element.get("incrementColumn"))
+        return traits._replace(sequence_column=counted or traits.sequence_column)

@@ -22,7 +22,7 @@ def check_user_file(
     if root is None:
         return
     USER.check(root, problems)
-    if not any(root.children("managerUser")):
+    if not root.children("managerUser"):
         problems.error("missing-element", root.source, "there is no <managerUser>", "Add one.")
     seen: dict[str, ConfigLine] = {}
     for each in root.children():
@@ -34,7 +34,7 @@ def check_user_file(
         check_granted(each.get("schemas"), each.source, schemas, problems)
     if installation.is_before(releases.USERS_CHECKED):
         return
-    sharding_users = list(root.children("shardingUser", "hybridTAUser"))
+    sharding_users = root.children("shardingUser", "hybridTAUser")
     for user in sharding_users:
         _check_privileges(user, problems)
     # With no such user, dble passes over sharding.xml.

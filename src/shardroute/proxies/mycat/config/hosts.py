@@ -14,7 +14,7 @@ _NOT_IN_URI = re.compile(r'[\s"<>\\^`{|}]|%(?![0-9a-fA-F]{2})')
 
 class MycatNodes(Nodes):
     def read_host(self, host: Element) -> Host:
-        writers = list(host.children("writeHost"))
+        writers = host.children("writeHost")
         self.check_servers(writers, "host")
         for writer in writers:
             self.check_servers(writer.children("readHost"), "host")
@@ -56,7 +56,7 @@ class MycatNodes(Nodes):
 def check_switches(root: Element, file: str, problems: Problems) -> None:
     """After a failover, Mycat notes in `file` which writeHost of each dataHost it uses."""
     for host in root.children("dataHost"):
-        name, writers = host.get("name"), list(host.children("writeHost"))
+        name, writers = host.get("name"), host.children("writeHost")
         found = len(writers) > 1 and last_setting(file, rf"\s*{re.escape(name)}\s*=\s*(\d{{1,9}})")
         if found and 0 < int(found[0]) < len(writers):
             writer = writers[int(found[0])].get("host")

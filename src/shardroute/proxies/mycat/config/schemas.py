@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 
 from shardroute.model import wallclock
-from shardroute.model.layout import ConfigLine, Rule, Schema, Shard, Table, TableKind
+from shardroute.model.layout import ConfigLine, Rule, Schema, Shard, TableKind
 from shardroute.proxies.loading.functions import Placing
 from shardroute.proxies.loading.installation import Installation
-from shardroute.proxies.loading.names import column_name, expand, within_limit
+from shardroute.proxies.loading.names import expand, within_limit
 from shardroute.proxies.loading.nodes import Nodes
 from shardroute.proxies.loading.problems import LoadError, Problems
 from shardroute.proxies.loading.schemas import SchemaReader
@@ -58,16 +58,6 @@ class MycatSchemaReader(SchemaReader):
             fix = "Shard by node or by table, not both."
             raise LoadError("bad-list", element.source, message, fix)
         return tuple(Shard(shards[0].node, each) for each in sub_tables) or shards
-
-    def describe(self, table: Table, element: Element) -> Table:
-        primary_key = column_name(element.get("primaryKey")) or None
-        return replace(
-            table,
-            primary_key=primary_key,
-            rule_required=table.kind is TableKind.SHARDED and element.flag("ruleRequired"),
-            sequence_column=primary_key if element.flag("autoIncrement") else None,
-            takes_default_limit=element.flag("needAddLimit", default=True),
-        )
 
 
 def _with_suffixes(name: str, suffix: str, source: ConfigLine) -> list[str]:
