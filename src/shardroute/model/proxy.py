@@ -7,10 +7,10 @@ from shardroute.model.algorithm import Algorithm
 from shardroute.model.findings import Difference, Finding, FindingCode
 from shardroute.model.hints import Hint
 from shardroute.model.predictions import Prediction
-from shardroute.model.recipes import Recipe
 
 if TYPE_CHECKING:
     from shardroute.model.layout import DataNode, Layout, Problem, Rule, Schema, Table
+    from shardroute.model.recipes import Recipe
     from shardroute.planning.planner import Planner, Planners
     from shardroute.planning.run.plan import Resolution
     from shardroute.sql.definitions import TableDefinition
@@ -95,7 +95,7 @@ class Proxy:
         """What `check` should say of a table that loaded, beyond what holds under any proxy."""
         return ()
 
-    def recipe_of(self, algorithm: Algorithm) -> Recipe | None:
+    def recipe_of(self, algorithm: Algorithm) -> "Recipe | None":
         """What one of its functions computes, for writing it in another proxy's terms."""
         return None
 

@@ -1,15 +1,19 @@
 """dble, as the rest of the package sees it."""
 
+from typing import TYPE_CHECKING
+
 from shardroute.model.algorithm import NOWHERE, Algorithm
 from shardroute.model.hints import Hint
 from shardroute.model.layout import Layout, Rule, Schema, Table
 from shardroute.model.proxy import LoadOptions, Proxy
-from shardroute.model.recipes import Recipe
 from shardroute.proxies.dble.config.forms import find_config
 from shardroute.proxies.dble.default_function import DefaultFunction
 from shardroute.proxies.dble.hints import find_hint
 from shardroute.sql.definitions import TableDefinition
 from shardroute.sql.scanner import Scan
+
+if TYPE_CHECKING:
+    from shardroute.model.recipes import Recipe
 
 
 class Dble(Proxy):
@@ -35,7 +39,7 @@ class Dble(Proxy):
         default = schema.facts
         return default.table(name, definition) if isinstance(default, DefaultFunction) else None
 
-    def recipe_of(self, algorithm: Algorithm) -> Recipe | None:
+    def recipe_of(self, algorithm: Algorithm) -> "Recipe | None":
         from shardroute.proxies.dble.functions.recipes import recipe_of
 
         return recipe_of(algorithm)

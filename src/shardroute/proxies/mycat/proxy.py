@@ -1,16 +1,19 @@
 """Mycat 1.6, as the rest of the package sees it."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from shardroute.model.algorithm import NOWHERE, Algorithm
 from shardroute.model.findings import Severity
 from shardroute.model.hints import Hint
 from shardroute.model.layout import Layout, Problem, Rule, Table, TableKind
 from shardroute.model.proxy import LoadOptions, Predictor, Proxy
-from shardroute.model.recipes import Recipe
 from shardroute.proxies.loading.files import conf_folder
 from shardroute.proxies.mycat.hints import find_hint
 from shardroute.sql.scanner import Scan
+
+if TYPE_CHECKING:
+    from shardroute.model.recipes import Recipe
 
 
 class Mycat(Proxy):
@@ -36,7 +39,7 @@ class Mycat(Proxy):
 
         return draft_beside(path)
 
-    def recipe_of(self, algorithm: Algorithm) -> Recipe | None:
+    def recipe_of(self, algorithm: Algorithm) -> "Recipe | None":
         from shardroute.proxies.mycat.functions.recipes import recipe_of
 
         return recipe_of(algorithm)
