@@ -13,11 +13,12 @@ from shardroute.cli.options import DEMO, Setup, with_setup
 from shardroute.cli.selection import current_time, display_name, select
 from shardroute.cli.terminal import paint, safe
 from shardroute.jobs.convert import folder
-from shardroute.jobs.convert.job import TARGETS, Conversion, Result
-from shardroute.jobs.convert.proof import Standing
+from shardroute.jobs.convert.job import WRITERS, Conversion, Converted
+from shardroute.jobs.convert.proof import Likeness
 from shardroute.jobs.diff.changes import UNLISTED
-from shardroute.jobs.diff.real import Tally, count_dumps, count_keys
+from shardroute.jobs.diff.real import KeyTally, count_dumps, count_keys
 from shardroute.model.layout import Layout
+from shardroute.model.wording import some_of
 from shardroute.planning.catalog import Definitions
 
 _EXAMPLES = """\b
@@ -26,13 +27,12 @@ Examples:
   shardroute convert --config conf --to dble --out dble --ddl tables.sql
   shardroute convert --config conf --to dble --out dble --dump dn1.sql --dump dn2.sql
 """
-_COLOURS = {Standing.IDENTICAL: "green", Standing.LIMITED: "yellow", Standing.NO_EQUIVALENT: "red"}
-_NAMES_SHOWN = 8
+_COLOURS = {Likeness.IDENTICAL: "green", Likeness.LIMITED: "yellow", Likeness.NO_EQUIVALENT: "red"}
 
 
 @click.command(epilog=_EXAMPLES)
 @click.option(
-    "--to", "target", type=click.Choice(list(TARGETS)), required=True, help="The new proxy."
+    "--to", "target", type=click.Choice(list(WRITERS)), required=True, help="The new proxy."
 )
 @click.option("--out", metavar="DIR", required=True, help="The folder to write its config in.")
 @click.option("--force", is_flag=True, help="Replace the config in a folder that exists.")
@@ -66,7 +66,7 @@ def command(
     router = setup.router(layout, setup.schema or next(iter(layout.schemas)))
     definitions = router.session().catalog.definitions
     conversion = Conversion(layout, target, definitions, current_time(setup, layout))
-    folder.require_room(Path(out), target, force)
+    folder.require_room(Path(out), force)
     tallies = conversion.tallies() if key_files or dumps else []
     for given in key_files:
         _count_keys(setup, layout, tallies, given)
@@ -83,7 +83,7 @@ def command(
     sys.exit(0 if result.is_identical else 1)
 
 
-def _count_keys(setup: Setup, layout: Layout, tallies: list[Tally], given: str) -> None:
+def _count_keys(setup: Setup, layout: Layout, tallies: list[KeyTally], given: str) -> None:
     name, _, path = given.partition("=")
     if path and not Path(given).exists():
         tables = select(layout.tables(), setup.schema, [name])
@@ -96,12 +96,12 @@ def _count_keys(setup: Setup, layout: Layout, tallies: list[Tally], given: str) 
             tally.counts.pairs.clear()
 
 
-def _object(result: Result, target: str, out: str) -> object:
+def _object(result: Converted, target: str, out: str) -> dict[str, object]:
     tables = [
         {
             "schema": table.schema,
             "name": table.name,
-            "status": table.verdict.standing,
+            "status": table.verdict.likeness,
             "algorithm": table.algorithm or None,
             "keys": table.verdict.keys or None,
             "reason": table.verdict.reason or None,
@@ -118,52 +118,47 @@ def _object(result: Result, target: str, out: str) -> object:
     }
 
 
-def _lines(result: Result, layout: Layout, out: str) -> list[str]:
+def _lines(result: Converted, layout: Layout, out: str) -> list[str]:
     rows = [
         [
-            safe(
-                "(unlisted tables)"
-                if table.name == UNLISTED and len(layout.schemas) == 1
-                else display_name(table, layout)
-            ),
+            safe(display_name(table, layout).replace(UNLISTED, "(unlisted tables)")),
             table.algorithm or "-",
-            paint(safe(str(table.verdict)), _COLOURS[table.verdict.standing]),
+            paint(safe(str(table.verdict)), _COLOURS[table.verdict.likeness]),
         ]
         for table in result.tables
     ]
     lines = [*terminal.aligned(rows), "", paint("Not carried over", bold=True)]
     for _, message, names in result.leftovers:
-        more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-        lines.append(
-            safe(
-                f"  {message} ({', '.join(names[:_NAMES_SHOWN])}{more})."
-                if names
-                else f"  {message}"
-            )
-        )
-    counts = Counter(table.verdict.standing for table in result.tables if table.name != UNLISTED)
+        lines.append(safe(f"  {message} ({some_of(names)})." if names else f"  {message}"))
+    counts = Counter(table.verdict.likeness for table in result.tables if table.name != UNLISTED)
     return [
         *lines,
         "",
         f"Wrote {result.target}'s config to {safe(out)}. "
-        f"Tables: {counts[Standing.IDENTICAL]} identical, "
-        f"{counts[Standing.LIMITED]} identical for stated keys, "
-        f"{counts[Standing.NO_EQUIVALENT]} without an equivalent.",
+        f"Tables: {counts[Likeness.IDENTICAL]} identical, "
+        f"{counts[Likeness.LIMITED]} identical for stated keys, "
+        f"{counts[Likeness.NO_EQUIVALENT]} without an equivalent.",
     ]
 
 
-def _next_steps(result: Result, setup: Setup, out: str) -> list[str]:
-    standings = {table.verdict.standing for table in result.tables}
-    old = "--demo" if setup.config == str(DEMO) else f"--config {shlex.quote(setup.config)}"
-    new = shlex.quote(out)
+def _next_steps(result: Converted, setup: Setup, out: str) -> list[str]:
+    verdicts = [table.verdict for table in result.tables]
     steps = []
-    if Standing.LIMITED in standings:
+    if any(each.likeness is Likeness.LIMITED and not each.reason for each in verdicts):
         steps.append("Give --ddl, --keys or --dump to learn whether a table has any other keys.")
-    if Standing.NO_EQUIVALENT in standings or any(t.verdict.moves_keys for t in result.tables):
-        steps.append(
-            "Before you switch, bring the rows that move to where the new config has them:"
-        )
-        steps.append(f"  shardroute move NODE=DUMP ... {old} --to {new} --out moves")
+    if any(each.likeness is Likeness.NO_EQUIVALENT or each.moves_keys for each in verdicts):
+        steps.append("Before you switch, bring the rows that move to their new places:")
+        options = shlex.join([*_old_options(setup), "--to", out])
+        steps.append(f"  shardroute move NODE=DUMP ... {options} --out moves")
     steps.append(f"Find the statements that {result.target} would refuse or route wrongly:")
-    steps.append(f"  shardroute audit --config {new} LOG_OR_CODE")
+    steps.append(f"  shardroute audit --config {shlex.quote(out)} LOG_OR_CODE")
     return [safe(step) for step in steps]
+
+
+def _old_options(setup: Setup) -> list[str]:
+    """Those that say where the rows are now."""
+    options = ["--demo"] if setup.config == str(DEMO) else ["--config", setup.config]
+    for name in ("schema", "timezone", "mycat_version", "dble_version", "functions"):
+        if value := getattr(setup, name):
+            options += [f"--{name.replace('_', '-')}", value]
+    return options

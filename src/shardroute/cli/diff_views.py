@@ -10,9 +10,10 @@ from shardroute.jobs.diff.changes import UNLISTED, Change
 from shardroute.jobs.diff.counts import Method
 from shardroute.jobs.diff.differ import Status, TableDiff
 from shardroute.jobs.diff.order import Reordering
-from shardroute.jobs.diff.places import Balance, Flow, Place
+from shardroute.jobs.diff.places import Balance, Identity, Place, RowFlow
 from shardroute.jobs.diff.real import MovedKey
 from shardroute.model.layout import Layout
+from shardroute.model.wording import counted
 
 _WIDEST_MATRIX = 12
 _WIDEST_LINE = 120
@@ -21,7 +22,7 @@ _NO_NODE = "no node"
 _METHODS = {Method.EXACT: "exact over", Method.SAMPLE: "a sample of", Method.REAL: "by"}
 
 
-def diff_object(result: TableDiff, keys: list[MovedKey] | None) -> object:
+def diff_object(result: TableDiff, keys: list[MovedKey] | None) -> dict[str, object]:
     flow, order = result.flow, result.better_order
 
     def place(where: Place | None) -> object:
@@ -34,7 +35,7 @@ def diff_object(result: TableDiff, keys: list[MovedKey] | None) -> object:
         }
 
     moves = flow.moves if flow else []
-    fields = {
+    fields: dict[str, object] = {
         "name": result.change.name,
         "schema": result.change.schema,
         "status": result.status,
@@ -66,7 +67,7 @@ def diff_lines(
     results: list[TableDiff], listed: Mapping[Change, list[MovedKey]], layout: Layout
 ) -> list[str]:
     lines: list[str] = []
-    first_with: dict[Flow, str] = {}
+    first_with: dict[RowFlow, str] = {}
     for result in results:
         name = safe(display_name(result.change, layout).replace(UNLISTED, "(unlisted tables)"))
         details = [safe(note) for note in result.notes]
@@ -80,11 +81,11 @@ def diff_lines(
         if details or result.status is not Status.SAME:
             lines.append(f"{paint(name, bold=True)}: {_verdict(result)}")
             lines += [f"  {line}".rstrip() for line in details] + [""]
-    counted = [each for each in results if each.change.name != UNLISTED or each.may_move]
-    moving = sum(1 for result in counted if result.moved_share)
-    unknown = sum(1 for result in counted if result.status is Status.UNKNOWN)
-    summary = f"Rows move in {moving} of {len(counted)} table{'' if len(counted) == 1 else 's'}"
-    unsure = sum(1 for result in counted if result.others_may_move)
+    tables = [each for each in results if each.change.name != UNLISTED or each.may_move]
+    moving = sum(1 for result in tables if result.moved_share)
+    unknown = sum(1 for result in tables if result.status is Status.UNKNOWN)
+    summary = f"Rows move in {moving} of {counted(len(tables), 'table')}"
+    unsure = sum(1 for result in tables if result.others_may_move)
     summary += f", and may in {unsure} more" if unsure else ""
     return [*lines, summary + (f"; {unknown} could not be compared." if unknown else ".")]
 
@@ -118,7 +119,7 @@ def _verdict(result: TableDiff) -> str:
     return f"{verdict} ({_METHODS[flow.counts.method]} {safe(flow.counts.basis)})"
 
 
-def _flow_lines(flow: Flow, keys: list[MovedKey]) -> list[str]:
+def _flow_lines(flow: RowFlow, keys: list[MovedKey]) -> list[str]:
     lines = []
     if flow.counts.lost:
         lines.append(f"keys that lose their node include: {safe(', '.join(flow.counts.lost))}")
@@ -132,10 +133,10 @@ def _flow_lines(flow: Flow, keys: list[MovedKey]) -> list[str]:
     return lines + ([""] if rows else []) + terminal.aligned(rows)
 
 
-def _labels(flow: Flow) -> dict[object, str]:
+def _labels(flow: RowFlow) -> dict[Identity, str]:
     """A name for each place. Where one node's name stands for two places, each says which."""
     uses = Counter(each.place.label for each in flow.balance)
-    labels: dict[object, str] = {}
+    labels: dict[Identity, str] = {}
     for place, _, _ in flow.balance:
         server, database, _ = place.identity
         where = f" ({server}/{database})" if uses[place.label] > 1 else ""
@@ -143,11 +144,11 @@ def _labels(flow: Flow) -> dict[object, str]:
     return labels
 
 
-def _label(labels: dict[object, str], place: Place | None) -> str:
+def _label(labels: dict[Identity, str], place: Place | None) -> str:
     return labels[place.identity] if place else _NO_NODE
 
 
-def _matrix(flow: Flow) -> list[str]:
+def _matrix(flow: RowFlow) -> list[str]:
     """A row for each place, with what it sends to each other and its share before and after."""
     labels = _labels(flow)
     shares = {(_label(labels, m.source), _label(labels, m.target)): m.share for m in flow.moves}
@@ -161,7 +162,7 @@ def _matrix(flow: Flow) -> list[str]:
     return terminal.aligned(rows, right=range(1, len(rows[0])))
 
 
-def _largest_moves(flow: Flow) -> list[str]:
+def _largest_moves(flow: RowFlow) -> list[str]:
     labels = _labels(flow)
     moves = sorted(flow.moves, key=lambda move: -move.share)[:_MOVES_SHOWN]
     rows = [

@@ -162,7 +162,7 @@ def test_an_unknown_zone_or_release_is_asked_for(conf, out):
 def test_a_wrong_expression_is_caught_by_the_proof(convert, conf, monkeypatch):
     def shifts_an_integer(recipe, key, labels, trims):
         groovy = f"(({key} ^ ({key} >>> 32)) & 1023).intdiv(256)"
-        return [inline.Expression(groovy, inline.whole_numbers())]
+        return [inline.InlineForm(groovy, inline.whole_numbers())]
 
     monkeypatch.setattr(inline, "expressions", shifts_an_integer)
     one_table(conf, "PartitionByLong", partitionCount=4, partitionLength=256)

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from shardroute.jobs.convert.target import NoEquivalentError
+from shardroute.jobs.convert.writer import NoEquivalentError
 from shardroute.model.algorithm import KeyFormat
 from shardroute.model.wallclock import DAY, midnight
 from shardroute.placement import date_pattern

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from shardroute.jobs.diff.populations import is_spelt_as, whole_numbers_of
 from shardroute.model import wallclock
-from shardroute.model.algorithm import Algorithm, KeyFormat, KeyType
+from shardroute.model.algorithm import KeyFormat, KeyType
 from shardroute.model.wallclock import SECOND, iso_date
 from shardroute.placement import java
-from shardroute.sql.definitions import ColumnDefinition, Holds
+from shardroute.placement.keys.columns import KeyColumn
+from shardroute.sql.definitions import Holds
 from shardroute.sql.values import Moment
 
 Span = tuple[int, int]  # both ends included
@@ -47,11 +48,16 @@ class Domain(NamedTuple):
         number = java.read_integer(str(value), java.LONG_MAX)
         return number is not None and _within(self.numbers, (number, number))
 
-    def covers(self, column: ColumnDefinition | None, function: Algorithm) -> bool:
+    def covers(self, key: KeyColumn) -> bool:
         """Whether it has every key that the column can hold and the old function places."""
+        column, function = key.spec.declared, key.algorithm
         if self.is_total:
             return True
         if function.key_format is not None:
+            # The zero date is in no domain. Servers refuse it unless told otherwise, and such a
+            # default shows that this one was.
+            if column and "0000-00-00" in (column.default or ""):
+                return False
             span = _TIMESTAMPS if column and column.type == "timestamp" else ALL_TIMES
             return is_spelt_as(column, function.key_format) and _within(self.times, span)
         if bounds := whole_numbers_of(column):

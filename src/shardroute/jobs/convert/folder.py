@@ -5,7 +5,8 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from shardroute.jobs.convert.target import HEADING
+from shardroute.jobs.convert.writer import FRAGMENT, HEADING
+from shardroute.jobs.split.folder import staged
 from shardroute.model.errors import InputError
 from shardroute.proxies.registry import PROXIES
 
@@ -17,33 +18,38 @@ def write(folder: Path, files: Mapping[str, str]) -> None:
         (folder / name).write_text(text, encoding="utf-8", newline="\n")
 
 
-def require_room(folder: Path, target: str, force: bool) -> None:
-    """Raises InputError unless the config may go there."""
-    if not os.path.lexists(folder) or not any(folder.iterdir()):
-        return
-    if not force:
+def require_room(folder: Path, force: bool) -> None:
+    """Raises InputError."""
+    if not force and os.path.lexists(folder) and any(folder.iterdir()):
         raise InputError("it exists already: add --force to replace its config", str(folder))
-    with tempfile.TemporaryDirectory(prefix="shardroute-") as name:
-        # What is left once an earlier result is gone must not be taken for the config.
-        for path in set(folder.iterdir()) - _earlier_result(folder):
-            (Path(name) / path.name).symlink_to(path.absolute())
-        for proxy in PROXIES.values():
-            if proxy.name != target and proxy.recognises(name):
-                message = f"it holds a config of {proxy.title}: choose another --out"
-                raise InputError(message, str(folder))
 
 
 def publish(folder: Path, files: Mapping[str, str]) -> None:
     """Files get their names only when all are whole. Those of an earlier result are removed."""
-    folder.mkdir(parents=True, exist_ok=True)
-    earlier = _earlier_result(folder)
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as name:
-        write(Path(name), files)
+    earlier = _earlier_result(folder) if folder.exists() else set()
+    others = set(folder.iterdir()) - earlier if folder.exists() else set()
+    if folder / FRAGMENT in others and FRAGMENT in files:
+        fault = "its settings would be lost: choose another --out"
+        raise InputError(fault, str(folder / FRAGMENT))
+    _require_no_config(folder, [path for path in others if path.name not in files])
+    with staged(folder) as staging:
+        write(staging, files)
         for file in files:
-            (Path(name) / file).replace(folder / file)
+            (staging / file).replace(folder / file)
     for path in earlier:
         if path.name not in files:
             path.unlink()
+
+
+def _require_no_config(folder: Path, staying: list[Path]) -> None:
+    """Such files would be read with the written ones, or in their place."""
+    with tempfile.TemporaryDirectory(prefix="shardroute-") as name:
+        for path in staying:
+            (Path(name) / path.name).symlink_to(path.absolute())
+        for proxy in PROXIES.values():
+            if proxy.recognises(name):
+                message = f"it holds another config of {proxy.title}: choose another --out"
+                raise InputError(message, str(folder))
 
 
 def _earlier_result(folder: Path) -> set[Path]:

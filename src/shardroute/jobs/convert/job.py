@@ -1,64 +1,66 @@
 """The order of the work: take offers, weigh them on what is known of the keys, write, and prove."""
 
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from shardroute.jobs.convert import folder
-from shardroute.jobs.convert.dble.target import DbleTarget
+from shardroute.jobs.convert.dble.writer import DbleWriter
 from shardroute.jobs.convert.leftovers import Leftover, leftovers
-from shardroute.jobs.convert.proof import Prover, Standing, Verdict, covers, is_settled_by
-from shardroute.jobs.convert.shardingsphere.target import ShardingSphereTarget
-from shardroute.jobs.convert.target import Offer, Target
+from shardroute.jobs.convert.names import nodes_used_by
+from shardroute.jobs.convert.proof import Equivalence, Likeness, Prover
+from shardroute.jobs.convert.shardingsphere.writer import ShardingSphereWriter
+from shardroute.jobs.convert.writer import ConfigWriter, Offer
 from shardroute.jobs.diff.changes import UNLISTED, Change, ConfigPair
-from shardroute.jobs.diff.counts import KeyCounts
+from shardroute.jobs.diff.counts import KeyCounts, Method
 from shardroute.jobs.diff.differ import Differ
-from shardroute.jobs.diff.real import Tally, holds_keys
+from shardroute.jobs.diff.real import KeyTally, holds_keys
 from shardroute.model.errors import ConfigError
 from shardroute.model.layout import Layout, Table
 from shardroute.model.proxy import LoadOptions
-from shardroute.planning.catalog import Definitions
-from shardroute.proxies.registry import load_layout
+from shardroute.placement.keys.columns import KeyColumn
+from shardroute.planning.catalog import Definitions, definition_key
+from shardroute.proxies.registry import PROXIES, load_layout
 
-TARGETS: dict[str, Callable[[Layout], Target[Any]]] = {
-    "shardingsphere": ShardingSphereTarget,
-    "dble": DbleTarget,
+WRITERS: dict[str, type[ConfigWriter[Any]]] = {
+    writer.name: writer for writer in (ShardingSphereWriter, DbleWriter)
 }
 _MYSQL_ENGINES = ("mysql", "mariadb")
+_DEFAULT_FUNCTION = "they are sharded by a default function: list each in the old config first"
 
 Chosen = Mapping[Table, Offer[Any]]
 
 
-class TableResult(NamedTuple):
+class ConvertedTable(NamedTuple):
     schema: str
     name: str
     algorithm: str  # the target's; "" if it needs none
-    verdict: Verdict
+    verdict: Equivalence
 
 
-class Result(NamedTuple):
+class Converted(NamedTuple):
     target: str  # its title
     files: dict[str, str]
-    tables: list[TableResult]
+    tables: list[ConvertedTable]
     leftovers: list[Leftover]
 
     @property
     def is_identical(self) -> bool:
-        return all(table.verdict.standing is Standing.IDENTICAL for table in self.tables)
+        return all(table.verdict.likeness is Likeness.IDENTICAL for table in self.tables)
 
 
 class Conversion:
     def __init__(self, layout: Layout, target: str, definitions: Definitions, now: int) -> None:
         """Raises ConfigError for a config that cannot be converted at all."""
-        _require_convertible(layout, target)
+        _require_convertible(layout, WRITERS[target])
         self._layout, self._definitions, self._now = layout, definitions, now
-        self._target = TARGETS[target](layout)
-        roots = filter(self._target.needs_rule, layout.tables())
-        self._offers = {table: self._target.offers(table) for table in roots}
-        self._real: dict[tuple[Table | None, int], KeyCounts] = {}
+        self._writer = WRITERS[target](layout)
+        roots = filter(self._writer.needs_rule, layout.tables())
+        self._offers = {table: self._writer.offers(table) for table in roots}
+        self._real: dict[tuple[Table | None, Offer[Any]], KeyCounts] = {}
 
-    def tallies(self) -> list[Tally]:
+    def tallies(self) -> list[KeyTally]:
         """For real keys to be counted in, once for each offer that a table has."""
         tallies = []
         for rank in range(max(map(len, self._offers.values()), default=0)):
@@ -68,112 +70,113 @@ class Conversion:
             for change in filter(holds_keys, differ.configs.changes()):
                 offers = self._offers.get(change.old.root, []) if change.old else []
                 if rank < len(offers) and offers[rank].domain:
-                    tallies.append(Tally(differ, change))
-                    self._real[change.old, rank] = tallies[-1].counts
+                    tallies.append(KeyTally(differ, change))
+                    self._real[change.old, offers[rank]] = tallies[-1].counts
         return tallies
 
-    def finish(self, more_definitions: Definitions) -> Result:
+    def finish(self, more_definitions: Definitions) -> Converted:
         self._definitions = {**more_definitions, **self._definitions}
         catalog = ConfigPair(self._layout, self._layout, self._definitions).old
-        ranks = {}
-        for root, offers in self._offers.items():
-            column = catalog.placed(root).rules[0].columns[0]
-            merits = [
-                (
-                    not (real and real.has_moves),
-                    bool(offer.domain and covers(offer.domain, column)) or is_settled_by(real),
-                    not offer.needs_evidence,
-                )
-                for rank, offer in enumerate(offers)
-                for real in [self._real.get((root, rank))]
-            ]
-            settled = (rank for rank, merit in enumerate(merits) if merit[0] and merit[1])
-            ranks[root] = next(settled, merits.index(max(merits)))
-        chosen = {root: self._offers[root][rank] for root, rank in ranks.items()}
+        chosen = {
+            root: self._best_offer(root, catalog.placed(root).rules[0].columns[0])
+            for root in self._offers
+        }
         differ = self._written(chosen)
-        prover, verdicts, tables = Prover(differ), dict[Table, Verdict](), []
+        prover, verdicts, tables = Prover(differ), dict[Table, Equivalence](), []
         for change in differ.configs.changes():
-            table = self._listed(change)
-            if table is None and change.name != UNLISTED:
-                continue
-            verdict = self._verdict(prover, change, table, ranks, verdicts)
+            table = self._layout.schemas[change.schema.lower()].tables.get(change.name.lower())
             offer = chosen.get(table.root) if table else None
             if table:
-                verdicts[table] = verdict
-            tables.append(
-                TableResult(change.schema, change.name, offer.title if offer else "", verdict)
-            )
+                parent = verdicts[table.parent] if table.parent else None
+                verdict = verdicts[table] = self._verdict(prover, change, table, offer, parent)
+            elif change.name != UNLISTED:
+                continue
+            elif change.old and change.old.rules:
+                verdict = Equivalence(Likeness.NO_EQUIVALENT, reason=_DEFAULT_FUNCTION)
+            else:
+                verdict = prover.of_places(change)
+            title = offer.title if offer else ""
+            tables.append(ConvertedTable(change.schema, change.name, title, verdict))
         notes = {table: note for table, each in verdicts.items() if (note := _note(table, each))}
-        files = self._target.files(chosen, notes)
-        return Result(self._target.title, files, tables, leftovers(self._target, chosen))
+        files = self._writer.files(chosen, notes)
+        return Converted(self._writer.title, files, tables, leftovers(self._writer, chosen))
 
-    def _listed(self, change: Change) -> Table | None:
-        return self._layout.schemas[change.schema.lower()].tables.get(change.name.lower())
+    def _best_offer(self, root: Table, column: KeyColumn) -> Offer[Any]:
+        """The first that is known to fit; else the likeliest to, unless it refuses most keys."""
+        offers = self._offers[root]
+        real = {
+            offer: self._real.get((root, offer), KeyCounts(Method.REAL, "")) for offer in offers
+        }
+        possible = [offer for offer in offers if not real[offer].has_moves]
+        for offer in possible:
+            if offer.domain and (offer.domain.covers(column) or real[offer].shows_no_moves):
+                return offer
+        best = min(possible or offers, key=lambda o: (real[o].lost_count, o.needs_evidence))
+        # `move` cannot bring a row to a rule that has no place for it.
+        if real[best].lost_count > real[best].pairs.total() / 2:
+            reason = f"{best.title} has no place for your keys, such as {real[best].lost[0]!r}"
+            stand_in = self._writer.stand_in(root, root.keys[0], column.algorithm)
+            return stand_in._replace(remark=reason)
+        return best
 
     def _verdict(
         self,
         prover: Prover,
         change: Change,
-        table: Table | None,
-        ranks: Mapping[Table, int],
-        earlier: Mapping[Table, Verdict],
-    ) -> Verdict:
-        if table is None:
-            if change.old and change.old.rules:
-                reason = "they are sharded by a default function: list each in the old config first"
-                return Verdict(Standing.NO_EQUIVALENT, reason=reason)
-            return prover.verdict(change, None, None)
-        offer = self._offers[table.root][ranks[table.root]] if table.root in ranks else None
-        if obstacle := self._target.obstacle(table):
-            return Verdict(Standing.NO_EQUIVALENT, reason=obstacle)
+        table: Table,
+        offer: Offer[Any] | None,
+        parent: Equivalence | None,
+    ) -> Equivalence:
+        if obstacle := change.fault or self._writer.obstacle(table):
+            return Equivalence(Likeness.NO_EQUIVALENT, reason=obstacle)
         if offer is None:
-            return prover.verdict(change, None, None)
-        parent = earlier[table.parent] if table.parent else None
-        if table.parent and parent and parent.standing is Standing.NO_EQUIVALENT:
+            return prover.of_places(change)
+        if table.parent and parent and parent.likeness is Likeness.NO_EQUIVALENT:
             return parent._replace(reason=f"its rows move with those of `{table.parent.name}`")
         if offer.domain is None:
-            return Verdict(Standing.NO_EQUIVALENT, reason=offer.remark)
-        real = self._real.get((table, ranks[table.root]))
-        verdict = prover.verdict(change, offer.domain, real)
-        has_own_keys = real is not None and bool(real.pairs or real.doubt)
-        # A child's keys are its parent's, whatever else its column could hold.
-        if parent and verdict.standing is Standing.LIMITED and not has_own_keys:
-            is_settled = parent.standing is Standing.IDENTICAL
-            return (
-                parent._replace(keys=f"the keys of `{table.root.name}`") if is_settled else parent
-            )
-        return verdict
+            return Equivalence(Likeness.NO_EQUIVALENT, reason=offer.remark)
+        real = self._real.get((table, offer))
+        verdict = prover.of_keys(change, offer.domain, real)
+        if parent is None or verdict.likeness is not Likeness.LIMITED or (real and real.is_telling):
+            return verdict
+        if parent.likeness is Likeness.LIMITED:
+            return parent
+        # The proxy places a child by its own column, so a wider one can hold keys with no parent.
+        has_own_type = table.keys and definition_key(table) in self._definitions
+        root_keys = self._real.get((table.root, offer))
+        if has_own_type and not (root_keys and root_keys.shows_no_moves):
+            return verdict
+        return parent._replace(keys=f"the keys of `{table.root.name}`")
 
     def _written(self, chosen: Chosen) -> Differ:
         """Write a config, and load it as any other."""
         with tempfile.TemporaryDirectory(prefix="shardroute-") as name:
-            folder.write(Path(name), self._target.files(chosen, {}))
-            written = load_layout(name, LoadOptions(), self._target.name)
+            folder.write(Path(name), self._writer.files(chosen, {}))
+            written = load_layout(name, LoadOptions(), self._writer.name)
         return Differ(ConfigPair(self._layout, written, self._definitions), self._now)
 
 
-def _note(table: Table, verdict: Verdict) -> str:
+def _note(table: Table, verdict: Equivalence) -> str:
     """For whoever reads the config: under what condition it finds the table's rows."""
-    if verdict.standing is Standing.NO_EQUIVALENT:
+    if verdict.likeness is Likeness.NO_EQUIVALENT:
         return f"DO NOT USE YET: {table.name} has {verdict}."
     return f"{table.name} is {verdict}." if verdict.keys else ""
 
 
-def _require_convertible(layout: Layout, target: str) -> None:
-    if layout.proxy.name in (target, "shardingsphere"):
-        sources = "Mycat's" if target == "dble" else "Mycat's and dble's"
-        raise ConfigError(
-            f"this is a config of {layout.proxy.title}; --to {target} takes {sources}"
-        )
+def _require_convertible(layout: Layout, writer: type[ConfigWriter[Any]]) -> None:
+    if layout.proxy.name not in writer.sources:
+        sources = " or ".join(PROXIES[name].title for name in writer.sources)
+        fault = f"this is a config of {layout.proxy.title}"
+        raise ConfigError(f"{fault}, and --to {writer.name} takes one of {sources}")
+    for problem in layout.problems:
+        # The written config would send writes to a server that is no longer the primary.
+        if problem.code == "switched-writer":
+            raise ConfigError(f"{problem.message}. {problem.fix}", *problem.source)
     for table in layout.tables():
         if table.fault:
             raise ConfigError(f"`{table.name}` cannot be routed: {table.fault}")
-    schemas = layout.schemas.values()
-    nodes = {node for table in layout.tables() for node in table.nodes}
-    for node in sorted(nodes | {each.default_node for each in schemas if each.default_node}):
-        if not node.address:
-            raise ConfigError(
-                f"the host {node.host} of {node.name} has no address that can be read"
-            )
+    for node in nodes_used_by(layout.schemas.values()):
+        if not (node.address and all(replica.address for replica in node.replicas)):
+            raise ConfigError(f"a url of the host {node.host} cannot be read as host:port")
         if node.engine not in _MYSQL_ENGINES:
             raise ConfigError(f"{node.name} is on {node.engine}, and only MySQL is converted")

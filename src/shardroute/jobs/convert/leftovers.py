@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from shardroute.jobs.convert.target import PASSWORD, USER, Offer, Target
-from shardroute.model.layout import Table, TableKind
+from shardroute.jobs.convert.names import replicas_of
+from shardroute.jobs.convert.writer import PASSWORD, USER, ConfigWriter, Offer
+from shardroute.model.layout import Table
 from shardroute.placement.abilities import extra_column_of
 
 
@@ -14,26 +15,28 @@ class Leftover(NamedTuple):
     names: tuple[str, ...] = ()  # of the tables, schemas or servers that it concerns
 
 
-def leftovers(target: Target[Any], chosen: Mapping[Table, Offer[Any]]) -> list[Leftover]:
-    old, new = target.layout.proxy, target.title
+def leftovers(writer: ConfigWriter[Any], chosen: Mapping[Table, Offer[Any]]) -> list[Leftover]:
+    old, new = writer.layout.proxy, writer.title
     always = [
         Leftover("users", f"Users, passwords and pools: replace each {USER} and {PASSWORD}."),
         Leftover(
             "hints", f"Hints: {new} does not follow one such as {old.node_hint.format('dn1')}."
         ),
     ]
-    return always + [each for each in _concerning(target, chosen) if each.names]
+    return always + [each for each in _concerning(writer, chosen) if each.names]
 
 
-def _concerning(target: Target[Any], chosen: Mapping[Table, Offer[Any]]) -> Iterator[Leftover]:
-    layout, new = target.layout, target.title
+def _concerning(
+    writer: ConfigWriter[Any], chosen: Mapping[Table, Offer[Any]]
+) -> Iterator[Leftover]:
+    layout, new = writer.layout, writer.title
     tables, schemas = layout.tables(), layout.schemas.values()
     yield Leftover(
         "sequences",
         f"Sequences: set up {new}'s own, above the last value, or each node will number its rows",
         tuple(f"{table.name}.{table.sequence_column}" for table in tables if table.sequence_column),
     )
-    if not target.keeps_default_limit:
+    if not writer.keeps_default_limit:
         yield Leftover(
             "default-limit",
             "sqlMaxLimit: a SELECT with no LIMIT now returns all its rows",
@@ -42,11 +45,11 @@ def _concerning(target: Target[Any], chosen: Mapping[Table, Offer[Any]]) -> Iter
     yield Leftover(
         "parent-lookup",
         "Children that need a lookup of their parent",
-        tuple(table.name for table in tables if table.follows_parent and target.obstacle(table)),
+        tuple(table.name for table in tables if table.follows_parent and writer.obstacle(table)),
     )
-    nodes = target.names.used_by(schemas).values()
-    replicas = {replica for node in nodes for replica in node.replicas}
-    if not target.keeps_standbys:
+    nodes = writer.names.used_by(schemas).values()
+    replicas = {replica for node in nodes for replica in replicas_of(node)}
+    if not writer.keeps_standbys:
         yield Leftover(
             "standbys",
             f"Replicas that serve no reads, which {new} would read from",
@@ -55,7 +58,7 @@ def _concerning(target: Target[Any], chosen: Mapping[Table, Offer[Any]]) -> Iter
     yield Leftover(
         "failover",
         f"Failover: {new} does not switch to another server by itself",
-        tuple(dict.fromkeys(node.host for node in nodes if node.replicas)),
+        tuple(dict.fromkeys(node.host for node in nodes if replicas_of(node))),
     )
     yield Leftover(
         "extra-column",
@@ -68,11 +71,10 @@ def _concerning(target: Target[Any], chosen: Mapping[Table, Offer[Any]]) -> Iter
         ),
     )
     yield Leftover(
-        "unruled",
-        "Tables on several nodes with no rule are now global, so a read sees only one node's rows",
-        tuple(
-            each.name for each in tables if each.kind is TableKind.UNRULED and not each.sub_tables
-        ),
+        "name-case",
+        f"Capitals: {new} may ask a server for a table as the config spells it, so check that "
+        "the servers spell it so",
+        tuple(table.name for table in tables if table.name != table.name.lower()),
     )
     remarks = {table: offer.remark for table, offer in chosen.items() if offer.domain}
     for remark in dict.fromkeys(filter(None, remarks.values())):

@@ -14,38 +14,31 @@ from shardroute.jobs.diff.pairing import Pairing
 from shardroute.jobs.diff.pools import Pool
 from shardroute.jobs.diff.populations import Population
 from shardroute.model.wallclock import DAY, SECOND
+from shardroute.model.wording import counted
 from shardroute.placement.abilities import PlacesNull
 from shardroute.placement.keys.columns import KeyColumn
 
 _SAMPLE_SIZE = 1000
 
 
-class Standing(StrEnum):
+class Likeness(StrEnum):
     IDENTICAL = "identical"  # for every key that it can have
     LIMITED = "limited"  # identical for stated keys
     NO_EQUIVALENT = "no-equivalent"
 
 
-class Verdict(NamedTuple):
-    standing: Standing
+class Equivalence(NamedTuple):
+    likeness: Likeness
     keys: str = ""  # those for which it is identical
     reason: str = ""  # why it has no equivalent, or what is known of its other keys
     moves_keys: bool = False  # whether real keys were found among those others
 
     def __str__(self) -> str:
-        if self.standing is Standing.NO_EQUIVALENT:
+        if self.likeness is Likeness.NO_EQUIVALENT:
             return f"no equivalent: {self.reason}"
-        words = f"identical for {self.keys}" if self.keys else "identical"
-        return f"{words}, but {self.reason}" if self.reason else words
-
-
-def covers(domain: Domain, column: KeyColumn) -> bool:
-    """Whether the column can hold no key outside the domain."""
-    return domain.covers(column.spec.declared, column.algorithm)
-
-
-def is_settled_by(counts: KeyCounts | None) -> bool:
-    return counts is not None and bool(counts.pairs) and not counts.has_moves and not counts.doubt
+        only = " only" if self.likeness is Likeness.LIMITED else ""
+        words = f"identical{only} for {self.keys}" if self.keys else "identical"
+        return f"{words}; {self.reason}" if self.reason else words
 
 
 class Prover:
@@ -55,35 +48,38 @@ class Prover:
         self._differ = differ
         self._tried: dict[Hashable, KeyCounts] = {}
 
-    def verdict(self, change: Change, domain: Domain | None, real: KeyCounts | None) -> Verdict:
-        """`domain` is None for a table whose rows have one place to be."""
-        if change.fault:
-            return Verdict(Standing.NO_EQUIVALENT, reason=change.fault)
+    def of_places(self, change: Change) -> Equivalence:
+        """For a table whose rows have one place to be, or are in all its places."""
         pairing = self._differ.pairing(change)
-        if domain is None:
-            places = (set(each.identities) for each in (pairing.old_places, pairing.new_places))
-            if next(places) == next(places):
-                return Verdict(Standing.IDENTICAL)
-            return Verdict(Standing.NO_EQUIVALENT, reason="the written config has it elsewhere")
+        if set(pairing.old_places.identities) == set(pairing.new_places.identities):
+            return Equivalence(Likeness.IDENTICAL)
+        reason = change.fault or "the written config has it elsewhere"
+        return Equivalence(Likeness.NO_EQUIVALENT, reason=reason)
+
+    def of_keys(self, change: Change, domain: Domain, real: KeyCounts | None) -> Equivalence:
+        pairing = self._differ.pairing(change)
         tried = self._try(pairing, domain)
         if tried.has_moves:
             reason = f"the written rule gives the key {tried.first_moved!r} another place"
-            return Verdict(Standing.NO_EQUIVALENT, reason=reason)
-        column = pairing.old.readers[0][1]
-        doubt = tried.doubt or _doubt_of_null(pairing, column)
+            return Equivalence(Likeness.NO_EQUIVALENT, reason=reason)
+        if real and real.lost:
+            reason = f"it has no place for {real.lost_count:,} of your keys"
+            return Equivalence(
+                Likeness.LIMITED, domain.words, f"{reason}, such as {real.lost[0]!r}"
+            )
         if real and real.has_moves:
             moved = sum(count for pair, count in real.pairs.items() if pairing.moves(pair))
-            reason = f"{moved:,} of your keys have another place, such as {real.first_moved!r}"
-            return Verdict(Standing.LIMITED, domain.words, reason, moves_keys=True)
+            reason = f"it moves {moved:,} of your keys, such as {real.first_moved!r}"
+            return Equivalence(Likeness.LIMITED, domain.words, reason, moves_keys=True)
         if real and real.doubt:
-            return Verdict(Standing.LIMITED, domain.words, real.doubt)
-        if covers(domain, column) and not doubt:
-            declared = column.spec.declared
-            kind = declared and declared.type.upper() + " UNSIGNED" * declared.is_unsigned
-            return Verdict(Standing.IDENTICAL, f"every {kind}" if kind else "")
-        if real and is_settled_by(real):
-            return Verdict(Standing.IDENTICAL, f"your {real.pairs.total():,} keys")
-        return Verdict(Standing.LIMITED, domain.words, doubt)
+            return Equivalence(Likeness.LIMITED, domain.words, real.doubt)
+        column = pairing.old.readers[0][1]
+        doubt = tried.doubt or _doubt_of_null(pairing, column)
+        if domain.covers(column) and not doubt:
+            return Equivalence(Likeness.IDENTICAL, _keys_of_type(column, domain))
+        if real and real.shows_no_moves:
+            return Equivalence(Likeness.IDENTICAL, f"your {counted(real.pairs.total(), 'key')}")
+        return Equivalence(Likeness.LIMITED, domain.words, doubt)
 
     def _try(self, pairing: Pairing, domain: Domain) -> KeyCounts:
         signature = pairing.signature, domain
@@ -100,6 +96,14 @@ class Prover:
                 [Pool(Method.SAMPLE, "", values)], len(values)
             )
         return self._tried[signature]
+
+
+def _keys_of_type(column: KeyColumn, domain: Domain) -> str:
+    declared = column.spec.declared
+    if declared is None:
+        return ""
+    valid = "valid " if domain.times else ""
+    return f"every {valid}{declared.type.upper()}{' UNSIGNED' * declared.is_unsigned}"
 
 
 def _throughout(domain: Domain) -> Iterator[Population]:

@@ -30,6 +30,19 @@ class KeyCounts:
     def has_moves(self) -> bool:
         return self.first_moved is not None
 
+    @property
+    def is_telling(self) -> bool:
+        """Whether any key was counted that the old config may have placed."""
+        return bool(self.pairs or self.doubt)
+
+    @property
+    def shows_no_moves(self) -> bool:
+        return bool(self.pairs) and not self.has_moves and not self.doubt
+
+    @property
+    def lost_count(self) -> int:
+        return sum(count for (_, after), count in self.pairs.items() if after == NO_NODE)
+
     def lose(self, keys: str) -> None:
         if len(self.lost) < LOST_KEYS_KEPT and keys not in self.lost:
             self.lost.append(keys)

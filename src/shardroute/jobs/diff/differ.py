@@ -11,11 +11,12 @@ from shardroute.jobs.diff.comparison import PROBE_SIZE, Comparison
 from shardroute.jobs.diff.counts import KeyCounts, Method
 from shardroute.jobs.diff.order import Reordering, best_order
 from shardroute.jobs.diff.pairing import Pairing
-from shardroute.jobs.diff.places import Flow, Places
+from shardroute.jobs.diff.places import Places, RowFlow
 from shardroute.model import wallclock
 from shardroute.model.layout import Table
 from shardroute.sql.clocks import Clock
 
+_NOWHERE = Places(None)
 _KINDS_NAMED = 3
 _NO_KEYS = "none of the keys that were tried has a node: give real ones with --keys or --dump"
 
@@ -31,7 +32,7 @@ class Status(StrEnum):
 class TableDiff(NamedTuple):
     change: Change
     status: Status
-    flow: Flow | None = None
+    flow: RowFlow | None = None
     notes: tuple[str, ...] = ()
     others_may_move: bool = False  # rows that the flow does not count; the notes say which
     better_order: Reordering | None = None
@@ -57,11 +58,10 @@ class Differ:
         self.configs = configs
         self.now = now
         self._clock = Clock(wallclock.to_datetime(now), None)
-        self._flow = cache(Flow)
+        self._flow = cache(RowFlow)
         self._best_order = cache(best_order)
         self._results: dict[Hashable, TableDiff] = {}
-        # Each entry keeps its table alive, since a signature can hold an object's id.
-        self._places: dict[Hashable, tuple[Places, Table | None]] = {}
+        self._places: dict[Hashable, Places] = {}
 
     def pairing(self, change: Change) -> Pairing:
         return Pairing(self.configs, change, self._clock, self._places_of)
@@ -79,7 +79,11 @@ class Differ:
         signature = pairing.signature, len(pairing.origins) > 1 and tuple(pairing.origins)
         if signature not in self._results:
             self._results[signature] = self._first_that_moves(change, pairing)
-        result = self._results[signature]._replace(change=change)
+        twin = self._results[signature]
+        result = self.measure(change, twin.flow.counts) if twin.flow else twin
+        result = result._replace(
+            change=change, notes=twin.notes, others_may_move=twin.others_may_move
+        )
         unrelated = "its key changes, and different columns are taken to be unrelated"
         return result.noting(unrelated if pairing.key_changes else "")
 
@@ -94,10 +98,12 @@ class Differ:
         return result.noting(counts.doubt)
 
     def _places_of(self, table: Table | None) -> Places:
-        signature = Places.signature(table)
-        if signature not in self._places:
-            self._places[signature] = (Places(table), table)
-        return self._places[signature][0]
+        if table is None:
+            return _NOWHERE
+        signature = table.shards, table.is_copied, table.sub_tables and table.name
+        if (places := self._places.get(signature)) is None:
+            places = self._places[signature] = Places(table)
+        return places
 
     def _is_placed_by_order(self, table: Table | None) -> bool:
         has_rule = table is not None and bool(table.rules) and not table.is_copied

@@ -6,7 +6,7 @@ from math import sqrt
 from typing import NamedTuple
 
 from shardroute.jobs.diff.counts import NO_NODE, Method
-from shardroute.jobs.diff.places import Flow, Place
+from shardroute.jobs.diff.places import Place, RowFlow
 
 # A sample always favours some order by chance, so a gain must pass so many standard deviations.
 _CHANCE = 3
@@ -18,7 +18,7 @@ class Reordering(NamedTuple):
     moved_share: float
 
 
-def best_order(flow: Flow) -> Reordering | None:
+def best_order(flow: RowFlow) -> Reordering | None:
     """For a flow that moves rows. None unless some order moves fewer than the config's."""
     if flow.old.is_copied:
         return None

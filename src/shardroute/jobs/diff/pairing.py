@@ -7,7 +7,7 @@ from itertools import product
 
 from shardroute.jobs.diff.changes import Change, ConfigPair
 from shardroute.jobs.diff.counts import NO_NODE, KeyCounts, Pair
-from shardroute.jobs.diff.places import Places
+from shardroute.jobs.diff.places import Identity, Places
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.layout import Rule, Table
 from shardroute.placement.abilities import DependsOnZone, variants_of
@@ -113,7 +113,8 @@ class Side:
         """Equal for sides that give every row the same position."""
         rules = self.table.rules if self.table else ()
         return (
-            tuple((rule.algorithm, rule.shards_by_token) for rule in rules),
+            tuple((rule.formula or rule.algorithm, rule.shards_by_token) for rule in rules),
+            self.table and self.table.is_copied,
             tuple(
                 (at, column.spec.declared and column.spec.declared._replace(name=""))
                 for at, column in self.readers
@@ -138,7 +139,13 @@ class Pairing:
 
     @property
     def signature(self) -> Hashable:
-        return self.old.signature, self.new.signature, self.old_places, self.new_places
+        """Equal for pairings under which the same rows move between the same positions."""
+        numbers: dict[Identity, int] = {}
+        places = tuple(
+            tuple([numbers.setdefault(identity, len(numbers)) for identity in side.identities])
+            for side in (self.old_places, self.new_places)
+        )
+        return self.old.signature, self.new.signature, places
 
     @property
     def key_changes(self) -> bool:

@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from shardroute.jobs.diff.counts import NO_NODE, KeyCounts, Method
@@ -14,6 +13,7 @@ _MYSQL_PORT = 3306
 Identity = tuple[str, str, str]  # server, database and sub-table
 
 
+@cache
 def server_of(address: str) -> str:
     """One spelling for a host and port."""
     has_port = not address or re.search(r":[0-9]+$", address)
@@ -55,14 +55,6 @@ class Places:
         self.all = [] if table is None else [_place(table, at) for at in range(table.size)]
         self.identities = [place.identity for place in self.all]
 
-    @staticmethod
-    def signature(table: Table | None) -> Hashable:
-        """Equal for tables with the same places. Those with one list of nodes share its tuple."""
-        if table is None:
-            return None
-        shards = table.shards if table.size == 1 or table.sub_tables else id(table.shards)
-        return shards, table.is_copied, table.sub_tables and table.name
-
     def holding(self, position: int) -> range:
         """The positions that store a row which the rule puts at `position`."""
         if position == NO_NODE:
@@ -83,7 +75,7 @@ def _place(table: Table, position: int) -> Place:
     return Place(table.node_at(position), "" if name.lower() == table.name.lower() else name)
 
 
-class Flow:
+class RowFlow:
     """What becomes of some counted rows. Lost rows count as moved."""
 
     def __init__(self, counts: KeyCounts, old: Places, new: Places) -> None:
@@ -94,8 +86,7 @@ class Flow:
             pair: count for pair, count in counts.pairs.items() if old.moves_to(new, *pair)
         }
         self.moved_share = sum(self._moving.values()) / self._total
-        lost = (count for (_, after), count in self._moving.items() if after == NO_NODE)
-        self.lost_share = sum(lost) / self._total
+        self.lost_share = counts.lost_count / self._total
 
     @cached_property
     def moves(self) -> list[Move]:

@@ -25,7 +25,7 @@ _NOT_TEXT = f"a key is not valid text: {ENCODING_ADVICE}"
 _NULL_KEYS = "rows whose key is NULL may be on any node"
 
 
-class Tally:
+class KeyTally:
     """The real keys of one table."""
 
     def __init__(self, differ: Differ, change: Change, lists_keys: bool = False) -> None:
@@ -82,7 +82,7 @@ def holds_keys(change: Change) -> bool:
     return bool(change.old and origins) and all(len(origin) == 1 for origin in origins)
 
 
-def count_keys(tallies: Sequence[Tally], path: str, encoding: str) -> None:
+def count_keys(tallies: Sequence[KeyTally], path: str, encoding: str) -> None:
     """Count a file of keys, one a line, for every table that has one key. Raises InputError."""
     lines_read = keys_read = 0
     for lines in read_line_batches(path, encoding):
@@ -99,10 +99,10 @@ def count_keys(tallies: Sequence[Tally], path: str, encoding: str) -> None:
 
 
 def count_dumps(
-    tallies: Sequence[Tally], dumps: Dumps, on_progress: Callable[[int], None] | None = None
+    tallies: Sequence[KeyTally], dumps: Dumps, on_progress: Callable[[int], None] | None = None
 ) -> Definitions:
     """Count the rows of dumps under the old config, and give their tables. Raises InputError."""
-    by_name: dict[tuple[str, str], list[Tally]] = {}
+    by_name: dict[tuple[str, str], list[KeyTally]] = {}
     for tally in tallies:
         by_name.setdefault((tally.change.schema, tally.change.name.lower()), []).append(tally)
     fault = "there are no rows of a sharded table to compare"
@@ -128,14 +128,14 @@ class RealKeys:
 
     def __init__(self, differ: Differ, chosen: list[Change], lists_keys: bool) -> None:
         self._differ = differ
-        self.tallies = [Tally(differ, each, lists_keys) for each in chosen if holds_keys(each)]
+        self.tallies = [KeyTally(differ, each, lists_keys) for each in chosen if holds_keys(each)]
         self._by_tables = {(each.change.old, each.change.new): each for each in self.tallies}
 
     def compare(self, change: Change) -> TableDiff:
         """By the table's own keys or its root's, or by the rules alone if none were given."""
         own = self._by_tables.get((change.old, change.new))
         tally = own or self._of_root(change)
-        if tally is None or not (tally.counts.pairs or tally.counts.doubt):
+        if tally is None or not tally.counts.is_telling:
             has_unplaced = tally and tally.counts.unplaced
             note = "none of the given keys has a node" if has_unplaced else ""
             return self._differ.compare(change).noting(note)
@@ -150,7 +150,7 @@ class RealKeys:
         tally = self._by_tables.get((change.old, change.new))
         return tally.moved_keys() if tally else []
 
-    def _of_root(self, change: Change) -> Tally | None:
+    def _of_root(self, change: Change) -> KeyTally | None:
         old, new = change.old, change.new
         if old is None or new is None or origins_of(old) != origins_of(new):
             return None

@@ -8,7 +8,7 @@ from shardroute.jobs.convert import domains
 from shardroute.jobs.convert.calendars import fields_of
 from shardroute.jobs.convert.dble.slots import MOST_SLOTS, Runs, runs_by_hash, runs_of
 from shardroute.jobs.convert.domains import ALL_NUMBERS, LONGS, Domain, whole_numbers
-from shardroute.jobs.convert.target import NoEquivalentError, Offer
+from shardroute.jobs.convert.writer import NoEquivalentError, Offer
 from shardroute.model import recipes
 from shardroute.model.algorithm import Algorithm, KeyFormat
 from shardroute.model.wallclock import DAY, SECOND, midnight
@@ -21,7 +21,7 @@ _NOT_EXTENSIBLE = "These slots fit only the months that have nodes now, and will
 _WIDEST_SLICE = 3
 
 
-class Function(NamedTuple):
+class DbleFunction(NamedTuple):
     alias: str
     properties: tuple[tuple[str, str], ...]
     nodes: tuple[str, ...]  # in the order that it needs
@@ -51,7 +51,7 @@ _SHORT = _text(
 )
 
 
-class Functions:
+class FunctionWriter:
     """For one table. `nodes` has the node of each of the old function's positions."""
 
     def __init__(self, nodes: list[str]) -> None:
@@ -59,7 +59,7 @@ class Functions:
         self._distinct = list(dict.fromkeys(nodes))
         self._indexes = {node: index for index, node in enumerate(self._distinct)}
 
-    def of(self, recipe: recipes.Recipe, function: Algorithm) -> Offer[Function]:
+    def of(self, recipe: recipes.Recipe, function: Algorithm) -> Offer[DbleFunction]:
         """Raises NoEquivalentError."""
         if function.key_format is not None:
             return self._of_dates(recipe, function.key_format)
@@ -109,12 +109,12 @@ class Functions:
         properties: Mapping[str, str],
         domain: Domain | None,
         lines: Sequence[str] | None = None,
-    ) -> Offer[Function]:
+    ) -> Offer[DbleFunction]:
         map_lines = None if lines is None else tuple(lines)
-        form = Function(alias, tuple(properties.items()), tuple(self._distinct), map_lines)
+        form = DbleFunction(alias, tuple(properties.items()), tuple(self._distinct), map_lines)
         return Offer(form, alias, domain)
 
-    def _of_dates(self, recipe: recipes.Recipe, key_format: KeyFormat) -> Offer[Function]:
+    def _of_dates(self, recipe: recipes.Recipe, key_format: KeyFormat) -> Offer[DbleFunction]:
         every_date = domains.dates(key_format)
         match recipe:
             case recipes.DayPeriods():
@@ -139,7 +139,7 @@ class Functions:
                     )
         raise NoEquivalentError("none of dble's functions can compute it")
 
-    def _periods(self, recipe: recipes.DayPeriods, key_format: KeyFormat) -> Offer[Function]:
+    def _periods(self, recipe: recipes.DayPeriods, key_format: KeyFormat) -> Offer[DbleFunction]:
         if self._nodes != self._distinct:
             raise NoEquivalentError("dble lists no node twice")
         properties = {
@@ -157,7 +157,7 @@ class Functions:
         properties |= {"sPartionDay": str(recipe.days), "defaultNode": "0"}
         return self.offer("Date", properties, keys)
 
-    def _bands(self, recipe: recipes.NumberBands) -> Offer[Function]:
+    def _bands(self, recipe: recipes.NumberBands) -> Offer[DbleFunction]:
         bands, default = recipe.bands, recipe.default
         if len(bands) == 1 and bands[0].width > 1 and bands[0].low >= 0:
             low, high, first, width = bands[0]
@@ -184,7 +184,7 @@ class Functions:
 
     def _enum(
         self, kind: str, positions: Iterable[tuple[str, int]], default: int, keys: Domain
-    ) -> Offer[Function]:
+    ) -> Offer[DbleFunction]:
         lines = [f"{key}={self._index(at)}" for key, at in positions if self._has(at)]
         return self.offer("Enum", {"type": kind, **self._default(default)}, keys, lines)
 
@@ -209,19 +209,19 @@ class Functions:
 
     def _by_cases(
         self, cases: Mapping[str, int], ends: tuple[int, int], keys: Domain
-    ) -> Offer[Function]:
+    ) -> Offer[DbleFunction]:
         """`cases` has the position for each text that the slice between the `ends` can be."""
         nodes = {text: self._nodes[at] for text, at in cases.items() if self._has(at)}
         return self._slots("StringHash", runs_by_hash(nodes) if nodes else None, keys, ends)
 
     def _slots(
         self, alias: str, runs: Runs | None, keys: Domain, ends: tuple[int, int] | None = None
-    ) -> Offer[Function]:
+    ) -> Offer[DbleFunction]:
         if runs is None:
             raise NoEquivalentError(_NO_RUNS)
         properties = runs.properties() | ({"hashSlice": f"{ends[0]}:{ends[1]}"} if ends else {})
         nodes = tuple(dict.fromkeys(runs.nodes + self._distinct))
-        return Offer(Function(alias, tuple(properties.items()), nodes), alias, keys)
+        return Offer(DbleFunction(alias, tuple(properties.items()), nodes), alias, keys)
 
     def _has(self, position: int) -> bool:
         return 0 <= position < len(self._nodes)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from shardroute.jobs.convert import domains
 from shardroute.jobs.convert.shardingsphere.groovy import Labels
 from shardroute.jobs.convert.shardingsphere.inline import band_steps
-from shardroute.jobs.convert.target import NoEquivalentError, Offer
+from shardroute.jobs.convert.writer import NoEquivalentError, Offer
 from shardroute.model import recipes
 from shardroute.model.algorithm import Algorithm
 from shardroute.model.layout import Table

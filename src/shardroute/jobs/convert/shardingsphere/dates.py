@@ -10,8 +10,8 @@ from shardroute.jobs.convert.shardingsphere.groovy import (
     divided,
     plus,
 )
-from shardroute.jobs.convert.shardingsphere.inline import Expression
-from shardroute.jobs.convert.target import NoEquivalentError
+from shardroute.jobs.convert.shardingsphere.inline import InlineForm
+from shardroute.jobs.convert.writer import NoEquivalentError
 from shardroute.model import recipes
 from shardroute.model.algorithm import Algorithm, KeyFormat
 from shardroute.model.wallclock import DAY, SECOND, calendar_date, iso_datetime
@@ -30,16 +30,16 @@ class DateExpressions:
         self._format: KeyFormat = function.key_format
         self._text = f"{key}.toString()"
 
-    def of(self, recipe: recipes.Recipe) -> Expression:
+    def of(self, recipe: recipes.Recipe) -> InlineForm:
         """Raises NoEquivalentError."""
         every_date = domains.dates(self._format)
         match recipe:
             case recipes.DayPeriods():
                 return self._periods(recipe)
             case recipes.CalendarMonths():
-                return Expression(self._months(recipe), every_date)
+                return InlineForm(self._months(recipe), every_date)
         steps: list[Step] = [(day + 1, day) for day in range(31)]
-        return Expression(self._labels.lookup(self._field("dd"), steps, 32), every_date)
+        return InlineForm(self._labels.lookup(self._field("dd"), steps, 32), every_date)
 
     def _field(self, letters: str) -> str:
         start, end = fields_of(self._format, letters)[letters]
@@ -59,7 +59,7 @@ class DateExpressions:
         measure = f"Math.max({months}, 0)" if recipe.clamps else months
         return labels.counting(measure, 0, labels.size, NO_POSITION)
 
-    def _periods(self, recipe: recipes.DayPeriods) -> Expression:
+    def _periods(self, recipe: recipes.DayPeriods) -> InlineForm:
         present = fields_of(self._format, "yyyy", "MM", "dd")
         if list(present) != list(_ORDER[: len(present)]) and len(present) > 3:
             raise NoEquivalentError(f"the pattern {self._format.pattern} is out of order")
@@ -71,13 +71,13 @@ class DateExpressions:
         runs_out = not recipe.count or recipe.count > size
         most = _FEW_PERIODS if (low, high) == (None, None) else _MOST_PERIODS
         if not recipe.count and size <= most and list(present) == list(_ORDER[: len(present)]):
-            return Expression(self._by_edges(len(present)), domains.dates(self._format, earliest))
+            return InlineForm(self._by_edges(len(present)), domains.dates(self._format, earliest))
         elapsed, unit = self._elapsed(recipe.begin, [each for each in _SECONDS if each in present])
         period = divided(elapsed, recipe.days * unit)
         measure = f"Math.floorMod({period}, {recipe.count})" if recipe.count else period
         count, rest = (size, NO_POSITION) if runs_out else (recipe.count, None)
         groovy = labels.counting(measure, 0, count, rest)
-        return Expression(groovy, domains.dates(self._format, earliest or low, high))
+        return InlineForm(groovy, domains.dates(self._format, earliest or low, high))
 
     def _by_edges(self, field_count: int) -> str:
         """Compare the key's digits with those of each period's start, as the clocks shift it."""

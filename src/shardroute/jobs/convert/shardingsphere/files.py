@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 import yaml
 
-from shardroute.jobs.convert.names import Namer, one_line
+from shardroute.jobs.convert.names import PlainNames, one_line, replicas_of
 from shardroute.jobs.convert.shardingsphere.algorithms import KEY, Sharding, variable
-from shardroute.jobs.convert.target import HEADING, PASSWORD, USER, Offer, Target
+from shardroute.jobs.convert.writer import HEADING, PASSWORD, USER, ConfigWriter, Offer
 from shardroute.jobs.diff.places import server_of
 from shardroute.model.errors import ConfigError
 from shardroute.model.layout import DataNode, Schema, Table
@@ -43,15 +43,15 @@ def added_column(child: Table) -> str:
 class DatabaseFile:
     def __init__(
         self,
-        target: Target[Sharding],
+        writer: ConfigWriter[Sharding],
         schema: Schema,
         sources: dict[str, DataNode],
         chosen: Mapping[Table, Offer[Sharding]],
         notes: Mapping[Table, str],
     ) -> None:
-        self._target, self._schema, self._sources = target, schema, sources
+        self._writer, self._schema, self._sources = writer, schema, sources
         self._chosen, self._notes = chosen, notes
-        self._namer = Namer()
+        self._namer = PlainNames()
         self._algorithms: dict[str, object] = {}
         self._families: dict[Table, list[Table]] = {}  # each root with the tables bound to it
         self._sections: dict[str, str] = dict.fromkeys(
@@ -67,7 +67,7 @@ class DatabaseFile:
     def text(self) -> str:
         sources, groups = self._data_sources()
         head = {"databaseName": self._schema.name, "dataSources": sources}
-        default = self._schema.default_node and self._target.names.node(self._schema.default_node)
+        default = self._schema.default_node and self._writer.names.node(self._schema.default_node)
         single = self._sections["single"] + (_yaml([f"{default}.*"], 1) if default else "")
         rules = {
             "SHARDING": self._sharding(),
@@ -94,19 +94,19 @@ class DatabaseFile:
         """A node whose replicas serve reads is a group, under the node's name."""
         sources: dict[str, object] = {}
         groups: dict[str, object] = {}
-        namer = self._target.names.namer
+        namer = self._writer.names.namer
         for name, node in self._sources.items():
             readers = {
                 namer.name((name, count), f"{name}_replica_{count}"): replica.address
-                for count, replica in enumerate(node.replicas, 1)
-                if replica.serves_reads and replica.address
+                for count, replica in enumerate(replicas_of(node), 1)
+                if replica.serves_reads
             }
-            writer = namer.name((name, 0), f"{name}_primary") if readers else name
-            for source, address in {writer: node.address, **readers}.items():
+            primary = namer.name((name, 0), f"{name}_primary") if readers else name
+            for source, address in {primary: node.address, **readers}.items():
                 url = f"jdbc:mysql://{server_of(address)}/{quote(node.database, safe='$')}"
                 sources[source] = {"url": url, "username": USER, "password": PASSWORD}
             if readers:
-                groups[name] = {"writeDataSourceName": writer, "readDataSourceNames": [*readers]}
+                groups[name] = {"writeDataSourceName": primary, "readDataSourceNames": [*readers]}
         return sources, groups
 
     def _add(self, table: Table) -> None:
@@ -114,7 +114,7 @@ class DatabaseFile:
             if re.search(r"[.,*:]|^\s|\s$", name) or not name.isprintable():
                 message = f"ShardingSphere's lists cannot hold the table name {name!r}"
                 raise ConfigError(message, *(table.source or ()))
-        nodes, offer = self._target.nodes(table), self._chosen.get(table.root)
+        nodes, offer = self._writer.nodes(table), self._chosen.get(table.root)
         entry: object
         if offer is None and not table.sub_tables:
             section = "broadcast" if len(nodes) > 1 else "single"
@@ -126,7 +126,7 @@ class DatabaseFile:
         self._sections[section] += _comment(self._notes.get(table, ""), depth) + _yaml(entry, depth)
 
     def _sharded(self, table: Table, form: Sharding) -> dict[str, object]:
-        shards = list(dict.fromkeys(self._target.shards(table)))
+        shards = list(dict.fromkeys(self._writer.shards(table)))
         entry: dict[str, object]
         if form.is_automatic:
             entry, level = {"actualDataSources": shards[0][0]}, "shardingStrategy"

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from itertools import groupby, pairwise, takewhile
 from string import digits
 
-from shardroute.jobs.convert.target import NoEquivalentError
+from shardroute.jobs.convert.writer import NoEquivalentError
 
 # From this number on, up to the next step's, a measure has this position or this Groovy. The first
 # step of a list stands for all lower numbers too.

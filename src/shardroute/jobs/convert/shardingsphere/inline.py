@@ -12,7 +12,7 @@ from shardroute.jobs.convert import domains
 from shardroute.jobs.convert.domains import ALL_NUMBERS, LONGS, Domain, whole_numbers
 from shardroute.jobs.convert.shardingsphere import groovy
 from shardroute.jobs.convert.shardingsphere.groovy import NO_POSITION, Labels, Step, atom, plus
-from shardroute.jobs.convert.target import NoEquivalentError
+from shardroute.jobs.convert.writer import NoEquivalentError
 from shardroute.model import recipes
 from shardroute.placement import java
 
@@ -37,13 +37,13 @@ _UNTRIMMED_TEXT = Domain(
 WORDS = Domain("keys that are not whole numbers, and hold no quote or backslash", text=_is_word)
 
 
-class Expression(NamedTuple):
+class InlineForm(NamedTuple):
     groovy: str
     domain: domains.Domain
     needs_evidence: bool = False
 
 
-def expressions(recipe: recipes.Recipe, key: str, labels: Labels, trims: bool) -> list[Expression]:
+def expressions(recipe: recipes.Recipe, key: str, labels: Labels, trims: bool) -> list[InlineForm]:
     """For a function of numbers or text. Raises NoEquivalentError."""
     number, text = f"{key}.toLong()", f"{key}.toString()" + ".trim()" * trims
     match recipe:
@@ -52,15 +52,15 @@ def expressions(recipe: recipes.Recipe, key: str, labels: Labels, trims: bool) -
         case recipes.NumberSlots(owners, folds):
             # On an Integer, `>>> 32` would shift by nothing.
             measure = f"({number} ^ ({number} >>> 32))" if folds else number
-            return [Expression(_slots(measure, owners, labels), whole_numbers())]
+            return [InlineForm(_slots(measure, owners, labels), whole_numbers())]
         case recipes.NumberBands(bands, default):
             steps = band_steps(bands, default, number, labels)
-            return [Expression(labels.lookup(number, steps), whole_numbers())]
+            return [InlineForm(labels.lookup(number, steps), whole_numbers())]
         case recipes.RemainderBands(modulus, bands, default):
             found = _by_remainder(f"{number} % {modulus}", modulus, bands, labels)
             cases = [(-1, labels.label(default)), (0, found)]
-            return [Expression(groovy.choice(number, cases), whole_numbers())]
-    return [Expression(_of_text(recipe, text, labels), TEXT if trims else _UNTRIMMED_TEXT)]
+            return [InlineForm(groovy.choice(number, cases), whole_numbers())]
+    return [InlineForm(_of_text(recipe, text, labels), TEXT if trims else _UNTRIMMED_TEXT)]
 
 
 def any_hash(text: str, count: int, labels: Labels) -> str:
@@ -80,17 +80,17 @@ def band_steps(bands: recipes.Bands, default: int, measure: str, labels: Labels)
 
 def _remainders(
     recipe: recipes.Remainder, key: str, text: str, labels: Labels
-) -> Iterator[Expression]:
+) -> Iterator[InlineForm]:
     # `%` keeps the sign. It comes before `abs`, as the least Long has no absolute value.
     count, number = recipe.count, f"{key}.toLong()"
     plain = labels.counting(f"Math.abs({number} % {count})", 0, count)
-    yield Expression(plain, whole_numbers(LONGS))
+    yield InlineForm(plain, whole_numbers(LONGS))
     # `toLong()` makes a BIGINT UNSIGNED past 63 bits negative.
     wide = f"Math.abs({number} < 0 ? {key} % {count} : {number} % {count})"
     unsigned = whole_numbers((java.LONG_MIN, 2**64 - 1))
-    yield Expression(labels.counting(wide, 0, count), unsigned, needs_evidence=True)
+    yield InlineForm(labels.counting(wide, 0, count), unsigned, needs_evidence=True)
     if recipe.hashes_text:
-        yield Expression(any_hash(text, count, labels), WORDS, needs_evidence=True)
+        yield InlineForm(any_hash(text, count, labels), WORDS, needs_evidence=True)
 
 
 def _slots(measure: str, owners: Sequence[int], labels: Labels) -> str:

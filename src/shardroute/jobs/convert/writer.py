@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Generic, NamedTuple, TypeVar
 
 from shardroute.jobs.convert.domains import Domain
-from shardroute.jobs.convert.names import Names
+from shardroute.jobs.convert.names import NodeNames
 from shardroute.model.algorithm import Algorithm
-from shardroute.model.layout import Layout, Table
+from shardroute.model.layout import Layout, Table, TableKind
 from shardroute.model.recipes import Recipe
 from shardroute.placement.abilities import likeliest
 
@@ -14,6 +14,7 @@ Form = TypeVar("Form")
 
 # The first line of each file's comment, by which a later run knows the file for its own.
 HEADING = "Written by shardroute convert."
+FRAGMENT = "bootstrap.cnf"  # it has one line, for the user to add to a file of that name
 USER, PASSWORD = "CHANGE_ME_USER", "CHANGE_ME_PASSWORD"
 
 
@@ -29,15 +30,16 @@ class Offer(NamedTuple, Generic[Form]):
     remark: str = ""  # what the user should know; for a stand-in, why there is nothing better
 
 
-class Target(Generic[Form]):
+class ConfigWriter(Generic[Form]):
     name = ""  # as in the registry
     title = ""
+    sources: tuple[str, ...] = ()  # the proxies whose configs it takes
     keeps_default_limit = False
     keeps_standbys = False  # whether it can list a replica without reading from it
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self.names = Names(layout)
+        self.names = NodeNames(layout)
 
     def offers(self, table: Table) -> list[Offer[Form]]:
         """For a table that `needs_rule`, the ways to write it, the most natural first."""
@@ -72,7 +74,12 @@ class Target(Generic[Form]):
 
     def obstacle(self, table: Table) -> str:
         """Why the table cannot stay as it is, whatever its rule, and the way on; or ""."""
-        raise NotImplementedError
+        if table.root.kind is TableKind.UNRULED and len(self.nodes(table)) > 1:
+            return (
+                "it is on several nodes with no rule, and is written as global; first mark it so "
+                "in the old config if they all hold the same rows, or else give it a rule"
+            )
+        return ""
 
     def files(
         self, chosen: Mapping[Table, Offer[Form]], notes: Mapping[Table, str]

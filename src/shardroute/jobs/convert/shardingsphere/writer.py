@@ -3,21 +3,23 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from shardroute.jobs.convert.names import Namer
+from shardroute.jobs.convert.names import PlainNames
 from shardroute.jobs.convert.shardingsphere import inline
 from shardroute.jobs.convert.shardingsphere.algorithms import KEY, Sharding, built_ins, variable
 from shardroute.jobs.convert.shardingsphere.dates import DateExpressions
 from shardroute.jobs.convert.shardingsphere.files import DatabaseFile, added_column, global_file
 from shardroute.jobs.convert.shardingsphere.groovy import Labels
-from shardroute.jobs.convert.target import NoEquivalentError, Offer, Target
+from shardroute.jobs.convert.writer import ConfigWriter, NoEquivalentError, Offer
 from shardroute.model.algorithm import Algorithm
-from shardroute.model.layout import Layout, Table
+from shardroute.model.layout import Layout, Table, TableKind
 from shardroute.model.recipes import Recipe
+from shardroute.model.wording import some_of
 
 
-class ShardingSphereTarget(Target[Sharding]):
+class ShardingSphereWriter(ConfigWriter[Sharding]):
     name = "shardingsphere"
     title = "ShardingSphere"
+    sources = ("mycat", "dble")
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
@@ -65,22 +67,23 @@ class ShardingSphereTarget(Target[Sharding]):
         nodes = self.nodes(table)
         if table.is_copied and table.sub_tables and table.size > 1:
             return "it has sub-tables and no rule, so ShardingSphere refuses to insert into it"
-        if table.is_copied and len(nodes) > 1:
-            if others := [node for node in self._sources[table.schema] if node not in nodes]:
-                lacking = ", ".join(others)
+        if table.root.kind is TableKind.GLOBAL and len(nodes) > 1:
+            held = set(nodes)
+            if others := [node for node in self._sources[table.schema] if node not in held]:
+                lacking = some_of(others)
                 return f"a broadcast table is on every source, so it needs a copy on {lacking}"
-        elif table.follows_parent and len(nodes) > 1:
+        elif table.follows_parent and self.needs_rule(table.root):
             root = table.root
             return (
                 f"ShardingSphere cannot look up a row's parent; its rows can stay, if you add the "
                 f"column `{added_column(table)}` and fill it with `{root.name}`.`{root.keys[0]}`"
             )
-        return ""
+        return super().obstacle(table)
 
     def files(
         self, chosen: Mapping[Table, Offer[Sharding]], notes: Mapping[Table, str]
     ) -> dict[str, str]:
-        files, namer = {"global.yaml": global_file()}, Namer()
+        files, namer = {"global.yaml": global_file()}, PlainNames()
         for schema in self.layout.schemas.values():
             file = DatabaseFile(self, schema, self._sources[schema.name], chosen, notes)
             files[f"database-{namer.name(schema, schema.name)}.yaml"] = file.text()
