@@ -8,7 +8,9 @@ from commands import run
 from configs import NODES, PASSWORD, function, one_table, rule, write_config
 from samples import DATA, SHOP
 from shardroute import Router
+from shardroute.jobs.convert import proof
 from shardroute.jobs.convert.shardingsphere import inline
+from shardroute.jobs.diff.comparison import Comparison
 
 TARGETS = pytest.mark.parametrize("target", ["shardingsphere", "dble"])
 KNOWN = ["--timezone", "UTC", "--mycat-version", "1.6.7.6"]
@@ -92,6 +94,53 @@ def test_types_and_keys_settle_a_table(convert, conf):
         1,
         1,
     ]
+
+
+def test_a_child_with_a_wider_column_than_its_parent(convert, conf):
+    child = '<childTable name="c" joinKey="t_k" parentKey="k"/>'
+    write_config(conf, f'<table name="t" dataNode="dn0,dn1" rule="r">{child}</table>')
+    ddl = "CREATE TABLE t (k BIGINT); CREATE TABLE c (t_k {});"
+    assert convert("dble", ddl=ddl.format("INT"))[0] == 0
+    status, tables, _ = convert("dble", ddl=ddl.format("BIGINT UNSIGNED"))
+    assert (status, with_status(tables, "limited")) == (1, {"c"})
+
+
+@TARGETS
+def test_zero_dates_are_not_taken_for_valid_ones(convert, conf, target):
+    one_table(conf, "PartitionByMonth", 12, dateFormat="yyyy-MM-dd")
+    assert convert(target, ddl="CREATE TABLE t (k DATE)")[0] == 0
+    assert convert(target, ddl="CREATE TABLE t (k DATE DEFAULT '0000-00-00')")[0] == 1
+    dump = "CREATE TABLE t (k DATE); INSERT INTO t VALUES ('2019-01-01'), ('0000-00-00');"
+    assert convert(target, "--dump", "-", stdin=dump)[0] == 1
+
+
+def test_keys_that_the_likeliest_rule_refuses(convert, conf, out):
+    one_table(conf, "PartitionByMod", 3, count=3)
+    status, tables, _ = convert("dble", "--keys", "-", stdin="1\n2\nf00d\n")
+    assert (status, tables["t"]["status"]) == (1, "limited")
+    assert "no place for 1 of your keys, such as 'f00d'" in tables["t"]["reason"]
+    # Where they are the usual keys, the table gets a rule that `move` can bring them to.
+    status, tables, _ = convert("dble", "--keys", "-", stdin="1\nbeef\nf00d\n")
+    assert (status, tables["t"]["status"]) == (1, "no-equivalent")
+    assert Router.from_dble(out).locate("t", "f00d").node
+
+
+@TARGETS
+def test_nodes_with_no_rule_may_hold_different_rows(convert, conf, target):
+    write_config(conf, '<table name="T" dataNode="dn0,dn1"/>')
+    status, tables, left = convert(target)
+    assert (status, tables["T"]["status"], left["name-case"]) == (1, "no-equivalent", ["T"])
+
+
+@TARGETS
+def test_tables_that_are_alike_are_proved_once(convert, conf, monkeypatch, target):
+    names = [f"t{at}" for at in range(20)]
+    tables = [f'<table name="{name}" dataNode="dn$0-3" rule="{name}"/>' for name in names]
+    rules = [rule(name, column=f"{name}_id") for name in names]
+    write_config(conf, "".join(tables), "".join(rules) + function("PartitionByMod", count=4))
+    made = []
+    monkeypatch.setattr(proof, "Comparison", lambda *given: made.append(1) or Comparison(*given))
+    assert (len(convert(target)[1]), len(made)) == (20, 1)
 
 
 def test_keys_of_another_table_settle_nothing(convert, conf):
@@ -198,6 +247,7 @@ def test_replicas(convert, conf, out, target, balance):
       <dataHost name="h" balance="{balance}" dbType="mysql" dbDriver="native" maxCon="1" minCon="1">
       <writeHost host="w" url="w.invalid:3306" user="app" password="{PASSWORD}">
         <readHost host="r" url="r.invalid:3307" user="app" password="{PASSWORD}"/>
+        <readHost host="itself" url="W.invalid:3306" user="app" password="{PASSWORD}"/>
       </writeHost></dataHost>"""
     write_config(conf, '<table name="t" type="global" dataNode="dn0,dn1"/>', nodes=nodes)
     status, _, left = convert(target)
@@ -263,6 +313,21 @@ def test_an_existing_folder(conf, out):
     assert {path.name for path in out.iterdir()} == {"global.yaml", "database-s.yaml", "notes.txt"}
     assert to("shardingsphere", "--force", folder=conf) == 2
     assert to("dble", folder=out / "notes.txt") == 2
+    (out / "bootstrap.cnf").write_text("-Xmx4G")
+    assert to("dble", "--force", "--timezone", "UTC") == 2
+    assert (out / "bootstrap.cnf").read_text() == "-Xmx4G"
+    (out / "database-mine.yaml").write_text((out / "database-s.yaml").read_text().split("\n", 1)[1])
+    assert to("shardingsphere", "--force") == 2
+
+
+def test_a_host_that_has_failed_over_is_refused(conf, out):
+    second = '<writeHost host="w2" url="w2.invalid:3306" user="app" password="x"/></dataHost>'
+    nodes = NODES.replace("</dataHost>", second)
+    for index, status in (1, 2), (0, 0):
+        files = {"dnindex.properties": f"h={index}"}
+        write_config(conf, '<table name="t" dataNode="dn0"/>', nodes=nodes, files=files)
+        result = run("convert", "--config", conf, "--to", "dble", "--out", out)
+        assert (result.exit_code, "w2" in result.stderr) == (status, bool(status))
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,8 @@ class DateExpressions:
         runs_out = not recipe.count or recipe.count > size
         most = _FEW_PERIODS if (low, high) == (None, None) else _MOST_PERIODS
         if not recipe.count and size <= most and list(present) == list(_ORDER[: len(present)]):
-            return InlineForm(self._by_edges(len(present)), domains.dates(self._format, earliest))
+            groovy = self._by_edges(earliest, len(present))
+            return InlineForm(groovy, domains.dates(self._format, earliest))
         elapsed, unit = self._elapsed(recipe.begin, [each for each in _SECONDS if each in present])
         period = divided(elapsed, recipe.days * unit)
         measure = f"Math.floorMod({period}, {recipe.count})" if recipe.count else period
@@ -79,10 +80,10 @@ class DateExpressions:
         groovy = labels.counting(measure, 0, count, rest)
         return InlineForm(groovy, domains.dates(self._format, earliest or low, high))
 
-    def _by_edges(self, field_count: int) -> str:
+    def _by_edges(self, earliest: int | None, field_count: int) -> str:
         """Compare the key's digits with those of each period's start, as the clocks shift it."""
         steps: list[Step] = [(0, NO_POSITION)]
-        time = span_of(self._function, self._labels.size)[0]
+        time = span_of(self._function, self._labels.size)[0] if earliest is None else earliest
         while time is not None and len(steps) <= self._labels.size + 1:
             digits = "".join(filter(str.isdigit, iso_datetime(time)))[: 2 + 2 * field_count]
             steps.append((int(digits), self._function.place_value(time)))
