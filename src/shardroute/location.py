@@ -101,12 +101,14 @@ def locatable(catalog: Catalog, name: str) -> PlacedTable:
             ErrorCode.UNSUPPORTED, f"`{table.name}` has no key: every row is on {nodes}"
         )
     if table.parent is not None and table.follows_parent:
-        root = table.root
+        keyed = table.parent
+        while keyed.parent is not None and keyed.follows_parent:
+            keyed = keyed.parent
         parent = (
             f"the `{table.parent.name}` row whose `{table.parent_key}` is its `{table.join_key}`"
         )
-        key = root.keys[0]
-        advice = f"look up its `{key}` in `{root.name}`, then locate {root.name} {key}=VALUE"
+        key = keyed.keys[0]
+        advice = f"find the `{key}` in `{keyed.name}`, then locate {keyed.name} {key}=VALUE"
         raise RouteError(
             ErrorCode.UNSUPPORTED, f"a row of `{table.name}` sits with {parent}: {advice}"
         )
@@ -117,7 +119,8 @@ def locatable(catalog: Catalog, name: str) -> PlacedTable:
 
 def _key_missing(table: Table) -> RouteError:
     pairs = ",".join([f"{key}=VALUE" for key in table.keys])
-    return RouteError(ErrorCode.KEY_MISSING, f"`{table.name}` is placed by its keys: give {pairs}")
+    keys = "` and `".join(table.keys)
+    return RouteError(ErrorCode.KEY_MISSING, f"`{table.name}` is placed by `{keys}`: give {pairs}")
 
 
 def _refusals(column: KeyColumn, key: object) -> list[Finding]:

@@ -11,8 +11,8 @@ from generated_sql import NOW, predicates, queries
 from samples import FUNCTIONS, SHOP
 from shardroute import RouteError, Router
 
-SHOP_ROUTER = Router.from_mycat(SHOP, schema="shop", now=NOW)
-ALL_FUNCTIONS = Router.from_mycat(FUNCTIONS, timezone="America/New_York", now=NOW)
+SHOP_ROUTER = Router.from_mycat(SHOP, schema="shop", now=NOW, mycat_version="1.6.7.6")
+ALL_FUNCTIONS = Router.from_mycat(FUNCTIONS, None, "America/New_York", NOW, "1.6.7.6")
 
 numbers = st.integers(-(2**63), 2**63 - 1) | st.integers(-5, 30_000_000)
 texts = st.text(st.characters(codec="utf-8"), max_size=12).map("k{}".format)

@@ -64,6 +64,9 @@ def test_refusals(script, code):
         "(id) VALUES (DEFAULT)",
         "(n) VALUES (1)",
         "SET id = 0",
+        "(id) VALUES (0.4)",
+        "(id) VALUES ('00')",
+        "(id) SELECT 0",
     ],
 )
 def test_a_key_that_the_server_numbers_is_deferred(row):

@@ -12,8 +12,9 @@ from shardroute.cli.options import Setup, with_setup
 from shardroute.cli.route_views import finding_line, finding_object
 from shardroute.cli.terminal import safe
 from shardroute.location import Location, locatable
-from shardroute.model.errors import ConfigError, RouteError
+from shardroute.model.errors import ConfigError, ErrorCode, RouteError
 from shardroute.model.layout import Table
+from shardroute.planning.catalog import Catalog
 from shardroute.readers.text import STDIN, read_line_batches
 from shardroute.router import Session
 from shardroute.sql.definitions import Holds
@@ -54,11 +55,13 @@ def command(setup: Setup, table: str, keys: tuple[str, ...], explain: bool) -> N
         placed = locatable(session.catalog, table).table
     except RouteError as error:
         raise ConfigError(f"{error.code}: {error.message}") from None
-    if setup.format != "json" and placed.keys:
+    if not placed.keys:
+        terminal.note(_unkeyed_heading(placed, session.catalog))
+    elif setup.format != "json":
         terminal.note(_heading(placed))
     has_failed, width = False, 0
     for batch in _batches(keys, setup.encoding):
-        results = [(key, _locate(session, table, _read_key(key, session, placed))) for key in batch]
+        results = [(key, _locate(session, table, placed, key)) for key in batch]
         has_failed |= any(isinstance(result, RouteError) for _, result in results)
         if setup.format == "json":
             terminal.write_json([_object(key, result, explain) for key, result in results])
@@ -83,13 +86,24 @@ def _heading(table: Table) -> str:
     )
 
 
+def _unkeyed_heading(table: Table, catalog: Catalog) -> str:
+    """A mistyped name gets an answer too, from the default node."""
+    if catalog.lists(table.name, table.schema):
+        return f"{table.name} has no key: all its rows are on one node"
+    absence = f"the config does not list {table.name}, so all its rows are on the default node"
+    return absence + catalog.table_suggestion(table.name, table.schema)
+
+
 def _read_key(text: str, session: Session, table: Table) -> object:
     """One value, or a row's values by column. A key that looks like `a=b` is typed as `key=a=b`."""
     _, *parts = _COLUMN.split(text) if _COLUMN.match(text) else [text]
     is_padding = len(parts) == 2 and not parts[1].strip("=") and parts[0].lower() not in table.keys
     if not parts or is_padding:  # such as that of Base64
         return _typed(text, session, table, "".join(table.keys[:1]))
-    pairs = zip(parts[::2], parts[1::2], strict=True)
+    names = [name.lower() for name in parts[::2]]
+    if len(set(names)) < len(names):
+        raise RouteError(ErrorCode.BAD_KEY, "a column is given twice: put a space between rows")
+    pairs = zip(names, parts[1::2], strict=True)
     return {name: _typed(value, session, table, name) for name, value in pairs}
 
 
@@ -100,19 +114,19 @@ def _typed(text: str, session: Session, table: Table, column: str) -> object:
     if len(text) > 1 and text[0] == text[-1] == "'":
         return text[1:-1]
     definition = session.catalog.definition(table)
-    declared = definition.column(column.lower()) if definition else None
+    declared = definition.column(column) if definition else None
     is_text = declared is not None and declared.holds is Holds.TEXT
     return int(text) if _WHOLE.fullmatch(text) and not is_text else text
 
 
-def _locate(session: Session, table: str, key: object) -> Location | RouteError:
+def _locate(session: Session, name: str, table: Table, key: str) -> Location | RouteError:
     try:
-        return session.locate(table, key)
+        return session.locate(name, _read_key(key, session, table))
     except RouteError as error:
         return error
 
 
-def _object(key: str, place: Location | RouteError, explain: bool) -> object:
+def _object(key: str, place: Location | RouteError, explain: bool) -> dict[str, object]:
     if isinstance(place, RouteError):
         return {"key": key, "error": {"code": place.code, "message": place.message}}
     return {

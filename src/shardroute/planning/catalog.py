@@ -79,10 +79,14 @@ class Catalog:
         if unlisted := self.layout.proxy.unlisted_table(schema, name, definition):
             return unlisted
         if schema.default_node is None:
-            known = [table.name for table in schema.tables.values()]
             absence = f"schema `{schema.name}` has no table `{name}` and no default node"
-            raise RouteError(ErrorCode.UNKNOWN_TABLE, absence + _suggestion(name, known))
+            suggestion = self.table_suggestion(name, schema_name)
+            raise RouteError(ErrorCode.UNKNOWN_TABLE, absence + suggestion)
         return Table(name, schema.name, TableKind.SINGLE, (Shard(schema.default_node),))
+
+    def table_suggestion(self, name: str, schema_name: str) -> str:
+        tables = self.schema_named(schema_name).tables.values()
+        return _suggestion(name, [table.name for table in tables])
 
     def definition(self, table: Table) -> TableDefinition | None:
         return self._defined(table.schema, table.name) if self.definitions else None

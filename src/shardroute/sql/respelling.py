@@ -52,7 +52,8 @@ _FILE_OPTIONS: Final = _LITERALS | _kinds(
 _INDEX_HINT: Final = _kinds("BY FOR GROUP INDEX JOIN KEY ORDER")
 _NOTABLE: Final = (_CLAUSES | SOFT_KEYWORDS | TYPES | _LITERALS) | _kinds(
     "( ) , . { } := AGAINST ALL AS ASC CASE COLLATE DEFAULT DESC FORCE GROUP IGNORE IN INTERVAL "
-    "INTO JOIN MATCH MEMBER ON ORDER PARTITION REPLACE RESPECT ROWS TABLE TABLESAMPLE USE USING"
+    "INTO JOIN LOCK MATCH MEMBER ON ORDER PARTITION REPLACE RESPECT ROWS TABLE TABLESAMPLE USE "
+    "USING"
 )
 
 
@@ -194,6 +195,11 @@ class Respeller(Cursor):
                 self.put(word, ")")
                 self.levels.pop()
             self.put_all(word, "^ AGAINST")
+        elif kind == ":=" and level.clause in ("FROM", "WHERE", "HAVING"):
+            # It binds most loosely of all, and makes the rows that came before count.
+            self.put_all(word, "OR ROWNUM ( ) OR")
+        elif kind == "LOCK" and after == "IN" and level.clause == "SELECT":  # not an alias
+            self.skip(3)
         elif kind == "SET" and level.join_lacks_on:  # or SET is taken for an alias
             self.put_all(word, "ON TRUE SET")
             level.clause = kind

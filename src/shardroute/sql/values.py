@@ -226,6 +226,16 @@ def exact_number(value: object) -> Decimal | None:
     return Decimal(value) if isinstance(value, int) else None
 
 
+def asks_for_number(value: object) -> bool:
+    """Whether an AUTO_INCREMENT column replaces it: NULL, or what is stored as 0."""
+    if isinstance(value, int):
+        return value == 0
+    if isinstance(value, str) and "1" <= value[:1] <= "9" and value.isdigit():
+        return False
+    number = exact_number(int.from_bytes(value) if isinstance(value, bytes) else value)
+    return value is None or (number is not None and abs(number) * 2 < 1)
+
+
 def is_undecoded(text: str) -> bool:
     """Whether it holds bytes that the `surrogateescape` handler let through."""
     return not text.isascii() and _UNDECODED.search(text) is not None

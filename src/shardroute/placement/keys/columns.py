@@ -41,6 +41,9 @@ class KeyReader:
         """Add the keys that equal `value`. False if they cannot be known."""
         raise NotImplementedError
 
+    def add_rounded(self, value: object, keys: KeySet, bound: BoundStatement) -> None:
+        """Add the keys that a server may also find when it looks up this one value in an index."""
+
     def edge(
         self, value: object, upward: bool, strict: bool, bound: BoundStatement, carried: bool
     ) -> int | None:

@@ -42,6 +42,7 @@ class NumberColumn(KeyColumn):
         self.reads_text: Final = algorithm.key_type is not KeyType.NUMBER
         self._is_guess: Final = spec.declared is None
         self._may_be_text: Final = self._is_guess and self.reads_text
+        self._scale: Final[int | None] = spec.declared.scale if spec.declared else 0
 
     def may_be_text(self) -> bool:
         return self._may_be_text
@@ -63,6 +64,16 @@ class NumberColumn(KeyColumn):
         if number is not None and number == int(number):
             keys.numbers.append(int(number))
         return number is not None
+
+    def add_rounded(self, value: object, keys: KeySet, bound: BoundStatement) -> None:
+        """Both MySQL and MariaDB can find the row 4 for `id = 7 / 2` or `id = 3.5`."""
+        is_whole = isinstance(value, int) or (isinstance(value, str) and value.isdigit())
+        number = None if is_whole else _written_number(value)
+        if number is None or self._scale is None:
+            return
+        kept = _rounded(number, self._scale)
+        if kept != number and self.has_node(self.stored(kept)):
+            self.add_equal(kept, keys, bound, False)
 
     def _add_text(self, text: str, keys: KeySet, bound: BoundStatement, carried: bool) -> bool:
         whole = usual_whole_number(text)
@@ -145,7 +156,6 @@ class DecimalColumn(NumberColumn):
     def __init__(self, spec: KeySpec) -> None:
         super().__init__(spec)
         assert spec.declared is not None
-        self._scale: Final[int | None] = spec.declared.scale
         self._is_float: Final[bool] = spec.declared.is_float
 
     def narrows_ranges(self, is_closed: bool) -> bool:

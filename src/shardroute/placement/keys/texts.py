@@ -16,8 +16,9 @@ from shardroute.sql.bound import BoundStatement
 from shardroute.sql.collations import Collation, collation_named, collation_of
 from shardroute.sql.values import exact_number, is_numeric, usual_whole_number
 
-# Chinese characters have neither case nor accents.
-_LETTER: Final = re.compile(r"[^\W\d_\u3400-\u9fff]")
+# What a collation may equate with another character, or ignore: all but Chinese characters and
+# ASCII's digits and punctuation.
+_HAS_VARIANTS: Final = re.compile(r"[^ -@\[-`{-~\u3400-\u9fff]")
 
 
 class TextColumn(KeyColumn):
@@ -101,7 +102,7 @@ class CaselessColumn(TextColumn):
         return super().add_equal(value, keys, bound, carried)
 
     def _reach_of_spellings(self, key: object) -> int:
-        if not isinstance(key, str) or not _LETTER.search(key):
+        if not isinstance(key, str) or not _HAS_VARIANTS.search(key):
             return 0
         reach = self._unlisted
         if self._entries:

@@ -194,7 +194,7 @@ class CommandPlanner:
         )
 
     def _refusal(self) -> RouteError:
-        opening = self._text[: self._at].upper().split()
+        opening = re.findall(r"\w+", self._text[: self._at].upper())
         name = " ".join(dict.fromkeys([opening[0], opening[-1]]))
         advice = f"name its node with a hint such as {self._catalog.layout.proxy.node_hint}"
         message = (

@@ -17,6 +17,7 @@ _COUNTERS = {"rownum", "nextval"}
 def read_grouping(node: exp.Select, block: Block, resolve: Resolver) -> None:
     """Note on the block what its GROUP BY, aggregates, windows and LIMIT forbid."""
     clauses = [*node.expressions, *(node.args.get(name) for name in ("having", "order"))]
+    clauses += node.args.get("windows") or []
     parts = [part for clause in clauses if clause for part in _own_parts(clause)]
     if group := node.args.get("group"):
         keys = (_group_key(key, block, resolve) for key in group.expressions)

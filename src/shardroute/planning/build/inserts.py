@@ -27,6 +27,7 @@ from shardroute.sql.scanner import Scan
 from shardroute.sql.shapes import NAME, ShapeSyntaxError, full_reading, unquoted
 
 _SET = re.compile(r"\bSET\b", re.IGNORECASE)
+_VALUES_QUERY = re.compile(r"\(\s*VALUES\s+ROW\b", re.IGNORECASE)
 _QUALIFIED = re.compile(
     rf"(?P<query>SELECT\b)|(?P<schema>{NAME} *\. *)?(?P<table>{NAME}) *\. *{NAME}|{NAME}",
     re.IGNORECASE,
@@ -47,7 +48,7 @@ def plan_insert(
     columns = _columns(catalog, tree, target.table)
     _check_keys_given(catalog, target.table, columns)
     _check_updates(catalog, tree, target)
-    if not isinstance(body, exp.Values):
+    if not isinstance(body, exp.Values) or (not scan.rows and _VALUES_QUERY.search(scan.shape)):
         return _plan_selected(
             planner, target, planner.reader.query(body, scope), columns, scope, tree
         )

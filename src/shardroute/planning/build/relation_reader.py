@@ -235,7 +235,7 @@ class RelationReader:
                 return self.view(view, node)
             if self.catalog.is_system_schema(self._schema_of(node)):
                 number = self._number()
-                return SystemTable(range(number, number + 1), node.alias_or_name.lower())
+                return SystemTable(range(number, number + 1), node.alias_or_name)
             return self.table(node)
         inner = node.this
         is_group = isinstance(inner, exp.Table) or (
@@ -248,17 +248,18 @@ class RelationReader:
             outer = outer.within(left)
         query = self.query(inner if isinstance(node, exp.Lateral) else node, outer)
         names = [name.lower() for name in node.alias_column_names]
-        return Derived(range(number, self._count), node.alias.lower(), query, names)
+        return Derived(range(number, self._count), node.alias, query, names)
 
     def _cte(self, cte: Cte, use: exp.Table) -> RowSource:
-        number, alias = self._number(), use.alias_or_name.lower()
+        number, alias = self._number(), use.alias_or_name
         if id(cte.node) in self._open_ctes:
             self._open_ctes = dict.fromkeys(self._open_ctes, True)
             return RowSource(range(number, number + 1), alias)
         self._open_ctes[id(cte.node)] = False
         query = self.query(cte.node.this, Scope(None, None, cte.visible))
         arms = [query]
-        if _comes_later(cte.node, use) and self.catalog.lists(use.name):
+        is_disputed = _comes_later(cte.node, use) or cte.node.alias != use.name
+        if is_disputed and self.catalog.lists(use.name):
             arms.append(Block(self.table(use)))  # MySQL reads the table, and MariaDB the CTE
         if self._open_ctes.pop(id(cte.node)) or len(arms) > 1:
             # A filter must not reach in: a row that fails it can lead to rows that pass.
@@ -274,9 +275,7 @@ class RelationReader:
         self._has_subqueries = True
         query = self.query(view_tree(use.name, view), Scope(None, None, {}))
         self._views.pop()
-        source = Derived(
-            range(number, self._count), use.alias_or_name.lower(), query, [*view.columns]
-        )
+        source = Derived(range(number, self._count), use.alias_or_name, query, [*view.columns])
         source.is_view = True
         return source
 

@@ -74,7 +74,8 @@ class RowSource(Relation):
     def __init__(self, numbers: range, alias: str) -> None:
         super().__init__(numbers)
         self.number = numbers.start
-        self.alias = alias
+        self.alias = alias.lower()
+        self.written_alias = alias
         self.known: set[str] = set()
         self.is_complete = False  # whether `known` has all its columns
 
@@ -94,7 +95,7 @@ class SystemTable(RowSource):
 
 class TableSource(RowSource):
     def __init__(self, number: int, node: exp.Table, table: Table) -> None:
-        super().__init__(range(number, number + 1), (node.alias or node.name).lower())
+        super().__init__(range(number, number + 1), node.alias_or_name)
         self.node = node
         self.table = table
         self.context: Formula = TRUE

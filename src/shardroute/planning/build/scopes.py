@@ -43,9 +43,13 @@ class Scope(NamedTuple):
             named = [
                 s for s in named if isinstance(s, TableSource) and s.table.schema.lower() == schema
             ]
+        if len(named) == 1 and named[0].written_alias == node.table:
+            return named[0]
+        outer = self.outer.source_named(node) if self.outer else None
         if not named:
-            return self.outer.source_named(node) if self.outer else None
-        return named[0] if len(named) == 1 else None
+            return outer
+        # Whether `u` can mean `U` depends on the server's lower_case_table_names.
+        return named[0] if len(named) == 1 and outer is None else None
 
     def _source_with(self, name: str) -> RowSource | None:
         relation = self.relation

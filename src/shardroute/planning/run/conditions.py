@@ -13,7 +13,7 @@ from shardroute.placement.keys.keysets import EVERYTHING, INFINITY, NO_NUMBERS, 
 from shardroute.sql.bound import BoundStatement
 from shardroute.sql.constants import Constant
 from shardroute.sql.functions import compare
-from shardroute.sql.values import Unknown
+from shardroute.sql.values import Unknown, asks_for_number
 
 # For each operator, the results of `compare` that make it true.
 _TRUE_WHEN: Final = {
@@ -96,6 +96,8 @@ class Equals(KeyComparison):
         if value is None:
             return self.when_null()
         keys = KeySet([], NO_NUMBERS)
+        if not isinstance(value, int):
+            self.reader.add_rounded(value, keys, bound)
         return keys if self.add(value, keys, bound) else _unknown(value)
 
     def add(self, value: object, keys: KeySet, bound: BoundStatement) -> bool:
@@ -115,9 +117,12 @@ class NullSafeEquals(Equals):
 class In(Equals):
     def keys(self, bound: BoundStatement) -> KeySet:
         keys = KeySet([], NO_NUMBERS)
-        for value in self.constant.values(bound):
+        values = self.constant.values(bound)
+        for value in values:
             if value is not None and not self.add(value, keys, bound):
                 return _unknown(value)
+        if len(values) == 1:  # which a server reads as `=`
+            self.reader.add_rounded(values[0], keys, bound)
         return keys
 
 
@@ -146,8 +151,8 @@ class Stored(Condition):
 
     def keys(self, bound: BoundStatement) -> KeySet:
         value = self.constant.value(bound)
-        key = self.column.stored(value)
-        if key is None:
+        key, declared = self.column.stored(value), self.column.spec.declared
+        if key is None or (declared and declared.is_auto_increment and asks_for_number(value)):
             return _unknown(value)
         keys = KeySet([], NO_NUMBERS)
         keys.add_key(key)

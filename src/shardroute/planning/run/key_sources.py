@@ -12,7 +12,7 @@ from shardroute.sql import lexer
 from shardroute.sql.bound import BoundStatement
 from shardroute.sql.constants import Constant
 from shardroute.sql.scanner import cell_start
-from shardroute.sql.values import UNKNOWN, Unknown
+from shardroute.sql.values import UNKNOWN, Unknown, asks_for_number
 
 SEQUENCE: Final = Unknown("the next value of a sequence")
 
@@ -78,8 +78,7 @@ class Numbered(KeySource):
         value = self.given.value(bound, row)
         if isinstance(value, Unknown):
             return SEQUENCE if self.given.is_default(bound, row) else value
-        is_zero = value is None or value == 0 or value == "0"
-        return SEQUENCE if is_zero and self._replaces_zero else value
+        return SEQUENCE if self._replaces_zero and asks_for_number(value) else value
 
 
 class Generated(KeySource):
