@@ -71,5 +71,8 @@ class LiveNodes:
         assert result.exit_code == bool(report["rows_in_conflict"])
         for script in report["files"]:
             kind = script["file"].partition("/")[0]
-            report[kind][script["node"]] = (out / script["file"]).read_bytes()
+            node = script["node"]
+            if node not in self.databases:  # another config's name for it
+                node = next(n for n, own in self.databases.items() if own == script["database"])
+            report[kind][node] = (out / script["file"]).read_bytes()
         return report

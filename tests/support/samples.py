@@ -9,6 +9,7 @@ from shardroute import Router
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests" / "data"
+DEMO = ROOT / "src" / "shardroute" / "demo"
 SHOP = DATA / "shop"
 FUNCTIONS = DATA / "functions"
 

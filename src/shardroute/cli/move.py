@@ -14,7 +14,7 @@ from shardroute.cli.options import Setup, with_setup
 from shardroute.cli.terminal import aligned, paint, safe
 from shardroute.jobs.move import Configs, MoveManifest, MovingCluster, Order, move
 from shardroute.jobs.move.folder import CONFLICTS, COPY, DELETE, GONE
-from shardroute.jobs.move.manifest import Flows, NextStep
+from shardroute.jobs.move.manifest import NextStep, Transfers
 from shardroute.jobs.split.folder import MANIFEST
 from shardroute.model.wording import counted, some_of
 
@@ -118,7 +118,7 @@ def _lines(manifest: MoveManifest, out: Path) -> list[str]:
     return [*lines, f"{paint('next', bold=True)}: {safe(_next_step(manifest, out))}"]
 
 
-def _flow_rows(action: str, flows: Flows) -> list[list[str]]:
+def _flow_rows(action: str, flows: Transfers) -> list[list[str]]:
     """Added up by node, and only the largest if there are many."""
     rows: Counter[tuple[str, str]] = Counter()
     sizes: Counter[tuple[str, str]] = Counter()

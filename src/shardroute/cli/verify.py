@@ -13,7 +13,7 @@ from shardroute.cli.terminal import paint, safe
 from shardroute.dumps.names import Choice
 from shardroute.dumps.reading import Dumps
 from shardroute.jobs.census.cluster import Cluster
-from shardroute.jobs.verify import Baseline, Fault, FaultCode, Verdict, verify
+from shardroute.jobs.verify import Expectation, Fault, FaultCode, Verdict, verify
 from shardroute.model.errors import InputError
 from shardroute.model.wording import counted
 
@@ -77,7 +77,7 @@ def command(
     _check_distinct(files)
     with terminal.progress(files, "Verifying") as advance:
         cluster = Cluster(dumps, list(nodes.values()))
-        verdict = verify(cluster, Baseline(source, manifests), limit, jobs, advance)
+        verdict = verify(cluster, Expectation(source, manifests), limit, jobs, advance)
     if setup.format == "json":
         terminal.write_json([_as_json(verdict)], indent=sys.stdout.isatty())
     else:

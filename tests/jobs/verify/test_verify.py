@@ -3,6 +3,8 @@ import json
 import pytest
 
 from commands import run
+from samples import DEMO
+from shardroute import Router
 
 ORDERS = "CREATE TABLE orders (id int PRIMARY KEY, user_id int);"
 ITEM = "INSERT order_items (id, order_id) VALUES (1, 7);"
@@ -108,3 +110,58 @@ def test_rows_that_cannot_be_read_do_not_pass():
     result = run("verify", "--demo", "dn1=-", stdin="\nINSERT INTO users (id) VALUES (4) (5);")
     assert result.exit_code == 2
     assert "<stdin>:2: " in result.stderr
+
+
+USERS = "CREATE TABLE users (id int PRIMARY KEY, n int); INSERT users VALUES "
+
+
+@pytest.mark.parametrize(
+    ("home", "only_copy"), [("(5, 1)", False), ("(5, 2)", True), ("(9, 1)", True), (None, None)]
+)
+def test_a_misplaced_row_is_said_to_be_the_only_copy(tmp_path, home, only_copy):
+    dumps = {"dn1": f"{USERS}(5, 1);"} | ({"dn2": f"{USERS}{home};"} if home else {})
+    report = json.loads(verify(tmp_path, **dumps).stdout)
+    assert report["findings"][0]["key_values"] == {"id": 5}
+    assert report["findings"][0]["only_copy"] is only_copy
+    assert report["only_copies"] == (only_copy is not False)
+
+
+@pytest.mark.parametrize(("collation", "codes"), [("general_ci", ["key-collation"]), ("bin", [])])
+def test_equal_shard_keys_on_two_nodes(tmp_path, collation, codes):
+    table = f"CREATE TABLE tokens (token char(9) COLLATE utf8mb4_{collation});"
+    homes = {Router.from_mycat(DEMO).locate("tokens", t).node: t for t in ("ab", "Ab", "aB", "AB")}
+    dumps = {node: f"{table} INSERT tokens VALUES ('{token}');" for node, token in homes.items()}
+    report = json.loads(verify(tmp_path, **dumps).stdout)
+    assert [fault["code"] for fault in report["findings"]] == codes
+
+
+def test_a_primary_key_that_is_added_after_the_rows_counts(tmp_path):
+    dump = "CREATE TABLE orders (id int NOT NULL, user_id int); INSERT orders VALUES (7, {});"
+    dump += "ALTER TABLE orders ADD PRIMARY KEY (id);"
+    report = json.loads(verify(tmp_path, dn1=dump.format(4), dn2=dump.format(1)).stdout)
+    assert [fault["code"] for fault in report["findings"]] == ["duplicate-key"]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "INSERT users SET id = 1",
+        "INSERT users (id) SELECT 1",
+        "INSERT users (id) VALUES (4) ON DUPLICATE KEY UPDATE id = 1",
+        "UPDATE users SET id = 1",
+        "LOAD DATA INFILE 'users.txt' INTO TABLE users",
+        "CALL fill()",
+        "RENAME TABLE others TO users",
+        "CREATE TABLE wallets AS SELECT 1 AS user_id",
+        "EXECUTE s",
+        "SOURCE users.sql",
+        "ROLLBACK",
+    ],
+)
+def test_what_only_a_server_could_follow_does_not_pass(tmp_path, statement):
+    assert verify(tmp_path, dn1=f"{USERS}(4, 1);\n{statement};").exit_code != 0
+
+
+def test_tables_that_the_dumps_lack_are_named(tmp_path):
+    report = json.loads(verify(tmp_path, dn1=f"{USERS}(4, 1);", dn2=ORDERS).stdout)
+    assert "the dumps: `users` (on dn2), `orders` (on dn1), `order_items`" in report["notes"][1]

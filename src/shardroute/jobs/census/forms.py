@@ -19,7 +19,7 @@ class Questions(NamedTuple):
     first_block: int = 0
 
 
-class Tally(NamedTuple):
+class BlockCensus(NamedTuple):
     rows: int
     by_position: dict[int, int]
     records: Pieces

@@ -77,3 +77,10 @@ def groups(
             group.append(record)
         start += width
     return [group for group in by_key.values() if len(group) > 1 or not are_repeated]
+
+
+def by_place(records: list[Record]) -> dict[int, list[Record]]:
+    found: dict[int, list[Record]] = {}
+    for record in records:
+        found.setdefault(record.place, []).append(record)
+    return found

@@ -12,7 +12,7 @@ from shardroute.dumps.reading import Progress
 from shardroute.dumps.rows import Rows
 from shardroute.jobs.census.charsets import narrowed_columns
 from shardroute.jobs.census.cluster import Cluster
-from shardroute.jobs.census.forms import Questions, Tally
+from shardroute.jobs.census.forms import BlockCensus, Questions
 from shardroute.jobs.census.inventory import Inventory, PhysicalTable, Unread, check_syntax
 from shardroute.jobs.census.keys import key_recipe, row_key
 from shardroute.jobs.census.records import EVERY_COPY, LONG, NO_HOME, SHORT
@@ -144,7 +144,7 @@ class Census:
                 )
                 raise InputError(f"{fault}: give the server's zone with --timezone", file)
 
-    def _choose(self, passes: Passes, is_source: bool, rows: Rows) -> Work[Tally] | None:
+    def _choose(self, passes: Passes, is_source: bool, rows: Rows) -> Work[BlockCensus] | None:
         heading, inventory = rows.heading, self.inventory
         check_syntax(heading.refusal, heading.source, rows.block.line)
         owner = inventory.owner_of(heading.source, heading.name, is_source)
@@ -167,7 +167,7 @@ class Census:
         )
         return partial(tally, questions)
 
-    def _add(self, block: Block, found: Tally, physical: PhysicalTable) -> None:
+    def _add(self, block: Block, found: BlockCensus, physical: PhysicalTable) -> None:
         number = self.first_source_block + block.number
         self.places += [PASSED_OVER] * (number - len(self.places)) + [physical.number]
         self.sizes += [0] * (number - len(self.sizes)) + [found.rows]
@@ -196,7 +196,9 @@ class Census:
             else:
                 self.zoneless[name] = heading.source.file
 
-    def _note_places(self, block: int, found: Tally, physical: PhysicalTable, table: Table) -> None:
+    def _note_places(
+        self, block: int, found: BlockCensus, physical: PhysicalTable, table: Table
+    ) -> None:
         homes = self.inventory.homes(table)
         homeless = found.by_position.get(NO_HOME, 0)
         elsewhere = sum(

@@ -14,7 +14,7 @@ from shardroute.dumps.places import Placement, Placer
 from shardroute.dumps.rows import Rows, require_columns
 from shardroute.dumps.spellings import Speller
 from shardroute.jobs.census.charsets import narrowed_columns
-from shardroute.jobs.census.forms import Questions, Tally
+from shardroute.jobs.census.forms import BlockCensus, Questions
 from shardroute.jobs.census.keys import row_key
 from shardroute.jobs.census.records import (
     EVERY_COPY,
@@ -30,14 +30,14 @@ from shardroute.sql.collations import collation_of
 from shardroute.sql.definitions import TableDefinition
 
 
-def tally(questions: Questions, rows: Rows, placer: Placer) -> Tally:
+def tally(questions: Questions, rows: Rows, placer: Placer) -> BlockCensus:
     table = None if questions.is_source else rows.insert.table
     if questions.compares_values:
         require_columns(rows)
     positions = [NO_HOME] * rows.count if table is None else placement_of(rows, placer).positions
     clerk = _Clerk(questions, rows)
     records = clerk.records(positions)
-    return Tally(
+    return BlockCensus(
         rows.count,
         dict(Counter(positions)),
         records,

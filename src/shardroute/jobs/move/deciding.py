@@ -6,7 +6,15 @@ from typing import Final, NamedTuple
 
 from shardroute.dumps.buckets import Bucket
 from shardroute.jobs.census import records
-from shardroute.jobs.census.records import EVERY_COPY, LONG, NO_HOME, Record, RowNumber, groups
+from shardroute.jobs.census.records import (
+    EVERY_COPY,
+    LONG,
+    NO_HOME,
+    Record,
+    RowNumber,
+    by_place,
+    groups,
+)
 from shardroute.jobs.census.shelf import Shelf
 from shardroute.jobs.move import fates
 from shardroute.jobs.move.fates import Marks
@@ -15,7 +23,7 @@ from shardroute.jobs.move.witnesses import ANY_NODE, MOST_WITNESSES
 _MOST_TOLD_APART: Final = 3  # rows with one key; this bounds the kinds of witness
 
 
-class Standing(NamedTuple):
+class Permissions(NamedTuple):
     """What may be done to a physical table. A refusal is a fate, or 0."""
 
     node: int  # equal for those on one node
@@ -31,7 +39,7 @@ class Standing(NamedTuple):
 class Terms(NamedTuple):
     places: list[int]
     homes: list[list[int]]
-    tables: list[Standing]
+    tables: list[Permissions]
     marks: Marks
     home_is_newer: bool
 
@@ -56,7 +64,7 @@ def decide(shelf: Shelf[Terms], bucket: Bucket) -> Decisions:
 class _Decider:
     def __init__(self, terms: Terms, marks: "memoryview[int]") -> None:
         self.made: Final = Decisions()
-        self._tables: Final[list[Standing]] = terms.tables
+        self._tables: Final[list[Permissions]] = terms.tables
         self._homes: Final[list[list[int]]] = terms.homes
         self._marks: Final = marks
         self._starts: Final[list[int]] = terms.marks.starts
@@ -66,35 +74,39 @@ class _Decider:
         if group[0].home == EVERY_COPY:
             self._decide_copies(group)
             return
-        bound: dict[int, list[Record]] = {}  # the strays, by home
+        if len(group) == 1 and group[0].home == group[0].place:
+            self._offer_witness(group[0], group)
+            return
+        arriving: dict[int, list[Record]] = {}  # the strays, by home
         for record in group:
             if record.home == record.place:
                 self._offer_witness(record, group)
             elif record.home == NO_HOME:
                 self._mark(record, fates.HOMELESS)
             else:
-                bound.setdefault(record.home, []).append(record)
-        for home, strays in bound.items():
-            residents = [record for record in group if record.place == home]
-            if residents:
-                for stray in strays:
-                    fate = self._beside(stray, residents)
-                    self._mark(stray, fate)
-                    if fate == fates.DELETED:
-                        self._offer_witness(stray, group)
-            else:
+                arriving.setdefault(record.home, []).append(record)
+        residents = by_place(group)
+        for home, strays in arriving.items():
+            if home not in residents:
                 self._bring(strays, home)
+                continue
+            # A row that is itself to leave is no twin.
+            settled = {record.digest for record in residents[home] if record.home == home}
+            for stray in strays:
+                fate = self._beside(stray, residents[home][0], settled)
+                self._mark(stray, fate)
+                if fate == fates.DELETED:
+                    self._offer_witness(stray, group)
 
-    def _beside(self, stray: Record, residents: list[Record]) -> int:
-        """The fate of a stray whose home has rows with its key."""
+    def _beside(self, stray: Record, resident: Record, settled: set[bytes]) -> int:
+        """The fate of a stray whose home has a row with its key."""
         home = self._tables[stray.home]
-        settled = [record for record in residents if record.home == record.place]
         refusal = self._refusal(stray) or home.refuses_all or self._misfit(stray, home)
         if refusal:
             return refusal
-        if any(self._is_twin(stray, record) for record in settled):
+        if stray.digest in settled or (settled and self._home_is_newer):
             return self._deletion(stray, [stray.home])
-        return _doubt(residents[0]) or fates.DIFFERS
+        return _doubt(resident) or fates.DIFFERS
 
     def _bring(self, strays: list[Record], home: int) -> None:
         """One is copied, and the others, which must be like it, are deleted in a later run."""
@@ -154,13 +166,10 @@ class _Decider:
                 return refusal
         return fates.COPIED
 
-    def _is_twin(self, stray: Record, resident: Record) -> bool:
-        return self._home_is_newer or stray.digest == resident.digest
-
     def _refusal(self, stray: Record) -> int:
         return self._tables[stray.place].refuses_all or _doubt(stray)
 
-    def _misfit(self, stray: Record, home: Standing) -> int:
+    def _misfit(self, stray: Record, home: Permissions) -> int:
         is_alike = home.columns == -1 or home.columns == self._tables[stray.place].columns
         return 0 if is_alike else fates.OTHER_DEFINITION
 
@@ -175,10 +184,10 @@ class _Decider:
         if not table.can_witness or not record.is_known:
             return
         others = ANY_NODE if len(group) > _MOST_TOLD_APART else 0
-        for other in group:
-            node = self._tables[other.place].node
-            if node != table.node:
-                others |= 1 << node
+        if 1 < len(group) <= _MOST_TOLD_APART:
+            for other in group:
+                others |= 1 << self._tables[other.place].node
+            others ^= 1 << table.node
         presence = table.node, others, record.home != record.place
         offered = self.made.witnesses.setdefault(presence, [])
         if len(offered) < MOST_WITNESSES:

@@ -15,13 +15,13 @@ from shardroute.jobs.move import fates
 from shardroute.jobs.move.conflicts import conflict
 from shardroute.jobs.move.folder import CONFLICTS, DELETE, GONE, result_in
 from shardroute.jobs.move.heads import Heads
-from shardroute.jobs.move.manifest import Flow, MoveManifest, dumped
+from shardroute.jobs.move.manifest import MoveManifest, Transfer, dumped
 from shardroute.jobs.move.marking import Marking
 from shardroute.jobs.move.nodes import MovingCluster
 from shardroute.jobs.move.notes import notes_on, undumped_nodes
 from shardroute.jobs.move.scripts import Scripts
 from shardroute.jobs.move.standings import Standings
-from shardroute.jobs.move.statements import Marked, Written, write_rows
+from shardroute.jobs.move.statements import Marked, WrittenRows, write_rows
 from shardroute.jobs.move.witnesses import Witness
 from shardroute.jobs.passes import Passes, Work, open_passes
 from shardroute.jobs.split.folder import MANIFEST
@@ -96,7 +96,7 @@ class _Writer(NamedTuple):
         )
         shelf = Shelf(passes.scratch, marked)
 
-        def choose(physical: PhysicalTable) -> Work[Written] | None:
+        def choose(physical: PhysicalTable) -> Work[WrittenRows] | None:
             if physical not in wanted:
                 return None
             definition, names = physical.definition, census.naming_columns(physical)
@@ -108,7 +108,7 @@ class _Writer(NamedTuple):
         for block, physical, written in census.revisit(passes, choose, last_block):
             self._take(block, physical, written)
 
-    def _take(self, block: Block, physical: PhysicalTable, written: Written) -> None:
+    def _take(self, block: Block, physical: PhysicalTable, written: WrittenRows) -> None:
         manifest, tables, name = self.manifest, self.standings.tables, physical.table_name
         assert physical.node is not None
         manifest.waiting += written.waiting
@@ -117,14 +117,16 @@ class _Writer(NamedTuple):
         for home, batches in written.copies.items():
             for batch in batches:
                 self.scripts.copy(tables[home], physical.node, block.heading, batch)
-                flow = Flow(name, physical.node_name, tables[home].node_name)
+                flow = Transfer(name, physical.node_name, tables[home].node_name)
                 manifest.copies.add(flow, batch.rows, batch.size)
         for fate, batches in written.conditions.items():
             for batch in batches:
                 folder = DELETE if fate == fates.DELETED else GONE
                 self.scripts.delete(folder, physical, self.marking.depths.get(physical, 0), batch)
                 if fate == fates.DELETED:
-                    manifest.deletes.add(Flow(name, physical.node_name, ""), batch.rows, batch.size)
+                    manifest.deletes.add(
+                        Transfer(name, physical.node_name, ""), batch.rows, batch.size
+                    )
         for held in written.conflicts:
             found = conflict(held, physical, tables[held.home] if held.home >= 0 else None)
             self.conflicts.write(json.dumps(found._asdict()) + "\n")

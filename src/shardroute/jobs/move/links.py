@@ -9,7 +9,7 @@ from shardroute.jobs.census.inventory import PhysicalTable
 from shardroute.jobs.census.keys import row_key
 from shardroute.jobs.census.taking import Census
 from shardroute.jobs.move import ties
-from shardroute.jobs.move.ties import Tie
+from shardroute.jobs.move.ties import KeyTie
 from shardroute.model.layout import DataNode
 from shardroute.sql.definitions import IndexKind, TableDefinition
 
@@ -45,7 +45,7 @@ def _links_from(
                 yield Link(False, child, (table.join_key,), parent, (table.parent_key,))
 
 
-def link_ties(link: Link) -> list[tuple[PhysicalTable, Tie]]:
+def link_ties(link: Link) -> list[tuple[PhysicalTable, KeyTie]]:
     """Both ends are compared as the parent's columns are."""
     parent, child = link.parent.definition, link.child.definition
     if parent is None or child is None or len(link.columns) != len(link.referenced):
@@ -58,23 +58,23 @@ def link_ties(link: Link) -> list[tuple[PhysicalTable, Tie]]:
     scope = f"{link.is_declared} {link.parent.number} {link.referenced}"
     roles = (ties.REFERRED, ties.REFERRING) if link.is_declared else (ties.PARENT, ties.CHILD)
     return [
-        (link.parent, Tie(roles[0], scope, link.referenced, (), parent)),
-        (link.child, Tie(roles[1], scope, link.columns, (), as_parent)),
+        (link.parent, KeyTie(roles[0], scope, link.referenced, (), parent)),
+        (link.child, KeyTie(roles[1], scope, link.columns, (), as_parent)),
     ]
 
 
-def own_tie(physical: PhysicalTable) -> Tie:
+def own_tie(physical: PhysicalTable) -> KeyTie:
     definition = physical.definition or TableDefinition(())
     key = row_key(definition, None)
     columns, prefixes = (key.columns, key.prefixes) if key else ((), ())
-    return Tie(ties.UNIQUE, physical.table_name, columns, prefixes, definition)
+    return KeyTie(ties.UNIQUE, physical.table_name, columns, prefixes, definition)
 
 
-def unique_ties(physical: PhysicalTable, definition: TableDefinition) -> list[Tie]:
+def unique_ties(physical: PhysicalTable, definition: TableDefinition) -> list[KeyTie]:
     """For the unique keys of any of the table's shards, but the one that tells its rows apart."""
     key = row_key(definition, None)
     return [
-        Tie(ties.UNIQUE, f"{physical.table_name} {i.columns}", i.columns, i.prefixes, definition)
+        KeyTie(ties.UNIQUE, f"{physical.table_name} {i.columns}", i.columns, i.prefixes, definition)
         for i in definition.indexes
         if i.kind is IndexKind.UNIQUE and i != key
     ]

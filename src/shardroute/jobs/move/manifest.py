@@ -37,7 +37,7 @@ class Dumped(NamedTuple):
     gtid_set: str | None
 
 
-class Script(NamedTuple):
+class ScriptFile(NamedTuple):
     file: str  # within the folder
     node: str
     address: str
@@ -55,20 +55,20 @@ class Conflict(NamedTuple):
     line: int
 
 
-class Flow(NamedTuple):
+class Transfer(NamedTuple):
     table: str
     origin: str  # a node
     destination: str  # "" for rows that are deleted
 
 
-class Flows:
+class Transfers:
     """Rows, and their bytes in the dumps."""
 
     def __init__(self) -> None:
-        self.rows: Counter[Flow] = Counter()
-        self.bytes: Counter[Flow] = Counter()
+        self.rows: Counter[Transfer] = Counter()
+        self.bytes: Counter[Transfer] = Counter()
 
-    def add(self, flow: Flow, rows: int, size: int) -> None:
+    def add(self, flow: Transfer, rows: int, size: int) -> None:
         self.rows[flow] += rows
         self.bytes[flow] += size
 
@@ -88,13 +88,13 @@ class MoveManifest:
     dumps: list[Dumped]
     rows_read: int
     undumped_nodes: list[str]  # whose rows may have to move
-    copies: Flows = field(default_factory=Flows)
-    deletes: Flows = field(default_factory=Flows)
+    copies: Transfers = field(default_factory=Transfers)
+    deletes: Transfers = field(default_factory=Transfers)
     created: list[tuple[str, str]] = field(default_factory=list)  # nodes and physical tables
     waiting: int = 0  # rows that a later run will delete
     conflict_counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # code and table
     conflicts: list[Conflict] = field(default_factory=list)  # the first few of each count
-    scripts: list[Script] = field(default_factory=list)
+    scripts: list[ScriptFile] = field(default_factory=list)
     notes: dict[str, None] = field(default_factory=dict)
 
     @property

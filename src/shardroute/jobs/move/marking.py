@@ -12,7 +12,7 @@ from shardroute.jobs.move.deciding import Decisions, Terms, decide
 from shardroute.jobs.move.fates import Marks
 from shardroute.jobs.move.links import depths, link_ties, links_of, own_tie, unique_ties
 from shardroute.jobs.move.standings import Standings
-from shardroute.jobs.move.ties import Tie, holds, tie_records
+from shardroute.jobs.move.ties import KeyTie, holds, tie_records
 from shardroute.jobs.move.witnesses import Presence, Witnesses
 from shardroute.jobs.passes import Passes, Work
 
@@ -82,10 +82,10 @@ class Marking:
                 break
             self._mark(held)
 
-    def _ties(self) -> dict[int, list[Tie]]:
+    def _ties(self) -> dict[int, list[KeyTie]]:
         """Those that can hold something back, by physical table."""
         census, tables = self._census, self._census.inventory.tables
-        ties: dict[int, dict[tuple[bytes, str, tuple[str, ...]], Tie]] = {}
+        ties: dict[int, dict[tuple[bytes, str, tuple[str, ...]], KeyTie]] = {}
         copied = {each.table_name for each, own in self.fates.items() if fates.COPIED in own}
         agreed = census.definitions()
         ends = [

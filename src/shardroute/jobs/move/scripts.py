@@ -8,9 +8,9 @@ from shardroute.jobs.census.inventory import PhysicalTable
 from shardroute.jobs.move import guards
 from shardroute.jobs.move.folder import COPY, FOLDERS
 from shardroute.jobs.move.heads import Heads
-from shardroute.jobs.move.manifest import Script
+from shardroute.jobs.move.manifest import ScriptFile
 from shardroute.jobs.move.nodes import MovingCluster
-from shardroute.jobs.move.statements import Batch
+from shardroute.jobs.move.statements import RowGroup
 from shardroute.jobs.split.folder import file_names
 from shardroute.jobs.split.output import ended
 from shardroute.model.layout import DataNode
@@ -40,7 +40,9 @@ class Scripts:
     def create(self, physical: PhysicalTable, statement: str) -> None:
         self._script(COPY, physical).created.append(ended(statement))
 
-    def copy(self, home: PhysicalTable, origin: DataNode, heading: Heading, batch: Batch) -> None:
+    def copy(
+        self, home: PhysicalTable, origin: DataNode, heading: Heading, batch: RowGroup
+    ) -> None:
         script, settings = self._script(COPY, home), _settings(heading)
         script.origins.add(origin)
         if settings != script.settings:
@@ -50,7 +52,7 @@ class Scripts:
         head = f"INSERT IGNORE INTO {quoted(home.name)} ({columns}) VALUES\n"
         self._add(script, 0, head.encode(heading.codec, "surrogateescape"), batch.sql, b";\n")
 
-    def delete(self, folder: str, physical: PhysicalTable, depth: int, batch: Batch) -> None:
+    def delete(self, folder: str, physical: PhysicalTable, depth: int, batch: RowGroup) -> None:
         """A client runs what it has of a file that is cut off, even a DELETE without its WHERE.
 
         So each is in a transaction or, where there are none, in brackets that must be closed.
@@ -61,7 +63,7 @@ class Scripts:
         head = f"{start}DELETE FROM {quoted(physical.name)} WHERE {guards.PASSED} AND "
         self._add(self._script(folder, physical), -depth, head.encode(), batch.sql, end.encode())
 
-    def write(self, staging: Path, cluster: MovingCluster, heads: Heads) -> list[Script]:
+    def write(self, staging: Path, cluster: MovingCluster, heads: Heads) -> list[ScriptFile]:
         self._flush()
         written = []
         for folder in FOLDERS:
@@ -82,7 +84,7 @@ class Scripts:
                             shutil.copyfileobj(statements, file)
                         part.unlink()
                 label = cluster.label(node)
-                written.append(Script(f"{folder}/{name}", label, node.address, node.database))
+                written.append(ScriptFile(f"{folder}/{name}", label, node.address, node.database))
         return written
 
     def _script(self, folder: str, physical: PhysicalTable) -> _Script:

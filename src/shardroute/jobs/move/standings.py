@@ -8,7 +8,7 @@ from shardroute.jobs.census.keys import key_recipe, row_key
 from shardroute.jobs.census.taking import Census
 from shardroute.jobs.move import fates
 from shardroute.jobs.move.creating import Model, model_of
-from shardroute.jobs.move.deciding import Standing
+from shardroute.jobs.move.deciding import Permissions
 from shardroute.jobs.move.nodes import MovingCluster
 from shardroute.jobs.split.dealing import extra_column
 from shardroute.model.errors import InputError
@@ -87,7 +87,7 @@ class Standings:
             and (home.node in cluster.paths or (home.node, home.name.lower()) not in earlier)
         ]
 
-    def _standing(self, physical: PhysicalTable) -> Standing:
+    def _standing(self, physical: PhysicalTable) -> Permissions:
         definition, node = physical.definition, physical.node
         assert node is not None
         key = row_key(definition, None)
@@ -98,7 +98,7 @@ class Standings:
         refuses_insert = fates.INSERT_TRIGGER if "INSERT" in events else 0
         if is_lacking and physical.table not in self.models and node not in self._cluster.paths:
             refuses_insert = fates.OTHER_DEFINITION
-        return Standing(
+        return Permissions(
             node=node.order,
             is_dumped=physical.is_dumped,
             takes_copies=is_lacking or physical.is_dumped,

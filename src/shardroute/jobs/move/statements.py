@@ -27,7 +27,7 @@ class Marked(NamedTuple):
     witnesses: dict[int, list[int]]  # by block
 
 
-class Batch(NamedTuple):
+class RowGroup(NamedTuple):
     """Some rows, as the values of an INSERT or the condition of a DELETE."""
 
     sql: bytes
@@ -42,10 +42,10 @@ class HeldRow(NamedTuple):
     reason: str  # why it has none
 
 
-class Written:
+class WrittenRows:
     def __init__(self) -> None:
-        self.copies: dict[int, list[Batch]] = {}  # by physical table
-        self.conditions: dict[int, list[Batch]] = {}  # by fate
+        self.copies: dict[int, list[RowGroup]] = {}  # by physical table
+        self.conditions: dict[int, list[RowGroup]] = {}  # by fate
         self.conflicts: list[HeldRow] = []
         self.witnesses: dict[int, bytes] = {}  # the condition of each, by row
         self.waiting = 0
@@ -53,12 +53,12 @@ class Written:
 
 def write_rows(
     shelf: Shelf[Marked], place: int, columns: list[ColumnDefinition], rows: Rows, placer: Placer
-) -> Written:
+) -> WrittenRows:
     """`columns` are the key's, and those that place a row.
 
     With the latter, no DELETE can match a row that is at home, however often it is loaded.
     """
-    marked, written = shelf.value, Written()
+    marked, written = shelf.value, WrittenRows()
     by_fate: dict[int, list[int]] = {}
     for row, fate in enumerate(marked.fates.of_block(rows.block.number)):
         if fate != fates.STAYS:
@@ -105,7 +105,7 @@ def _by_home(
     return by_home
 
 
-def _values(rows: Rows, numbers: list[int]) -> list[Batch]:
+def _values(rows: Rows, numbers: list[int]) -> list[RowGroup]:
     """The rows go out as the bytes that came in."""
     batches = []
     pieces: list[bytes] = []
@@ -113,17 +113,17 @@ def _values(rows: Rows, numbers: list[int]) -> list[Batch]:
     for row in numbers:
         data = rows.data(row)
         if pieces and size + len(data) > _BYTES_AN_INSERT:
-            batches.append(Batch(b",\n".join(pieces), len(pieces), size))
+            batches.append(RowGroup(b",\n".join(pieces), len(pieces), size))
             pieces, size = [], 0
         pieces.append(data)
         size += len(data)
-    return [*batches, Batch(b",\n".join(pieces), len(pieces), size)]
+    return [*batches, RowGroup(b",\n".join(pieces), len(pieces), size)]
 
 
-def _conditions(rows: Rows, numbers: list[int], conditions: Conditions) -> list[Batch]:
+def _conditions(rows: Rows, numbers: list[int], conditions: Conditions) -> list[RowGroup]:
     batches = []
     for first in range(0, len(numbers), ROWS_A_DELETE):
         some = numbers[first : first + ROWS_A_DELETE]
         size = sum([len(rows.data(row)) for row in some])
-        batches.append(Batch(conditions.of_rows(some), len(some), size))
+        batches.append(RowGroup(conditions.of_rows(some), len(some), size))
     return batches

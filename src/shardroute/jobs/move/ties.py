@@ -34,7 +34,7 @@ CHILD: Final = b"child".ljust(SIZE)
 _ROLES: Final = frozenset({REFERRED, REFERRING, PARENT, CHILD})
 
 
-class Tie(NamedTuple):
+class KeyTie(NamedTuple):
     role: bytes
     scope: str  # the same at both ends
     columns: tuple[str, ...]
@@ -42,7 +42,7 @@ class Tie(NamedTuple):
     definition: TableDefinition  # with those columns, as the tie compares them
 
 
-def tie_records(ties: list[Tie], own: Tie, rows: Rows, placer: Placer) -> Pieces:
+def tie_records(ties: list[KeyTie], own: KeyTie, rows: Rows, placer: Placer) -> Pieces:
     """`own` is the table's key."""
     writer = BytesWriter()
     positions, block = placement_of(rows, placer).positions, rows.block.number
@@ -70,7 +70,7 @@ def holds(shelf: Shelf[Terms], bucket: Bucket) -> list[tuple[int, int, int]]:
     return found
 
 
-def _keys(rows: Rows, tie: Tie) -> Keys | None:
+def _keys(rows: Rows, tie: KeyTie) -> Keys | None:
     if not tie.columns or not all(map(rows.insert.has, tie.columns)):
         return None
     return Keys(rows, tie.scope, tie.columns, tie.definition, tie.prefixes)

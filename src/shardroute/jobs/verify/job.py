@@ -16,7 +16,7 @@ from shardroute.jobs.verify.rows import RowFaults
 from shardroute.jobs.verify.verdict import Verdict
 
 
-class Baseline(NamedTuple):
+class Expectation(NamedTuple):
     """What the nodes should hold."""
 
     source: Dumps | None = None
@@ -25,20 +25,20 @@ class Baseline(NamedTuple):
 
 def verify(
     cluster: Cluster,
-    baseline: Baseline,
+    expectation: Expectation,
     limit: int = 10,
     jobs: int = 1,
     on_progress: Progress = None,
 ) -> Verdict:
     """It lists `limit` faults of each code and table, or with 0 all. Raises InputError."""
-    expected = {path: read_manifest(path) for path in baseline.manifests}
-    has_source = baseline.source is not None
+    expected = {path: read_manifest(path) for path in expectation.manifests}
+    has_source = expectation.source is not None
     questions = Questions(
         has_digests=has_source, compares_values=has_source, compares_shard_keys=True
     )
     with ExitStack() as stack:
         passes = stack.enter_context(open_passes(cluster.dumps, jobs))
-        source = baseline.source and stack.enter_context(open_passes(baseline.source, jobs))
+        source = expectation.source and stack.enter_context(open_passes(expectation.source, jobs))
         while True:
             read_source = partial(_read_source, source, on_progress) if source else None
             census = take_census(cluster, passes, questions, on_progress, read_source)
@@ -56,7 +56,7 @@ def verify(
     faults.list_faults()
     tables.compare_copies(census, verdict)
     tables.find_missing_tables(census, verdict)
-    if baseline.manifests:
+    if expectation.manifests:
         compare_counts(expected, census, verdict)
     tables.report_unchecked(census, verdict)
     tables.note_omissions(census, verdict)

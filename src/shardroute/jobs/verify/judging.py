@@ -5,13 +5,21 @@
 from typing import Final, NamedTuple
 
 from shardroute.dumps.buckets import Bucket
-from shardroute.jobs.census.records import EVERY_COPY, NO_HOME, SHORT, Record, RowNumber, groups
+from shardroute.jobs.census.records import (
+    EVERY_COPY,
+    NO_HOME,
+    SHORT,
+    Record,
+    RowNumber,
+    by_place,
+    groups,
+)
 from shardroute.jobs.census.shelf import Shelf
 from shardroute.jobs.verify.verdict import FaultCode
 
 
-class Shelved(NamedTuple):
-    """What a judge knows of a physical table."""
+class TableFacts(NamedTuple):
+    """What a worker is told of a physical table, which itself does not pickle."""
 
     table: str  # the logical one
     is_source: bool
@@ -24,7 +32,7 @@ class Brief(NamedTuple):
     width: int
     places: list[int]
     homes: list[list[int]]
-    tables: list[Shelved]
+    tables: list[TableFacts]
     has_source: bool
     limit: int
     listed_blocks: set[int]  # those whose misplaced rows are listed
@@ -69,7 +77,7 @@ class _Judge:
     def __init__(self, brief: Brief) -> None:
         self.found: Final = Judgement()
         self._brief: Final = brief
-        self._tables: Final[list[Shelved]] = brief.tables
+        self._tables: Final[list[TableFacts]] = brief.tables
         self._is_source: Final = [table.is_source for table in brief.tables]
         self._has_source: Final[bool] = brief.has_source
 
@@ -133,14 +141,14 @@ class _Judge:
             return list({record.digest: record for record in sources}.values())
         if not table.is_copied:
             return sources
-        return max(_by_place(sources).values(), key=len)
+        return max(by_place(sources).values(), key=len)
 
     def _compare_copies(self, wanted: list[Record], held: list[Record], homes: list[int]) -> None:
-        by_place = _by_place(held)
+        in_place = by_place(held)
         copies = [place for place in dict.fromkeys(homes) if self._tables[place].is_dumped]
         found: dict[tuple[FaultCode, int], tuple[Record, Record | None, list[int]]] = {}
         for place in copies or [-1]:
-            for at, difference in enumerate(self._differences(wanted, by_place.get(place, []))):
+            for at, difference in enumerate(self._differences(wanted, in_place.get(place, []))):
                 code, record, other = difference
                 places = found.setdefault((code, at), (record, other, []))[2]
                 places += [place] if place >= 0 else []
@@ -168,10 +176,3 @@ class _Judge:
         ]
         differences += [(FaultCode.MISSING, record, None) for record in missing[pairs:]]
         return differences + [(FaultCode.EXTRA, record, None) for record in extra[pairs:]]
-
-
-def _by_place(records: list[Record]) -> dict[int, list[Record]]:
-    by_place: dict[int, list[Record]] = {}
-    for record in records:
-        by_place.setdefault(record.place, []).append(record)
-    return by_place

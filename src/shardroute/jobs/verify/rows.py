@@ -17,8 +17,8 @@ from shardroute.jobs.passes import Passes, Work
 from shardroute.jobs.verify.judging import (
     Brief,
     Judgement,
-    Shelved,
     Suspect,
+    TableFacts,
     judge_keys,
     judge_shard_keys,
 )
@@ -104,8 +104,8 @@ class RowFaults:
     def _brief(self) -> Brief:
         census, homes = self._census, self._census.homes()
         keyless = {table.table_name for table in self._tables if not table.has_key}
-        shelved = [
-            Shelved(
+        facts = [
+            TableFacts(
                 physical.table_name,
                 physical.node is None,
                 physical.node in census.cluster.paths,
@@ -116,7 +116,7 @@ class RowFaults:
         ]
         listing = self._verdict.limit, self._stray_blocks
         has_source = census.first_source_block > 0
-        return Brief(census.records.width, census.places, homes, shelved, has_source, *listing)
+        return Brief(census.records.width, census.places, homes, facts, has_source, *listing)
 
     def _merge(self, judgements: Iterable[Judgement]) -> None:
         for found in judgements:

@@ -1,0 +1,263 @@
+"""What `move` makes of small dumps, under the demo's config."""
+
+import gzip
+import json
+import re
+
+import pytest
+
+from commands import run
+from configs import edited
+from samples import DEMO
+
+USERS = "CREATE TABLE users (id int PRIMARY KEY, name text, invite_code char(4));\n"
+ORDERS = "CREATE TABLE orders (id int PRIMARY KEY, user_id int, n int);\n"
+ITEMS = "CREATE TABLE order_items (id int PRIMARY KEY, order_id int);\n"
+COUNTRIES = "CREATE TABLE countries (code char(2) PRIMARY KEY, name text);\n"
+BUYER = ORDERS.replace(");", ", FOREIGN KEY (user_id) REFERENCES users (id) ON DELETE CASCADE);")
+
+
+def users(*keys, name="a", create=USERS):
+    rows = ", ".join(f"({key}, '{name}', NULL)" for key in keys)
+    return create + (f"INSERT users VALUES {rows};\n" if keys else "")
+
+
+def trigger(event):
+    return f"CREATE TRIGGER t AFTER {event} ON users FOR EACH ROW SET @n = 1;\n"
+
+
+def dumped(host, database, body):
+    return (
+        f"-- MySQL dump 10.13\n-- Host: {host}    Database: {database}\n{body}-- Dump completed\n"
+    )
+
+
+def attempt(folder, *options, **dumps):
+    for node, content in dumps.items():
+        (folder / node).write_text(content)
+    pairs = [f"{node.replace('_', ':')}={folder / node}" for node in dumps]
+    return run("move", "--demo", "--out", folder / "out", *options, *pairs)
+
+
+def move(folder, *options, **dumps):
+    result = attempt(folder, "--format", "json", *options, **dumps)
+    assert result.exit_code in (0, 1), result.stderr
+    report = json.loads(result.stdout)
+    assert report == json.loads((folder / "out" / "manifest.json").read_text())
+    assert result.exit_code == bool(report["conflicts"])
+    return report
+
+
+def changes(folder):
+    """The inserts and deletes of each file, without what they all share."""
+    found = {}
+    for path in sorted((folder / "out").glob("*/*.sql")):
+        text = re.sub(r"`|@shardroute_passed AND | \([`\w, ]+\)(?= VALUES)", "", path.read_text())
+        statements = re.findall(r"^(?:INSERT IGNORE INTO|DELETE FROM) ([^;]*)", text, re.M)
+        if statements:
+            found[f"{path.parent.name}/{path.stem}"] = [" ".join(s.split()) for s in statements]
+    return found
+
+
+def codes(report):
+    return [(conflict["code"], conflict["table"]) for conflict in report["conflicts"]]
+
+
+@pytest.mark.parametrize(
+    ("dumps", "expected"),
+    [
+        ({"dn1": users(4), "dn2": users(1)}, {}),
+        ({"dn1": users(4, 5), "dn2": users(1)}, {"copy/dn2": ["users VALUES (5, 'a', NULL)"]}),
+        ({"dn1": users(4, 5), "dn2": users(5)}, {"delete/dn1": ["users WHERE id IN (5)"]}),
+        ({"dn1": users(5)}, {"copy/dn2": ["users VALUES (5, 'a', NULL)"]}),
+        (  # two strays are not each other's twins
+            {"dn1": users(5), "dn2": users(), "dn3": users(5)},
+            {"copy/dn2": ["users VALUES (5, 'a', NULL)"]},
+        ),
+        (
+            {
+                "dn1": ITEMS + "INSERT order_items VALUES (3, 7);" + ORDERS,
+                "dn3": ORDERS + "INSERT orders VALUES (7, 1, 0);",
+            },
+            {"copy/dn2": ["order_items VALUES (3, 7)", "orders VALUES (7, 1, 0)"]},
+        ),
+        (
+            dict.fromkeys(["dn1", "dn2"], users(1) + BUYER + "INSERT orders VALUES (7, 1, 0);"),
+            {"delete/dn1": ["orders WHERE ((id=7 AND user_id=1))", "users WHERE id IN (1)"]},
+        ),
+        (  # the parent waits until its child has a twin too
+            {"dn1": users(1) + BUYER + "INSERT orders VALUES (7, 1, 0);", "dn2": users(1) + BUYER},
+            {"copy/dn2": ["orders VALUES (7, 1, 0)"]},
+        ),
+        (
+            {"dn1": COUNTRIES + "INSERT countries VALUES ('FR', 'x');", "dn2": COUNTRIES},
+            {"copy/dn2": ["countries VALUES ('FR', 'x')"]},
+        ),
+        (
+            dict.fromkeys(["dn1", "dn6"], COUNTRIES + "INSERT countries VALUES ('FR', 'x');"),
+            {"delete/dn6": ["countries WHERE code IN ('FR')"]},
+        ),
+        (
+            {"dn5": "CREATE TABLE clicks_1 (id int PRIMARY KEY); INSERT clicks_1 VALUES (1), (2);"},
+            {"copy/dn5": ["clicks_2 VALUES (2)"]},
+        ),
+        (  # a server may tell the cases apart
+            {"dn1": users(5).replace("users", "Users")},
+            {"copy/dn2": ["Users VALUES (5, 'a', NULL)"]},
+        ),
+        ({"dn2": users(4).replace("users", "users_backup")}, {}),
+    ],
+)
+def test_what_is_written(tmp_path, dumps, expected):
+    assert move(tmp_path, **dumps)["conflicts"] == []
+    assert changes(tmp_path) == expected
+
+
+UNIQUE = USERS.replace("name text", "name char(9) UNIQUE")
+NARROW = "SET NAMES utf8;\n" + USERS.replace(");", ") CHARSET=utf8mb4;")
+
+
+@pytest.mark.parametrize(
+    ("dumps", "expected"),
+    [
+        ({"dn1": users(5), "dn2": users(5, name="A")}, ["differs"]),
+        ({"dn1": users(5), "dn2": users(5, name="a ")}, ["differs"]),
+        ({"dn1": users(5), "dn3": users(5, name="b")}, ["differs", "differs"]),
+        ({"dn1": ORDERS + "INSERT orders VALUES (7, NULL, 0);"}, ["no-node"]),
+        ({"dn1": ORDERS + ITEMS + "INSERT order_items VALUES (3, 7);"}, ["no-node"]),
+        ({"dn1": users(5).replace(" PRIMARY KEY", "")}, ["no-key"]),
+        (dict.fromkeys(["dn1", "dn2"], users(5).replace(" PRIMARY KEY", "")), ["no-key"]),
+        (
+            {"dn1": users(5, create=UNIQUE), "dn2": users(1, name="A", create=UNIQUE)},
+            ["unique-key"],
+        ),
+        (dict.fromkeys(["dn1", "dn2"], users(5).replace("'a'", "UUID()")), ["not-constant"]),
+        (dict.fromkeys(["dn1", "dn2"], users(5, name="?", create=NARROW)), ["charset"]),
+        ({"dn1": users(5), "dn2": USERS.replace("name", "title")}, ["definition"]),
+        ({"dn1": users(5), "dn2": users() + trigger("INSERT")}, ["trigger"]),
+        ({"dn1": users(5) + trigger("DELETE"), "dn2": users(5)}, ["trigger"]),
+        (
+            {
+                "dn1": users(1) + ORDERS + "INSERT orders VALUES (7, 1, 0);",
+                "dn2": users(1, name="b") + ORDERS,
+            },
+            ["differs", "parent-stays"],
+        ),
+        (
+            {
+                "dn1": users(1) + BUYER + "INSERT orders VALUES (7, 1, 0);",
+                "dn2": users(1) + BUYER + "INSERT orders VALUES (7, 1, 9);",
+            },
+            ["referred-to", "differs"],
+        ),
+    ],
+)
+def test_conflicts_are_neither_copied_nor_deleted(tmp_path, dumps, expected):
+    report = move(tmp_path, **dumps)
+    assert [code for code, _ in codes(report)] == expected
+    assert (changes(tmp_path), report["next_step"]) == ({}, "resolve-conflicts")
+    listed = (tmp_path / "out" / "conflicts.jsonl").read_text().splitlines()
+    assert list(map(json.loads, listed)) == report["conflicts"]
+
+
+def test_a_newer_home_is_trusted_only_for_rows_that_it_has(tmp_path):
+    report = move(tmp_path, "--home-is-newer", dn1=users(5, 9, 2), dn2=users(5, name="b"))
+    assert codes(report) == [("gone-from-home", "users"), ("home-unread", "users")]
+    assert changes(tmp_path) == {
+        "delete/dn1": ["users WHERE id IN (5)"],
+        "gone/dn1": ["users WHERE id IN (9)"],
+    }
+
+
+def test_a_newer_home_is_not_trusted_for_another_row_with_the_same_id(tmp_path):
+    stray, other = (f"{ORDERS}INSERT orders VALUES (7, {user}, 0);" for user in (1, 5))
+    move(tmp_path, "--home-is-newer", dn1=stray, dn2=other)
+    assert "delete/dn1" not in changes(tmp_path)
+
+
+@pytest.mark.parametrize("options", [(), ("--home-is-newer",)])
+def test_one_database_dumped_as_two_nodes_loses_nothing(tmp_path, options):
+    dump = dumped("localhost", "shop_1", users(4, 8))
+    result = attempt(tmp_path, *options, dn1=dump, dn4=dump)
+    assert (result.exit_code, "may be of one database" in result.stderr) == (2, True)
+    assert not (tmp_path / "out").exists()
+    assert move(tmp_path, *options, "--servers-differ", dn1=dump, dn4=dump)["rows_deleted"] == 2
+
+
+def test_one_server_under_two_names_loses_nothing(tmp_path):
+    new = edited(DEMO, tmp_path / "new", "schema.xml", "east.invalid", "192.0.2.1")
+    dumps = {"dn1": "east.invalid", "new_dn1": "192.0.2.1"}
+    dumps = {node: dumped(host, "shop_1", users(4)) for node, host in dumps.items()}
+    assert "may be of one database" in attempt(tmp_path, "--to", new, **dumps).stderr
+
+
+@pytest.mark.parametrize(
+    ("dump", "message"),
+    [
+        (dumped("east.invalid", "shop_2", users(5)), "a dump of `shop_2`, but dn1 is `shop_1`"),
+        (dumped("west.invalid", "shop_1", users(5)), "from west.invalid, but dn1 is on east"),
+        (dumped("east", "shop_1", users(5)).removesuffix("-- Dump completed\n"), "cut off"),
+        (users(5) + "UPDATE users SET name = 'b';", "only a server can tell"),
+        (users(5) + users(9).replace("CREATE", "DROP TABLE users; CREATE"), "only a server"),
+        ("INSERT users (id) VALUES (5);", "`users` is not defined"),
+        ("CREATE TABLE users (n int PRIMARY KEY); INSERT users VALUES (5);", "no such column"),
+        ("", "no statements"),
+    ],
+)
+def test_bad_input_writes_nothing(tmp_path, dump, message):
+    result = attempt(tmp_path, dn1=dump)
+    assert (result.exit_code, message in result.stderr) == (2, True), result.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_chosen_tables_take_their_children_along(tmp_path):
+    dump = users(1) + ORDERS + ITEMS + "INSERT orders VALUES (7, 1, 0);"
+    dump += "INSERT order_items VALUES (3, 7);"
+    report = move(tmp_path, "--tables", "Orders", dn1=dump)
+    assert [flow["table"] for flow in report["copies"]] == ["orders", "order_items"]
+    result = attempt(tmp_path, "--force", "--tables", "order", dn1=dump)
+    assert (result.exit_code, "no dump has a table `order`" in result.stderr) == (2, True)
+
+
+def test_deletes_come_in_short_transactions(tmp_path):
+    keys = range(1, 4801, 4)
+    move(tmp_path, dn1=users(*keys), dn2=users(*keys))
+    script = (tmp_path / "out" / "delete" / "dn1.sql").read_text()
+    batches = re.findall(r"^BEGIN;\nDELETE .* IN \((.*)\);\nCOMMIT;$", script, re.M)
+    assert [len(batch.split(",")) for batch in batches] == [500, 500, 200]
+
+
+def test_the_manifest_has_flows_and_log_positions(tmp_path):
+    position = "-- CHANGE MASTER TO MASTER_LOG_FILE='bin.000007', MASTER_LOG_POS=328;\n"
+    gtids = "SET @@GLOBAL.GTID_PURGED=/*!80000 '+'*/ 'ab-cd:1-5';\n"
+    report = move(tmp_path, dn1=position + users(5, 9), dn2=gtids + users(9))
+    assert (report["format"], report["version"]) == ("shardroute-move", 1)
+    assert [list(each.values())[2:] for each in report["dumps"]] == [
+        ["bin.000007", 328, None],
+        [None, None, "ab-cd:1-5"],
+    ]
+    flow = {"table": "users", "from": "dn1", "rows": 1, "bytes": len("(5, 'a', NULL)")}
+    assert (report["copies"], report["deletes"]) == ([flow | {"to": "dn2"}], [flow | {"to": None}])
+    assert (report["undumped_nodes"], report["next_step"]) == (["dn3", "dn4"], "load-copies")
+
+
+def test_an_earlier_result_is_replaced_whole_and_only_on_request(tmp_path):
+    move(tmp_path, dn1=users(5), dn2=users(5))
+    assert "--force" in attempt(tmp_path, dn1=users(5)).stderr
+    move(tmp_path, "--force", dn1=users(5))
+    assert list(changes(tmp_path)) == ["copy/dn2"]
+    (tmp_path / "out" / "copy" / "mine.sql").write_text("")
+    assert "mine.sql: it is not part of" in attempt(tmp_path, "--force", dn1=users(5)).stderr
+
+
+def test_workers_write_the_same_files(tmp_path):
+    name = "x" * 900
+    inserts = [users(*range(n, n + 1000), name=name, create="") for n in range(0, 11_000, 1000)]
+    (tmp_path / "dn1.gz").write_bytes(gzip.compress((USERS + "".join(inserts)).encode(), 1))
+    results = []
+    for jobs in 1, 2:
+        options = "--force", "--jobs", jobs, f"dn1={tmp_path}/dn1.gz"
+        report = move(tmp_path, *options, dn2=users(1, 5, name=name))
+        results.append([(tmp_path / "out" / each["file"]).read_bytes() for each in report["files"]])
+        assert (report["rows_copied"], report["rows_deleted"]) == (8248, 2)
+    assert results[0] == results[1]
