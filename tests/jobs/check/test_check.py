@@ -280,3 +280,10 @@ def test_two_rules_on_one_column_can_leave_shards_empty():
 @pytest.mark.parametrize("now", ["2019-03-01", "2099-01-01"])
 def test_the_demo_never_runs_out(now):
     assert run("--demo", "--now", now).exit_code == 0
+
+
+@pytest.mark.parametrize(("zone", "status"), [((), 1), (("--timezone", "UTC"), 0)])
+def test_a_table_that_needs_the_zone_does_not_pass_without_it(tmp_path, zone, status):
+    dates = {"dateFormat": "yyyy-MM-dd", "sBeginDate": "2019-01-01", "sPartionDay": 99}
+    one_table(tmp_path, "PartitionByRangeDateHash", groupPartionSize=2, **dates)
+    assert run("--config", tmp_path, "--now", "2019-01-02", *zone).exit_code == status

@@ -74,7 +74,11 @@ def _loader_problems(layout: Layout, tables: list[Table]) -> Iterator[Problem]:
     """All but those that concern only tables which were not asked for."""
     chosen = {(each.schema, each.name) for table in tables for each in (table, table.root)}
     others = {(table.schema, table.name) for table in layout.tables()} - chosen
-    return (each for each in layout.problems if not each.tables or not others >= set(each.tables))
+    faults = {table.fault for table in tables}
+    for problem in layout.problems:
+        if not problem.tables or not others >= set(problem.tables):
+            # A table that cannot be routed cannot be checked either, so it does not pass.
+            yield problem._replace(severity=Severity.ERROR) if str(problem) in faults else problem
 
 
 def _table_problems(table: Table, proxy: str) -> Iterator[Problem]:

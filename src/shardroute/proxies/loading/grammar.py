@@ -85,6 +85,10 @@ class Grammar(NamedTuple):
         seen: set[int] = set()
         before = ""
         for child in element.children():
+            if child.name not in places and tag.holds_text:  # the text may be a password
+                message = f"the text of <{element.name}> holds an element"
+                problems.error("element-order", child.source, message, "Write < as &lt;.")
+                continue
             if child.name not in places:
                 near = nearest(child.name, places)
                 message = f"<{child.name}> does not belong in <{element.name}>"

@@ -96,12 +96,17 @@ def test_a_jdbc_url_must_be_a_uri(tmp_path, zone, count):
     assert [code for code, _ in problems_in(tmp_path)] == ["bad-url"] * count
 
 
-def test_a_password_that_breaks_the_xml_is_not_quoted(tmp_path):
+@pytest.mark.parametrize(
+    ("password", "cause"),
+    [("open<sesame>", "opens on line 3 lacks its closing tag"), ("a<sesame/>", "holds an element")],
+)
+def test_a_password_that_breaks_the_xml_is_not_quoted(tmp_path, password, cause):
     shutil.copytree(SHOP, tmp_path, dirs_exist_ok=True)
-    user = USER.format('shop</property>\n<property name="password">open<sesame>')
+    user = USER.format(f'shop</property>\n<property name="password">{password}')
     (tmp_path / "server.xml").write_text(document("server", user))
-    (problem,) = [each for each in load_layout(tmp_path).problems if each.code == "bad-file"]
-    assert problem.message.endswith("the element that opens on line 3 lacks its closing tag")
+    problems = repr(load_layout(tmp_path).problems)
+    assert cause in problems
+    assert "sesame" not in problems
 
 
 def test_a_class_in_the_package_of_an_earlier_release(tmp_path):
