@@ -182,6 +182,12 @@ def test_what_it_refuses_of_users(tmp_path, body, codes):
     assert problems_in(tmp_path) == [(code, "user.xml:1") for code in codes]
 
 
+@pytest.mark.parametrize(("release", "count"), [(None, 0), ("3.22.07.0", 0), ("3.21.10.0", 1)])
+def test_an_attribute_of_a_later_release(tmp_path, release, count):
+    edited(THIRD, tmp_path, "sharding.xml", '"settings"', '"settings" specifyCharset="true"')
+    assert len(problems_in(tmp_path, versions={"dble": release})) == count
+
+
 def test_an_unused_node_needs_no_group(tmp_path):
     spare = '<shardingNode name="spare" dbGroup="gone" database="d"/><function'
     layout = load_layout(edited(THIRD, tmp_path, "sharding.xml", "<function", spare), LoadOptions())

@@ -52,7 +52,7 @@ class Grammar(NamedTuple):
     namespace: str
     tags: Mapping[str, Tag]
     dtd: str = ""  # the file that a DOCTYPE must name, unless an XML schema is used
-    later_attributes: frozenset[str] = frozenset()  # those that this release does not have yet
+    absent_attributes: frozenset[str] = frozenset()  # those that this release does not have
     forms: Mapping[str, tuple[str, str]] = {}  # of its own: a pattern, and the same in words
     root_advice: str = ""
 
@@ -118,7 +118,7 @@ class Grammar(NamedTuple):
                     message = f"<{element.name}> has no attribute {name}"
                     fix = correction(name, tag.attributes)
                     problems.error("unknown-attribute", element.source, message, fix)
-            elif name in self.later_attributes:
+            elif name in self.absent_attributes:
                 message = f"<{element.name}> has no {name} in this release of {self.title}"
                 problems.error("unknown-attribute", element.source, message, "Remove it.")
             elif form := tag.forms.get(name):

@@ -2,7 +2,7 @@
 
 from shardroute.proxies.dble import releases
 from shardroute.proxies.loading.grammar import TEXT, Grammar, Tag
-from shardroute.proxies.loading.installation import Installation, Release
+from shardroute.proxies.loading.installation import Installation
 from shardroute.proxies.loading.table_rules import RULE_TAGS
 
 _IP = r"[\da-fA-F:.%]*:[\w:.%]*|(?:(?:25[0-5]|2[0-4]\d|1?\d?\d|%)(?:\.(?=[\d%])|(?![\d%.]))){4}"
@@ -90,36 +90,62 @@ USER = _grammar(
 )
 RULE = _grammar("rule", "tableRule* function*", RULE_TAGS, "rule.dtd")
 
-
-def schema_grammar(installation: Installation) -> Grammar:
-    """Of 2.x. Where the release is not known, it allows what any of them does."""
-
-    def until(release: Release, text: str) -> str:
-        return text if installation.is_release_assumed or installation.release < release else ""
-
-    any_table = "cacheKey?:token incrementColumn?:token needAddLimit?:token "
-    any_table += until(releases.CACHE_KEY, "primaryKey?:token autoIncrement?:token")
-    server = "host:token url user password weight?:int id? usingDecrypt? disabled?"
-    tags = {
-        "schema": Tag(
-            "table*",
-            "name:token dataNode? sqlMaxLimit?:int " + until(releases.RULE_FILE, "checkSQLschema?"),
-        ),
+_ANY_TABLE_2 = (
+    "cacheKey?:token incrementColumn?:token needAddLimit?:token primaryKey?:token "
+    "autoIncrement?:token"
+)
+_DATA_HOST = (
+    "name:token balance:int maxCon:int minCon:int slaveThreshold?:int keepOrig? "
+    "tempReadHostAvailable? switchType?:int writeType? dbDriver? dbType?"
+)
+_SERVER = "host:token url user password weight?:int id? usingDecrypt? disabled?"
+SCHEMA = _grammar(
+    "schema",
+    "schema* dataNode* dataHost*",
+    {
+        "schema": Tag("table*", "name:token dataNode? sqlMaxLimit?:int checkSQLschema?"),
         "table": Tag(
             "childTable*",
-            f"name dataNode rule?:token ruleRequired?:token type?:token {any_table} "
+            f"name dataNode rule?:token ruleRequired?:token type?:token {_ANY_TABLE_2} "
             "globalCheck?:token globalCheckClass?:token cron?",
         ),
-        "childTable": Tag("childTable*", f"name:token joinKey:token parentKey:token {any_table}"),
-        "dataNode": Tag("", "name dataHost database"),
-        "dataHost": Tag(
-            "heartbeat writeHost" + until(releases.ONE_WRITE_HOST, "+"),
-            "name:token balance:int maxCon:int minCon:int slaveThreshold?:int keepOrig? "
-            f"tempReadHostAvailable? {until(releases.ONE_WRITE_HOST, 'switchType?:int')} "
-            + until(releases.RULE_FILE, "writeType? dbDriver? dbType?"),
+        "childTable": Tag(
+            "childTable*", f"name:token joinKey:token parentKey:token {_ANY_TABLE_2}"
         ),
+        "dataNode": Tag("", "name dataHost database"),
+        "dataHost": Tag("heartbeat writeHost+", _DATA_HOST),
         "heartbeat": Tag(TEXT, "errorRetryCount?:int timeout?:int"),
-        "writeHost": Tag("readHost*", server),
-        "readHost": Tag("", server),
-    }
-    return _grammar("schema", "schema* dataNode* dataHost*", tags, "schema.dtd")
+        "writeHost": Tag("readHost*", _SERVER),
+        "readHost": Tag("", _SERVER),
+    },
+    "schema.dtd",
+)
+# Attributes that no earlier release takes, and those that no release takes from then on.
+_ADDED = {
+    (2, 18, 7): "keepOrig",
+    (2, 18, 9): "disabled",
+    (2, 19, 1): "incrementColumn",
+    (2, 19, 7): "errorRetryCount",
+    (2, 19, 11): "cacheKey globalCheck globalCheckClass cron",
+    (3, 22, 1): "databaseType",
+    (3, 22, 7): "specifyCharset keepAlive",
+    (3, 22, 11): "logicalCreateADrop",
+    (3, 23, 8): "apNode",
+}
+_DROPPED = {
+    (2, 18, 7): "checkSQLschema writeType dbDriver dbType",
+    (2, 19, 11): "primaryKey autoIncrement",
+    releases.ONE_WRITE_HOST: "switchType",
+}
+
+
+def of_release(grammar: Grammar, installation: Installation) -> Grammar:
+    """Where the release is not known, it allows what any of them does."""
+    if installation.is_release_assumed:
+        return grammar
+    release, tags = installation.release, grammar.tags
+    absent = [names for since, names in _ADDED.items() if release < since]
+    absent += [names for since, names in _DROPPED.items() if release >= since]
+    if grammar is SCHEMA and release >= releases.ONE_WRITE_HOST:
+        tags = {**tags, "dataHost": Tag("heartbeat writeHost", _DATA_HOST)}
+    return grammar._replace(tags=tags, absent_attributes=frozenset(" ".join(absent).split()))

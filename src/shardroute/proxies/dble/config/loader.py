@@ -39,11 +39,11 @@ def read_layout(proxies: Mapping[int, Proxy], path: str, options: LoadOptions) -
 def _read_3(installation: Installation) -> Layout:
     folder, problems = installation.folder, Problems()
     root = read_xml(folder.file("sharding.xml"), grammars.SHARDING.root)
-    grammars.SHARDING.check(root, problems)
+    grammars.of_release(grammars.SHARDING, installation).check(root, problems)
     groups = None
     if os.path.exists(folder.file("db.xml")):
         groups = read_xml(folder.file("db.xml"), grammars.DB.root)
-        grammars.DB.check(groups, problems)
+        grammars.of_release(grammars.DB, installation).check(groups, problems)
     else:
         problems.missing_file(folder.file("db.xml"), "sharding.xml")
     nodes = ShardingNodes(root, groups, problems)
@@ -71,7 +71,7 @@ def _check_analytics(root: Element, nodes: ShardingNodes, problems: Problems) ->
 
 def _read_2(installation: Installation) -> Layout:
     folder, problems = installation.folder, Problems()
-    grammar = grammars.schema_grammar(installation)
+    grammar = grammars.of_release(grammars.SCHEMA, installation)
     root = read_xml(folder.file("schema.xml"), grammar.root)
     grammar.check(root, problems)
     nodes = DataNodes(root, root, problems)

@@ -97,4 +97,4 @@ def of_release(grammar: Grammar, installation: Installation) -> Grammar:
     later = frozenset(name for name, since in _ADDED.items() if installation.is_before(since))
     namespace = _OLD_NAMESPACE if installation.is_before(releases.RENAMED) else _NAMESPACE
     advice = " For a release before 1.6, give --mycat-version." * installation.is_release_assumed
-    return grammar._replace(namespace=namespace, later_attributes=later, root_advice=advice)
+    return grammar._replace(namespace=namespace, absent_attributes=later, root_advice=advice)
