@@ -80,6 +80,7 @@ def _private():
         options = [
             "--no-defaults",
             f"--datadir={name}/data",
+            f"--tmpdir={name}",  # a server that starts empties it of every server's files
             f"--user={getpass.getuser()}",
             "--innodb-log-file-size=8M",
             "--innodb-flush-log-at-trx-commit=0",

@@ -156,4 +156,4 @@ def _next_step(manifest: MoveManifest, out: Path) -> str:
             return f"dump {some_of(manifest.undumped_nodes)} too, and run move again"
         case NextStep.LOAD_DELETES:
             return f"{deletes}, dump again, and run verify"
-    return "nothing; every row is at home"
+    return "nothing; no row is left to move"

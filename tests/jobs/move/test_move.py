@@ -8,7 +8,7 @@ import pytest
 
 from commands import run
 from configs import edited
-from samples import DEMO
+from samples import DEMO, ROOT
 
 USERS = "CREATE TABLE users (id int PRIMARY KEY, name text, invite_code char(4));\n"
 ORDERS = "CREATE TABLE orders (id int PRIMARY KEY, user_id int, n int);\n"
@@ -261,3 +261,26 @@ def test_workers_write_the_same_files(tmp_path):
         results.append([(tmp_path / "out" / each["file"]).read_bytes() for each in report["files"]])
         assert (report["rows_copied"], report["rows_deleted"]) == (8248, 2)
     assert results[0] == results[1]
+
+
+def test_tables_that_dble_shards_by_default_are_moved(tmp_path):
+    carts = "CREATE TABLE carts (id int PRIMARY KEY); INSERT carts VALUES (1), (4);"
+    (tmp_path / "dn1").write_text(carts)
+    config, out = ROOT / "sql_samples" / "dble", tmp_path / "out"
+    result = run("move", "--config", config, "--out", out, f"dn1={tmp_path}/dn1")
+    assert "there is no dump of dn2, dn3, dn4" in result.stdout
+    assert changes(tmp_path) == {"copy/dn2": ["carts VALUES (1)"]}
+
+
+@pytest.mark.parametrize(("node", "status"), [("ds_0", 0), ("ds_1", 1)])
+def test_a_single_table_is_not_left_on_a_source_that_is_dropped(tmp_path, node, status):
+    for name, count in ("old", 2), ("new", 1):
+        sources = [f"  ds_{n}: {{url: 'jdbc:mysql://h.invalid/db{n}'}}\n" for n in range(count)]
+        sources.append("  ds_9: {url: 'jdbc:mysql://h.invalid/db9'}\n")
+        rules = "rules:\n- !SINGLE\n  tables: ['*.*']\n"
+        text = f"databaseName: s\ndataSources:\n{''.join(sources)}{rules}"
+        (tmp_path / f"{name}.yaml").write_text(text)
+    (tmp_path / "dump").write_text(users(1))
+    configs = "--config", tmp_path / "old.yaml", "--to", tmp_path / "new.yaml"
+    result = run("move", *configs, "--out", tmp_path / "out", f"{node}={tmp_path}/dump")
+    assert result.exit_code == status, result.stderr

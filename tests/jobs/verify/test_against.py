@@ -161,3 +161,12 @@ def test_a_manifest_that_proves_nothing(tmp_path, shards, edit, status, message)
     path.write_text(json.dumps(json.loads(path.read_text()) | edit))
     result = run("verify", "--demo", *shards, "--against", path)
     assert (result.exit_code, message in result.stdout + result.stderr) == (status, True)
+
+
+def test_a_table_that_the_config_lacks_is_missed(tmp_path):
+    (tmp_path / "dn1").write_text(users("(4,'a')"))
+    (tmp_path / "all").write_text(users("(4,'a')") + WALLETS + "INSERT wallets VALUES (4,1);")
+    options = "--config", ROOT / "sql_samples" / "leave-mycat" / "conf", "--format", "json"
+    result = run("verify", *options, f"dn1={tmp_path}/dn1", "--against", tmp_path / "all")
+    assert faults(result) == [("missing", {}), ("unchecked", None)]
+    assert "has no table `wallets`" in result.stdout

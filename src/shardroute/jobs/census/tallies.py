@@ -32,7 +32,7 @@ from shardroute.sql.definitions import TableDefinition
 
 def tally(questions: Questions, rows: Rows, placer: Placer) -> BlockCensus:
     table = None if questions.is_source else rows.insert.table
-    if questions.compares_values:
+    if questions.compares_values and rows.insert.table is not None:
         require_columns(rows)
     positions = [NO_HOME] * rows.count if table is None else placement_of(rows, placer).positions
     clerk = _Clerk(questions, rows)

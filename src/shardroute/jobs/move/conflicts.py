@@ -34,7 +34,9 @@ _CODES_AND_REASONS = {
 def conflict(held: HeldRow, physical: PhysicalTable, home: PhysicalTable | None) -> Conflict:
     code, reason = _CODES_AND_REASONS[held.fate]
     row = held.sighting
-    reason = reason.format(reason=held.reason, home=home.label if home else "another node")
+    reason = reason.format(
+        reason=held.reason or physical.refusal, home=home.label if home else "another node"
+    )
     message = f"{row.subject} on {physical.label} {reason}"
     where = physical.node_name, home.node_name if home else None
     return Conflict(code, physical.table_name, message, *where, row.values, row.file, row.line)

@@ -8,8 +8,9 @@ from shardroute.dumps.reading import Dumps
 from shardroute.jobs.census.cluster import Cluster
 from shardroute.jobs.diff.places import Identity, Place, server_of
 from shardroute.model.errors import InputError, RouteError
-from shardroute.model.layout import DataNode, Layout, Table
+from shardroute.model.layout import DataNode, Layout, Schema, Table
 from shardroute.router import Router
+from shardroute.sql.definitions import TableDefinition
 
 NEW = "new:"  # before a name that the old config has for another database
 
@@ -71,9 +72,13 @@ class MovingCluster(Cluster):
         """With any `chosen` tables, only those and their children are moved. Raises InputError."""
         super().__init__(dumps, nodes, (configs.old, configs.old_schema))
         self.configs = configs
-        self._default_nodes = {
-            self.canonical(s.default_node) for s in self.schemas if s.default_node
-        }
+        old, new = (
+            self._unlisted_nodes(*each) for each in zip(self.layouts, self.schemas, strict=True)
+        )
+        self.earlier_unlisted = old or set()  # the nodes that had the tables which it did not list
+        had = set(map(self.canonical, configs.old.nodes)) if old is None else old
+        # Where such tables are moved from. A proxy that finds them itself needs no move.
+        self._unlisted = had - set(self.layout.nodes) if new is None else had | new
         tables = [table for schema in self.schemas for table in schema.tables.values()]
         self._listed = {
             name.lower() for table in tables for name in (table.name, *table.sub_tables)
@@ -85,6 +90,16 @@ class MovingCluster(Cluster):
 
     def canonical(self, node: DataNode) -> DataNode:
         return self.configs.canonical(node)
+
+    def _unlisted_nodes(self, layout: Layout, schema: Schema) -> set[DataNode] | None:
+        """Those of a table that the schema does not list; None if it may be on any."""
+        try:
+            table = layout.proxy.unlisted_table(schema, "", TableDefinition(()))
+        except RouteError:
+            return None
+        return set(
+            map(self.canonical, table.nodes if table else filter(None, [schema.default_node]))
+        )
 
     def label(self, node: DataNode) -> str:
         return node.name if self.configs.nodes[node.name] == node else NEW + node.name
@@ -99,11 +114,7 @@ class MovingCluster(Cluster):
         if self.chosen and logical not in self.chosen:
             return ""
         is_renamed = any(fnmatchcase(lower, pattern.lower()) for pattern, _ in self.configs.renames)
-        if (
-            lower in self._listed
-            or is_renamed
-            or (node in self._default_nodes and logical == lower)
-        ):
+        if lower in self._listed or is_renamed or (node in self._unlisted and logical == lower):
             return super().why_passed_over(node, name)
         return "no config lists it (see --rename)"
 

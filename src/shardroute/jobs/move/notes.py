@@ -22,6 +22,8 @@ def undumped_nodes(cluster: MovingCluster, standings: Standings) -> list[str]:
         if not cluster.chosen or name in cluster.chosen
         for node in old.nodes
     }
+    if read - cluster.configs.old_schema.tables.keys():
+        nodes |= cluster.earlier_unlisted
     return [cluster.label(n) for n in sorted(nodes - cluster.paths.keys(), key=lambda n: n.order)]
 
 

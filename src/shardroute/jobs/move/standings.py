@@ -74,11 +74,10 @@ class Standings:
     def _lacking_shards(self, table: Table) -> list[PhysicalTable]:
         """Those that their node's dump does not have, or that have no dump and are new."""
         cluster, old_schema = self._cluster, self._cluster.configs.old_schema
-        earlier = set()
         if old := old_schema.tables.get(table.name.lower()):
             earlier = {(cluster.canonical(n), (name or old.name).lower()) for n, name in old.shards}
-        elif table.source is None and old_schema.default_node:  # neither config lists it
-            earlier = {(cluster.canonical(old_schema.default_node), table.name.lower())}
+        else:
+            earlier = {(node, table.name.lower()) for node in cluster.earlier_unlisted}
         homes = [self.tables[at] for at in dict.fromkeys(self._census.inventory.homes(table))]
         return [
             home

@@ -50,9 +50,10 @@ def report_unchecked(census: Census, verdict: Verdict) -> None:
         fault = Fault(FaultCode.UNCHECKED, unread.table, message)
         verdict.add(fault._replace(file=unread.file, line=unread.line))
     for physical in census.inventory.tables:
-        if physical.rows and physical.node and physical.table is None:
+        if physical.rows and physical.table is None:
             report(physical, physical.rows, physical.refusal)
-        elif physical.rows and physical.node and physical.table in census.lack_parents:
+            continue
+        if physical.rows and physical.node and physical.table in census.lack_parents:
             report(physical, physical.rows, "the dumps lack the tables above it")
         if census.questions.compares_values and census.not_constant[physical]:
             report(physical, census.not_constant[physical], "some values are left to the server")
