@@ -21,6 +21,8 @@ _WRAPPER = re.compile(r"\$\{\s*\w+\.(?:customSqlSegment|sqlSegment)\b")
 _CDATA_EDGE = re.compile(r"(?<=[\w}])(?=(?:<!\[CDATA\[|\]\]>)++\w)")
 # Matched against the text around a loop, which stands as NUL.
 _NEEDS_ITEMS = re.compile(r"\b(?:IN|VALUES?)\s*\0|\(\s*\0\s*\)", re.IGNORECASE)
+# As MyBatis Generator writes them.
+_HAS_EXAMPLE, _HAS_ORDER = "_parameter != null", "orderByClause != null"
 _MAX_ELEMENTS = 5_000  # in one statement, with all that it includes
 
 
@@ -92,7 +94,13 @@ class ElementReader:
 
         match element.tag:
             case "if" | "when":
-                return [Choice((setting("test").strip(),), [body(), []])]
+                test, was_example = setting("test").strip(), self.hider is Unreadable.EXAMPLE
+                parts = body()
+                # An Example's conditions and order are unknown, so leaving them out shows nothing.
+                is_example = self.hider is Unreadable.EXAMPLE
+                if is_example and test == (_HAS_ORDER if was_example else _HAS_EXAMPLE):
+                    return parts
+                return [Choice((test,), [parts, []])]
             case "choose":
                 whens = element.findall("when")
                 branches = [body(branch) for branch in [*whens, element.find("otherwise")]]
