@@ -19,6 +19,7 @@ from shardroute.proxies.registry import load_layout
 from shardroute.readers.definitions import read_definitions
 from shardroute.route import Route, resolution_of, route_statement
 from shardroute.sql.clocks import UNKNOWN_ZONE, Clock
+from shardroute.sql.scanner import scan
 
 FilePath = str | os.PathLike[str]
 Functions = Mapping[str, Callable[[dict[str, str]], Any]] | None
@@ -253,6 +254,11 @@ class Session:
     def set_zone(self, zone: str) -> None:
         """As `SET time_zone` does. "" is the server's own."""
         self._clock = Clock(self._clock.fixed, self._clock.zone, zone)
+
+
+def plan_ahead(session: Session, sql: str) -> None:
+    """For the package's own jobs: give a shape its own plan at once, rather than borrow one."""
+    session._planner.plan(scan(sql))
 
 
 def _chosen_schema(layout: Layout, name: str | None) -> Schema:

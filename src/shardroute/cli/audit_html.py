@@ -11,6 +11,7 @@ from shardroute.cli import audit_words
 from shardroute.cli.terminal import safe
 from shardroute.jobs.audit.codes import Harm
 from shardroute.jobs.audit.report import Data
+from shardroute.model.wording import counted
 
 _HARM_WORDS = {
     "loss": "Wrong rows or results",
@@ -33,7 +34,7 @@ def page(report: Data) -> str:
     environment.filters |= {
         "number": "{:,}".format,
         "duration": audit_words.duration,
-        "counted": audit_words.counted,
+        "counted": counted,
         "problems": audit_words.problems_of,
         "places": audit_words.places_of,
     }

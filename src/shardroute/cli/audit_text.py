@@ -3,14 +3,16 @@
 import shutil
 
 from shardroute.cli import audit_words
-from shardroute.cli.audit_words import counted, duration, problems_of
+from shardroute.cli.audit_words import duration, problems_of
 from shardroute.cli.terminal import aligned, one_line, paint, safe
 from shardroute.jobs.audit.report import Data
+from shardroute.model.wording import counted, some_of
 
 _COLOURS = {"loss": "red", "refusal": "red", "scatter": "yellow", "warning": "cyan"}
 _BAR_WIDTH = 24
 _NODES = 8
 _KEYS = 3
+_STATEMENTS = 3
 _FAILURES = 50
 _FAILING_SQL = 200
 
@@ -68,9 +70,7 @@ def _shape(shape: Data, width: int) -> list[str]:
     place = paint(safe(f"{places[0]['file']}:{places[0]['line']}"), dim=True)
     heading = paint(safe(cause["code"]), _COLOURS.get(shape["harm"]), bold=True)
     alike = [p["statement"] for p in places if p["statement"] and p["gate"] == places[0]["gate"]]
-    more = f" and {len(alike) - _KEYS:,} more" if len(alike) > _KEYS else ""
-    notes = [("in", ", ".join(alike[:_KEYS]) + more), ("why", cause["message"])]
-    notes.append(("fix", cause["fix"]))
+    notes = [("in", some_of(alike, _STATEMENTS)), ("why", cause["message"]), ("fix", cause["fix"])]
     return [
         f"{heading}  {safe(', '.join(facts))}  {place}",
         f"  {one_line(shape['sql'], width - 2)}",

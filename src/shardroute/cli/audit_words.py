@@ -6,6 +6,7 @@ from typing import NamedTuple
 from shardroute.jobs.audit.codes import Harm
 from shardroute.jobs.audit.gate import ACCEPTED, FAILS
 from shardroute.jobs.audit.report import Data, harm_of_mark, marks_of
+from shardroute.model.wording import counted
 from shardroute.readers.formats import CODE, LOGS, Format
 from shardroute.readers.templates import Unreadable
 
@@ -28,6 +29,8 @@ _UNREAD_NOUNS: dict[str, str] = {
     Unreadable.JPQL: "JPQL statement",
     Unreadable.GENERATED: "base mapper or repository interface",
     Unreadable.JDBC: "JDBC call",
+    Unreadable.PASTED: "${…} clause",
+    Unreadable.FILE: "other file",
 }
 
 
@@ -51,10 +54,6 @@ class Occurrence(NamedTuple):
         subject = self.place["statement"] or f"shape {self.shape['id']}"
         lines = [f"{subject}: {self.mark['message'] or self.mark['code']}", self.shape["sql"]]
         return "\n".join([*lines, f"Fix: {self.mark['fix']}"] if self.mark["fix"] else lines)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:

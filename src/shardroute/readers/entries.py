@@ -27,7 +27,7 @@ def first_word(sql: str) -> int:
     return 0 if is_bare else int(lexer.statement_start(lexer.codes_of(sql), 0))
 
 
-class Batch:
+class EntryBatch:
     """Lists side by side, which pickle many times faster than an object for each statement."""
 
     def __init__(self) -> None:
@@ -50,8 +50,8 @@ class Batcher:
         self.name: Final = name
         self.notices: Final[list[str]] = []
         self.own_entries = 0  # that a server wrote in place of statements
-        self._open = Batch()
-        self._full: list[Batch] = []
+        self._open = EntryBatch()
+        self._full: list[EntryBatch] = []
 
     def add(self, text: str, line: int, microseconds: int = 0, context: object = None) -> None:
         batch = self._open
@@ -76,7 +76,7 @@ class Batcher:
         elif len(self.notices) == _MAX_NOTICES:
             self.notices.append(f"{self.name}: further notices are left out")
 
-    def take(self, is_last: bool = False) -> list[Batch]:
+    def take(self, is_last: bool = False) -> list[EntryBatch]:
         if is_last and self._open.texts:
             self._close()
         full, self._full = self._full, []
@@ -84,4 +84,4 @@ class Batcher:
 
     def _close(self) -> None:
         self._full.append(self._open)
-        self._open = Batch()
+        self._open = EntryBatch()

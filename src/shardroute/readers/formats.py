@@ -16,8 +16,16 @@ HEAD_CHARACTERS = 64 * 1024
 _ENTRY = rf"(?m)^(?:(?P<slow>{slow.HEADER})|{general.HEADER})"
 _JSON = r'\s*\{\s*"'
 _MAPPER = r"<mapper\s[^>]*\bnamespace\b|<!DOCTYPE\s+mapper\b|<mapper>"
+# A directive of FreeMarker or Velocity, in a code generator's template of a mapper.
+_GENERATOR = r"(?ms)^(?=.*?\bnamespace=.\$).*?(?:<#\w|^[ \t]*#(?:if|foreach|set)\b)"
 _JAVA = r"\s*(?:package\s+[\w.]+\s*;|import\s+(?:static\s+)?[\w.*]+\s*;|(?:public\s+)?interface\s)"
 _JAVA_COMMENTS = r"(?s)(?:\s*(?:/\*.*?\*/|//[^\n]*))*+"
+_OTHER_LANGUAGES = (".kt", ".groovy", ".scala")
+# Their annotations, and the XML of iBATIS 2, JPA and Hibernate.
+_OTHER_SQL = (
+    r"@(?:Select|Insert|Update|Delete|Query)(?:Provider)?\("
+    r"|<(?:sqlMap|named-native-query|named-query|sql-query)[\s>]"
+)
 _PROGRAM_LOG = r"(?m)^\W{0,2}(?:[A-Z]{4,5}\W{1,4})?(?:[\d/-]{5,10}[ T])?\d\d:\d\d:\d\d"
 
 
@@ -40,12 +48,15 @@ LOGS = frozenset(Format) - CODE - {Format.SCRIPT, Format.REPORT}
 
 
 def format_of(head: str, suffix: str, may_start_late: bool) -> Format | None:
-    """None for XML that is no mapper. A log that `may_start_late` can have lost its beginning."""
+    """None for code that is not read. A log that `may_start_late` can have lost its beginning."""
     head = head[:HEAD_CHARACTERS].lstrip("\n")
     if suffix == ".java":
         return Format.JAVA
+    if suffix in _OTHER_LANGUAGES:
+        return None
     if head.lstrip().startswith("<") or suffix == ".xml":
-        return Format.MAPPER if re.search(_MAPPER, head) else None
+        is_mapper = re.search(_MAPPER, head) and not re.match(_GENERATOR, head)
+        return Format.MAPPER if is_mapper else None
     if re.match(_JSON, head):
         return Format.REPORT
     if re.match(interceptor.HEADER, head):
@@ -67,6 +78,10 @@ def format_of(head: str, suffix: str, may_start_late: bool) -> Format | None:
     if entry and (_is_log_from(entry) or classify(head, first_word(head)).verb is Verb.UNKNOWN):
         return Format.PROXY_LOG
     return Format.SCRIPT
+
+
+def holds_other_sql(head: str) -> bool:
+    return re.search(_OTHER_SQL, head) is not None
 
 
 def holds_proxy_statement(text: str) -> bool:

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from shardroute.model import limits
 from shardroute.model.errors import InputError
-from shardroute.readers.entries import Batch, Batcher
+from shardroute.readers.entries import Batcher, EntryBatch
 from shardroute.readers.formats import (
     HEAD_CHARACTERS,
     Format,
     format_of,
+    holds_other_sql,
     holds_proxy_statement,
 )
 from shardroute.readers.logs.general import GeneralLogReader
@@ -40,7 +41,7 @@ _NOT_SOURCE = tuple(
 
 class Source(NamedTuple):
     name: str
-    format: Format | None  # None for XML that is no mapper
+    format: Format | None  # None for code that is not read
     chunks: Iterator[str]
 
     def text(self) -> str:
@@ -52,7 +53,7 @@ class Source(NamedTuple):
                 raise InputError(f"it is larger than {limits.CONFIG_FILE_BYTES:,} bytes", self.name)
         return text
 
-    def batches(self, batcher: Batcher) -> Iterator[Batch]:
+    def batches(self, batcher: Batcher) -> Iterator[EntryBatch]:
         """The statements of a log or a script. Raises InputError."""
         if self.format in _LOG_READERS:
             reader = _LOG_READERS[self.format](batcher)
@@ -133,7 +134,7 @@ def _holds_sql(file: str, encoding: str) -> bool:
         return suffix in (".log", ".xml")  # which will be reported when it is read
     if found is Format.MAPPER:
         return suffix in (".xml", "")  # and not a backup, or a generator's `mapper.xml.vm`
-    return found not in (None, Format.SCRIPT, Format.REPORT)
+    return holds_other_sql(head) if found is None else found not in (Format.SCRIPT, Format.REPORT)
 
 
 def _has_proxy_statement(chunks: Iterator[str]) -> bool:

@@ -9,7 +9,7 @@ from shardroute.model.errors import RouteError
 from shardroute.readers.scripts import read_statements
 
 
-class Place(NamedTuple):
+class SourceLine(NamedTuple):
     file: str
     line: int
     owner: str = ""  # the mapper's namespace or the class; "" in a log or a script
@@ -25,6 +25,8 @@ class Unreadable(StrEnum):
     JPQL = "jpql"
     GENERATED = "generated"  # by a base mapper or a repository
     JDBC = "jdbc"
+    PASTED = "pasted"  # by `${…}`
+    FILE = "file"  # of another language or framework
     LOG = "log"  # a whole file, in which no statement was found
 
 
@@ -36,17 +38,17 @@ class Gap(NamedTuple):
     line: int
 
 
-class Template(NamedTuple):
+class SqlTemplate(NamedTuple):
     """One statement of a mapper or a class."""
 
-    place: Place
+    place: SourceLine
     texts: list[str]  # all that it may become; with a `fault`, what to call it
     fault: RouteError | None = None
     has_pasted_text: bool = False  # whether `${…}` had to be guessed at
     hides_conditions: bool = False  # whether an Example class or a wrapper writes its WHERE
 
 
-def statements_of(whole: Template) -> Iterator[Template]:
+def statements_of(whole: SqlTemplate) -> Iterator[SqlTemplate]:
     """A template for each of the statements that semicolons separate."""
     # A loop repeats its statement, which is still one statement of the code.
     scripts = [

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from audits import audited, kinds_by_sql
 from shardroute.readers.java.classes import Classes
 from shardroute.readers.mybatis.mappers import Mappers
-from shardroute.readers.templates import Gap, Template
+from shardroute.readers.templates import Gap, SqlTemplate
 
 MYBATIS = "import org.apache.ibatis.annotations.*;"
 JPA = "import org.springframework.data.jpa.repository.*;"
@@ -166,4 +166,8 @@ PIECES += ["nativeQuery = true", " int m();", "class B ", "extends M ", "'c'", "
 
 @given(st.lists(st.sampled_from(PIECES), max_size=20))
 def test_any_java_gives_statements_faults_or_gaps(pieces):
-    assert all(isinstance(each, Template | Gap) for each in found_in("".join(pieces)))
+    assert all(isinstance(each, SqlTemplate | Gap) for each in found_in("".join(pieces)))
+
+
+def test_a_comment_before_the_arguments_hides_no_annotation():
+    assert sql_of('@Delete // all of them\n("DELETE FROM t")') == "DELETE FROM t"

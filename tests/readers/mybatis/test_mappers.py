@@ -6,6 +6,7 @@ from audits import audited, kinds_by_sql
 from commands import run
 from samples import DATA
 from shardroute.readers.mybatis.mappers import Mappers
+from shardroute.readers.templates import SqlTemplate
 
 KEY = "<if test='id != null'>AND id = #{id}</if>"
 OTHERS = "".join(f"<if test='c{n} != null'>AND c{n} = #{{c{n}}}</if>" for n in range(30))
@@ -72,7 +73,7 @@ def test_branches_with_one_test_agree_and_those_that_make_no_sql_are_passed_over
           DELETE FROM orders</update>
         <select id='o' databaseId='oracle'>SELECT a FROM b CONNECT BY c</select>"""
     assert kinds_by_sql(audited("-", stdin=mapper(body))) == {
-        "INSERT INTO users ( id, a, b ) VALUES (...)": {"deferred": 1},
+        "INSERT INTO users (id, a, b) VALUES (...)": {"deferred": 1},
         "SELECT LAST_INSERT_ID()": {"local": 1},
         "UPDATE users SET a = ? WHERE id = ?": {"deferred": 1},
         "DELETE FROM orders": {"scatter": 1},
@@ -151,7 +152,7 @@ ELEMENTS = st.recursive(
 def test_any_elements_give_statements_or_counted_faults(statement, fragment):
     mappers = Mappers({"t": frozenset(["id"])})
     mappers.add("m", mapper(f"<select>DO {statement}</select><sql id='f'>{fragment}</sql>"))
-    templates = list(mappers.read())
+    templates = [found for found in mappers.read() if isinstance(found, SqlTemplate)]
     assert templates
     assert all(template.texts and all(template.texts) for template in templates)
 
@@ -246,4 +247,82 @@ def test_copies_and_generators_templates_of_mappers_are_passed_over(tmp_path):
         (tmp_path / folder).mkdir(parents=True)
         (tmp_path / folder / "M.xml").write_text(mapper("<select id='s'>DO 1</select>"))
     (tmp_path / "M.xml.vm").write_text("<mapper namespace='$a'>#if(a < b)</mapper>")
+    (tmp_path / "T.xml").write_text("<#list a as b>" + mapper("", "${b}") + "</#list>")
     assert audited(tmp_path)["statements"] == 1
+
+
+def either(name, given, absent):
+    tests = f"{name} != null and {name} != ''", f"{name} == null or {name} == ''"
+    return f'<if test="{tests[0]}">{given}</if><if test="{tests[1]}">{absent}</if>'
+
+
+COLUMNS = [f"c{n}" for n in range(12)]
+
+
+@pytest.mark.parametrize(
+    ("sql", "kind"),
+    [
+        (f"SELECT * FROM users WHERE a {either('id', 'AND id = #{id}', 'AND id = 0')}", "deferred"),
+        (f"SELECT * FROM users WHERE a {either('id', 'AND id = #{id}', 'AND b')}", "scatter"),
+        (
+            "SELECT * FROM users WHERE a <if test='a != 1 and b != 1'>AND id = 1</if>"
+            "<if test='a == 1 and b == 1'>AND id = 1</if>",
+            "scatter",
+        ),
+        (
+            f"INSERT INTO users ({', '.join(COLUMNS)}, id) VALUES "
+            f"({''.join(either(name, '#{a},', '0,') for name in COLUMNS)} #{{id}})",
+            "deferred",
+        ),
+        (
+            "INSERT INTO users (a, id) VALUES "
+            "(<if test='t == 1'>1,</if><if test='t == 2'>2,</if> #{id})",
+            "deferred",
+        ),
+    ],
+)
+def test_tests_that_exclude_each_other_raise_no_false_alarm(sql, kind):
+    assert shape_of(sql)["kinds"] == {kind: 1}
+
+
+@pytest.mark.parametrize(
+    ("database", "count"), [("MySQL8", 1), ("main", 2), ("PostgreSQL", 1), ("dm", 1)]
+)
+def test_only_a_database_id_that_is_known_to_be_anothers_is_passed_over(database, count):
+    body = f"<select id='s' databaseId='{database}'>DO 1</select><select id='s'>DO 2</select>"
+    assert audited("-", stdin=mapper(body))["statements"] == count
+
+
+@pytest.mark.parametrize(
+    ("rest", "unread"),
+    [
+        ("${scope}", {"pasted": 1}),
+        ("AND ${a} ORDER BY ${b}", {"pasted": 1}),
+        ("AND a IN (${a}) AND b LIKE '%${b}%' LIMIT ${c}", {}),
+    ],
+)
+def test_pasted_sql_is_counted_as_unread(rest, unread):
+    body = f"<select id='s'>SELECT * FROM users WHERE id = #{{id}} {rest}</select>"
+    assert audited("-", stdin=mapper(body))["unread"] == unread
+
+
+def test_sql_of_other_languages_and_frameworks_is_counted_as_unread(tmp_path):
+    (tmp_path / "M.kt").write_text('interface M { @Delete("DELETE FROM users") fun all() }')
+    (tmp_path / "Plain.kt").write_text("class Plain")
+    (tmp_path / "old.xml").write_text("<sqlMap><delete id='a'>DELETE FROM users</delete></sqlMap>")
+    (tmp_path / "M.xml").write_text(mapper("<select id='s'>DO 1</select>"))
+    assert audited(tmp_path)["unread"] == {"file": 2}
+
+
+@pytest.mark.parametrize(
+    ("where", "words"),
+    [
+        ("NOT id = #{id}", "it routes by `NOT id = ?`"),
+        ("NOT id = 77", "Mycat skips a node"),
+        ("NOT id = '77'", "Mycat skips a node"),
+    ],
+)
+def test_a_finding_is_explained_in_full_unless_that_may_show_a_value(where, words):
+    reason = shape_of(f"SELECT * FROM users WHERE {where}")["reason"]
+    assert words in reason
+    assert "77" not in reason

@@ -99,7 +99,9 @@ def finding_message(finding: Finding, proxy: str) -> str:
         code if code in _PLAIN_MESSAGES else difference_of(code) or "", code
     )
     message = finding.message if plain is None else plain.format(proxy)
-    return f"{message}, though only with unusual data" if finding.is_unlikely else message
+    return (
+        f"{message}, though only with unusual data or settings" if finding.is_unlikely else message
+    )
 
 
 def fix_for(code: str) -> str:

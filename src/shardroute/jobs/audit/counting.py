@@ -5,16 +5,16 @@
 from typing import Final
 
 from shardroute.jobs.audit import codes
-from shardroute.jobs.audit.following import Follower, SessionState
+from shardroute.jobs.audit.following import LogFollower, SessionState
 from shardroute.jobs.audit.loads import Loads
-from shardroute.jobs.audit.naming import Name, Namer, printable
+from shardroute.jobs.audit.naming import ShapeName, ShapeNamer, printable
 from shardroute.jobs.audit.tally import Mark, Shape, Tally
 from shardroute.model.errors import RouteError
 from shardroute.model.findings import Finding
 from shardroute.model.predictions import Outcome
 from shardroute.model.routes import Kind
-from shardroute.readers.entries import Batch
-from shardroute.readers.templates import Place
+from shardroute.readers.entries import EntryBatch
+from shardroute.readers.templates import SourceLine
 from shardroute.route import Route, resolution_of
 from shardroute.router import Router
 
@@ -39,7 +39,7 @@ class Count:
 
 
 class ShapeCount:
-    def __init__(self, name: Name, line: int) -> None:
+    def __init__(self, name: ShapeName, line: int) -> None:
         self.name: Final = name
         self.line: Final = line
         self.widest = 0
@@ -48,16 +48,16 @@ class ShapeCount:
         self.unlikely: Final[dict[object, Count]] = {}
 
     def summed(self, file: str) -> Shape:
-        shape = Shape(self.name.sql, Place(file, self.line), self.widest, self.unpredicted)
+        shape = Shape(self.name.sql, SourceLine(file, self.line), self.widest, self.unpredicted)
         for code, n in [*self.counts.items(), *self.unlikely.items()]:
             words = printable(n.message), n.fix or codes.fix_for(str(code))
-            places = [Place(file, n.line)]
+            places = [SourceLine(file, n.line)]
             shape.mark(str(code), Mark(n.statements, n.microseconds, *words, places, n.is_unlikely))
         return shape
 
 
 class BatchCounter:
-    def __init__(self, router: Router, follower: Follower, namer: Namer) -> None:
+    def __init__(self, router: Router, follower: LogFollower, namer: ShapeNamer) -> None:
         self._layout: Final = router.layout
         self._follower: Final = follower
         self._route: Final = follower.session.route
@@ -66,7 +66,7 @@ class BatchCounter:
         self._by_id: dict[str, ShapeCount] = {}
         self._loads = Loads(router.layout)
 
-    def count(self, file: str, batch: Batch, state: SessionState) -> Tally:
+    def count(self, file: str, batch: EntryBatch, state: SessionState) -> Tally:
         follower = self._follower
         follower.resume(state)
         has_faults, has_repeats = bool(batch.faults), bool(batch.repeats)
@@ -124,13 +124,13 @@ class BatchCounter:
         return count
 
     def _count_error(
-        self, name: Name, error: RouteError, line: int, times: int, microseconds: int
+        self, name: ShapeName, error: RouteError, line: int, times: int, microseconds: int
     ) -> None:
         shape = self._shape(name, line)
         for code in (codes.ERROR, error.code):
             shape.counts.setdefault(code, Count(line, error.summary, "")).add(times, microseconds)
 
-    def _shape(self, name: Name, line: int) -> ShapeCount:
+    def _shape(self, name: ShapeName, line: int) -> ShapeCount:
         shape = self._by_id.get(name.id)
         if shape is None:
             shape = self._by_id[name.id] = ShapeCount(name, line)

@@ -10,7 +10,7 @@ from typing import Final, NamedTuple, cast
 from shardroute.model.caches import BoundedCache
 from shardroute.model.errors import RouteError
 from shardroute.planning.catalog import Definitions
-from shardroute.readers.entries import NO_TIME, WALL_CLOCK, Batch, Context, first_word
+from shardroute.readers.entries import NO_TIME, WALL_CLOCK, Context, EntryBatch, first_word
 from shardroute.router import Router, Session
 from shardroute.sql import lexer
 from shardroute.sql.clocks import UNKNOWN_ZONE
@@ -29,7 +29,7 @@ class SessionState(NamedTuple):
     zone: str = ""
 
 
-class Follower:
+class LogFollower:
     """Puts a session into the database and the time of each log entry."""
 
     def __init__(self, router: Router) -> None:
@@ -70,7 +70,7 @@ class Follower:
         if time != self._time or offset != self._offset:
             self._set_time(time, offset)
 
-    def pass_through(self, batch: Batch) -> SessionState:
+    def pass_through(self, batch: EntryBatch) -> SessionState:
         """Run only the statements that change the session. Gives the state before them."""
         state = self.state()
         for at, text in enumerate(batch.texts):

@@ -26,8 +26,8 @@ _REPEATS = [
     re.compile(r"(when \? then \?)(?: when \? then \?)++"),
     re.compile(r"(?<![^ ])((?:[\w$]++ \. )?[\w$]++ = \?)(?: or \1)++"),
 ]
-_RISKY = re.compile(r"""['"\\#\x00-\x08]|/\*|--""")
-_NUMBER = re.compile(r"(?<![\w$])\d[\w.]*")
+QUOTE_OR_COMMENT = re.compile(r"""['"\\#\x00-\x08]|/\*|--""")
+NUMBER = re.compile(r"(?<![\w$])\d[\w.]*")
 # Where a value may begin that the scanner took for names: at a quote that MySQL does not know, at
 # an address, at digits after a word's dot, or where a string ends inside a word.
 _DOUBTFUL = re.compile(
@@ -36,15 +36,16 @@ _DOUBTFUL = re.compile(
     rf"|(?<={STRING_MARK})(?!(?:AND|OR|AS|WHERE|FROM|THEN|ELSE|END|ORDER|GROUP|LIMIT)\b)\w)",
     re.IGNORECASE,
 )
+_MAY_BE_DOUBTFUL = re.compile(rf"[\x80-\U0010ffff@{STRING_MARK}]|\$\w*\$|\.\d")
 _UNDECODED = re.compile("[\\ud800-\\udfff]")
 
 
-class Name(NamedTuple):
+class ShapeName(NamedTuple):
     id: str
     sql: str
 
 
-class Namer:
+class ShapeNamer:
     def __init__(self, layout: Layout) -> None:
         self._logical = {
             sub_table.lower(): table.name
@@ -55,7 +56,7 @@ class Namer:
         self._proxy = layout.proxy.name
         opener = layout.proxy.node_hint.partition(":")[0]
         self._hint = f"{opener}:...*/ "
-        self._names: BoundedCache[str, Name] = BoundedCache(_CACHED_CHARACTERS)
+        self._names: BoundedCache[str, ShapeName] = BoundedCache(_CACHED_CHARACTERS)
 
     def hinted_shape(self, scanned: Scan) -> str:
         """Its shape, which also tells whether it starts with one of the proxy's hints."""
@@ -64,7 +65,7 @@ class Namer:
         opener = scanned.text[scanned.hints[0] : scanned.hints[1]].partition(":")[0]
         return self._hint + scanned.shape if self._proxy in opener.lower() else scanned.shape
 
-    def of_shape(self, shape: str) -> Name:
+    def of_shape(self, shape: str) -> ShapeName:
         name = self._names.get(shape)
         if name is None:
             shown = display(shape)
@@ -73,29 +74,29 @@ class Namer:
             self._names.put(shape, name, len(shape) + _ENTRY_SIZE)
         return name
 
-    def of_text(self, text: str, error: RouteError | None) -> Name:
+    def of_text(self, text: str, error: RouteError | None) -> ShapeName:
         """`error` is what routing it raised."""
         if error is None or error.code not in (ErrorCode.SYNTAX, ErrorCode.TOO_LARGE):
             with suppress(RouteError):
                 return self.of_shape(self.hinted_shape(scan(text)))
         return self.of_invalid(text)
 
-    def of_invalid(self, text: str) -> Name:
+    def of_invalid(self, text: str) -> ShapeName:
         """Where quotes may not pair up, nothing after the first can be told from a value."""
         start = first_word(text)
         whole = text[start : start + _SHOWN_CHARACTERS]
-        head = _RISKY.split(whole, maxsplit=1)[0]
+        head = QUOTE_OR_COMMENT.split(whole, maxsplit=1)[0]
         sure = _before_doubt(head)
         if whole[len(head) :].startswith(("'", '"')) and classify(head).verb is Verb.UNKNOWN:
             sure = ""  # it may start inside a string, where a script was cut at a semicolon
 
         def shown(part: str) -> str:
-            words = " ".join(_NUMBER.sub("?", part).split())
+            words = " ".join(NUMBER.sub("?", part).split())
             return words if part == whole else f"{words} ...".lstrip()
 
         return self._name(shown(head), shown(sure))
 
-    def _name(self, known_by: str, shown: str) -> Name:
+    def _name(self, known_by: str, shown: str) -> ShapeName:
         """Baselines store ids, so what goes into one must never change."""
         known_by, shown = printable(known_by), printable(shown)
         words = _words(known_by)
@@ -107,7 +108,7 @@ class Namer:
             normal = repeat.sub(r"\1", normal)
         digest = hashlib.blake2b(normal.encode(), digest_size=8).hexdigest()
         is_long = len(shown) > _SHOWN_CHARACTERS
-        return Name(digest, shown[:_SHOWN_CHARACTERS] + " ..." if is_long else shown)
+        return ShapeName(digest, shown[:_SHOWN_CHARACTERS] + " ..." if is_long else shown)
 
     def _with_logical_names(self, shown: str) -> str:
         def logical(found: re.Match[str]) -> str:
@@ -125,6 +126,8 @@ def _words(text: str) -> list[str]:
 
 
 def _before_doubt(text: str) -> str:
+    if not _MAY_BE_DOUBTFUL.search(text):
+        return text
     starts = (found.start() for found in _DOUBTFUL.finditer(text) if found["value"])
     return text[: next(starts, None)]
 

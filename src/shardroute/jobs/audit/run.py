@@ -8,21 +8,21 @@ from itertools import chain
 from typing import NamedTuple
 
 from shardroute.jobs.audit.counting import BatchCounter
-from shardroute.jobs.audit.following import Follower, SessionState
-from shardroute.jobs.audit.naming import Namer, printable
+from shardroute.jobs.audit.following import LogFollower, SessionState
+from shardroute.jobs.audit.naming import ShapeNamer, printable
 from shardroute.jobs.audit.stored import read_report
 from shardroute.jobs.audit.tally import Tally
 from shardroute.jobs.audit.templates import TemplateCounter
 from shardroute.jobs.workers import OrderedPool
 from shardroute.model.layout import Layout
 from shardroute.planning.catalog import Definitions
-from shardroute.readers.entries import Batch, Batcher
+from shardroute.readers.entries import Batcher, EntryBatch
 from shardroute.readers.formats import LOGS, Format
 from shardroute.readers.java.classes import Classes
 from shardroute.readers.mybatis.dynamic_sql import RoutingColumns
 from shardroute.readers.mybatis.mappers import Mappers
 from shardroute.readers.sources import Source, find_files, open_source
-from shardroute.readers.templates import Gap, Template, Unreadable
+from shardroute.readers.templates import Gap, SqlTemplate, Unreadable
 from shardroute.router import Router
 
 # How many templates' texts take as long as a full batch: most are new shapes.
@@ -33,7 +33,7 @@ _TEMPLATES_IN_TASK = 200
 class _Task(NamedTuple):
     state: SessionState
     file: str
-    statements: Batch | list[Template]
+    statements: EntryBatch | list[SqlTemplate]
 
 
 def audit(
@@ -69,7 +69,7 @@ class _Run:
         idle = Counter({node.name: 0 for node in layout.nodes})
         self._total = Tally(statements=idle, proxy=layout.proxy.title)
         self._pool = pool
-        self._follower = Follower(router)
+        self._follower = LogFollower(router)
         self._start = SessionState(router.schema, definitions or self._follower.state().definitions)
         self._mappers = Mappers(_routing_columns(layout))
         self._classes = Classes()
@@ -86,6 +86,7 @@ class _Run:
         elif source.format is None or not self._mappers.add(source.name, source.text(), encoding):
             notice = f"{source.name}: this is no MyBatis mapper, so it was passed over"
             self._total.notices.append(notice)
+            self._total.gaps.append(Gap(Unreadable.FILE, printable(source.name), 1))
             return
         self._total.files[source.format.value] += 1
 
@@ -109,8 +110,8 @@ class _Run:
         if source.format in LOGS and is_suspect and not is_read and not batcher.own_entries:
             self._total.gaps.append(Gap(Unreadable.LOG, name, 1))
 
-    def _templates(self) -> Iterator[list[Template]]:
-        templates: list[Template] = []
+    def _templates(self) -> Iterator[list[SqlTemplate]]:
+        templates: list[SqlTemplate] = []
         for found in chain(self._mappers.read(), self._classes.read(self._mappers)):
             if isinstance(found, Gap):
                 self._total.gaps.append(found._replace(file=printable(found.file)))
@@ -132,11 +133,11 @@ class _Run:
 
 
 def _start_worker(router: Router) -> Callable[[_Task], Tally]:
-    tools = router, Follower(router), Namer(router.layout)
+    tools = router, LogFollower(router), ShapeNamer(router.layout)
     batches, templates = BatchCounter(*tools), TemplateCounter(*tools)
 
     def count(task: _Task) -> Tally:
-        if isinstance(task.statements, Batch):
+        if isinstance(task.statements, EntryBatch):
             return batches.count(task.file, task.statements, task.state)
         return templates.count(task.statements, task.state)
 

@@ -11,7 +11,7 @@ from shardroute.jobs.audit.naming import printable
 from shardroute.jobs.audit.report import FORMAT, MICROSECONDS, VERSION, Data, is_unlikely, marks_of
 from shardroute.jobs.audit.tally import HotKeys, Mark, Shape, TableLoad, Tally
 from shardroute.model.errors import InputError
-from shardroute.readers.templates import Gap, Place, Unreadable
+from shardroute.readers.templates import Gap, SourceLine, Unreadable
 
 
 @contextmanager
@@ -78,9 +78,9 @@ def _shape(shape: Data) -> Shape:
     return Shape(_text(shape["sql"]), _place(shape), *counts, marks)
 
 
-def _place(place: Data) -> Place:
+def _place(place: Data) -> SourceLine:
     names = _text(place.get("owner", "")), _text(place.get("statement", ""))
-    return Place(_text(place["file"]), _count(place["line"]), *names)
+    return SourceLine(_text(place["file"]), _count(place["line"]), *names)
 
 
 def _table(table: Data) -> TableLoad:

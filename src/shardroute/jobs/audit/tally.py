@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from shardroute.jobs.audit.codes import Harm, harm_of
-from shardroute.readers.templates import Gap, Place
+from shardroute.readers.templates import Gap, SourceLine
 
 OTHER = "(other)"  # the shape's id, or the table's name, that stands for all past a bound
 MAX_SHAPES = 10_000
@@ -26,7 +26,7 @@ class Mark:
     microseconds: int
     message: str
     fix: str
-    places: list[Place]
+    places: list[SourceLine]
     is_unlikely: bool = False  # true only if it is of them all
 
     def add(self, later: "Mark") -> None:
@@ -43,7 +43,7 @@ class Mark:
 @dataclass(slots=True)
 class Shape:
     sql: str
-    first: Place
+    first: SourceLine
     widest: int = 0  # the most targets that one statement had
     unpredicted: int = 0  # the statements for which the proxy's own route is unknown
     marks: dict[str, Mark] = field(default_factory=dict)

@@ -1,13 +1,14 @@
 """Count statements of source code. Each counts once, by the worst that its texts do."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from shardroute.jobs.audit import codes
 from shardroute.jobs.audit.codes import Harm
-from shardroute.jobs.audit.following import Follower, SessionState
+from shardroute.jobs.audit.following import LogFollower, SessionState
 from shardroute.jobs.audit.loads import Loads
-from shardroute.jobs.audit.naming import Name, Namer, printable
+from shardroute.jobs.audit.naming import NUMBER, QUOTE_OR_COMMENT, ShapeName, ShapeNamer, printable
 from shardroute.jobs.audit.tally import Mark, Shape, Tally
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.findings import Finding
@@ -18,9 +19,9 @@ from shardroute.model.routes import Kind
 from shardroute.planning.run.plan import Resolution
 from shardroute.readers.jdbc import without_call_escape
 from shardroute.readers.mybatis.dynamic_sql import words_of
-from shardroute.readers.templates import Place, Template
+from shardroute.readers.templates import SourceLine, SqlTemplate
 from shardroute.route import resolution_of
-from shardroute.router import Router
+from shardroute.router import Router, plan_ahead
 from shardroute.sql.scanner import scan
 
 _BRANCHING = "with some of its <if>, <choose> or <foreach> branches: "
@@ -56,19 +57,19 @@ class Trial(NamedTuple):
 
 
 class TemplateCounter:
-    def __init__(self, router: Router, follower: Follower, namer: Namer) -> None:
+    def __init__(self, router: Router, follower: LogFollower, namer: ShapeNamer) -> None:
         self._layout = router.layout
         self._follower = follower
         self._namer = namer
 
-    def count(self, templates: Sequence[Template], state: SessionState) -> Tally:
+    def count(self, templates: Sequence[SqlTemplate], state: SessionState) -> Tally:
         loads, shapes = Loads(self._layout), Tally()
         for template in templates:
             self._follower.resume(state)
             shapes.add_shape(*self._shape(template, loads))
         return loads.summed().add(shapes)
 
-    def _shape(self, template: Template, loads: Loads) -> tuple[str, Shape]:
+    def _shape(self, template: SqlTemplate, loads: Loads) -> tuple[str, Shape]:
         trials = self._trials(template)
         worst = min(trials, key=lambda trial: trial.rank)
         # A finding on one text must not hide that another scatters.
@@ -76,7 +77,7 @@ class TemplateCounter:
         counted = min(routed, key=lambda trial: trial.rank[1])
         name = self._name(worst, template)
         file, line, owner, statement = template.place
-        place = Place(printable(file), line, printable(owner), printable(statement))
+        place = SourceLine(printable(file), line, printable(owner), printable(statement))
         shape = Shape(name.sql, place, unpredicted=any(trial.is_unpredicted for trial in trials))
 
         def mark(code: str, message: str, fix: str, cases: int, is_unlikely: bool = False) -> None:
@@ -94,16 +95,24 @@ class TemplateCounter:
         else:
             reason = counted.reason()
             mark(counted.kind, str(reason or ""), reason.fix if reason else "", alike)
-        findings = [finding for trial in trials for finding in trial.findings]
-        for finding in sorted([*worst.findings, *findings], key=lambda each: each.is_unlikely):
-            message = codes.finding_message(finding, self._layout.proxy.title)
-            alike = sum(other.code is finding.code for other in findings)
+        found = [(finding, trial.text) for trial in [worst, *trials] for finding in trial.findings]
+        cases = Counter(code for trial in trials for code in {each.code for each in trial.findings})
+        for finding, text in sorted(found, key=lambda each: each[0].is_unlikely):
+            if finding.code in shape.marks:
+                continue
+            message, alike = self._message(finding, text), cases[finding.code]
             mark(finding.code, message, finding.fix, alike, finding.is_unlikely)
         if counted.resolution is not None:
             shape.widest = loads.add(counted.resolution, Kind(counted.kind), 1, 0)
         return name.id, shape
 
-    def _trials(self, template: Template) -> list[Trial]:
+    def _message(self, finding: Finding, text: str) -> str:
+        """The finding's own words, where they cannot hold a value of the statement."""
+        if QUOTE_OR_COMMENT.search(text) or all(map(NUMBER.search, (text, finding.message))):
+            return codes.finding_message(finding, self._layout.proxy.title)
+        return finding.message.removesuffix(f"; {finding.fix}")
+
+    def _trials(self, template: SqlTemplate) -> list[Trial]:
         """Those of its texts that are SQL, or else the first."""
         if template.fault is not None:
             return [Trial(template.texts[0], codes.ERROR, template.fault)]
@@ -123,7 +132,10 @@ class TemplateCounter:
         try:
             if hint := self._open_hint(text):
                 return self._under_open_hint(text, hint)
-            route = self._follower.session.route(without_call_escape(text))
+            session, sent = self._follower.session, without_call_escape(text)
+            # Code's findings and errors name its columns, which a borrowed plan cannot.
+            plan_ahead(session, sent)
+            route = session.route(sent)
             is_unpredicted = route.prediction.outcome is Outcome.UNKNOWN
             return Trial(
                 text, route.kind, None, resolution_of(route), route.findings, is_unpredicted
@@ -149,7 +161,7 @@ class TemplateCounter:
             return plain._replace(text=text)
         return Trial(text, Kind.DEFERRED, is_unpredicted=True)
 
-    def _name(self, trial: Trial, template: Template) -> Name:
+    def _name(self, trial: Trial, template: SqlTemplate) -> ShapeName:
         if template.fault is not None:
             return self._namer.of_invalid(trial.text)
         sent = without_call_escape(trial.text)

@@ -17,8 +17,8 @@ from shardroute.readers.java.syntax import (
     supertypes_of,
     text_of,
 )
-from shardroute.readers.mybatis.mappers import OUR_DATABASES, Mappers
-from shardroute.readers.templates import Gap, Place, Template, Unreadable, statements_of
+from shardroute.readers.mybatis.mappers import Mappers, may_be_ours
+from shardroute.readers.templates import Gap, SourceLine, SqlTemplate, Unreadable, statements_of
 
 _MYBATIS = ("Select", "Insert", "Update", "Delete")
 # By annotation, the arguments that hold SQL.
@@ -60,7 +60,7 @@ class AnnotationReader:
         self._constants = constants
         self._mappers = mappers
 
-    def read(self) -> Iterator[Template | Gap]:
+    def read(self) -> Iterator[SqlTemplate | Gap]:
         for annotation in self._file.find("(annotation) @it"):
             yield from self._read(annotation)
         for node in self._file.find(_USES):
@@ -69,7 +69,7 @@ class AnnotationReader:
                     if re.fullmatch(pattern, use):
                         yield Gap(kind, self._file.name, line_of(node))
 
-    def _read(self, annotation: Node) -> Iterator[Template | Gap]:
+    def _read(self, annotation: Node) -> Iterator[SqlTemplate | Gap]:
         written = text_of(annotation.child_by_field_name("name"))
         name = written.rpartition(".")[2]
         if name not in _SQL_ARGUMENTS and name not in _UNREADABLE_ANNOTATIONS:
@@ -89,16 +89,16 @@ class AnnotationReader:
                 yield Gap(_UNREADABLE_ANNOTATIONS[name], place.file, place.line)
             elif not is_native and self._text(arguments.get("nativeQuery")) != "true":
                 yield Gap(Unreadable.JPQL, place.file, place.line)
-            elif self._text(arguments.get("databaseId")).lower() in OUR_DATABASES:
+            elif may_be_ours(self._text(arguments.get("databaseId"))):
                 for sql in filter(
                     None, [self._text(arguments.get(a)) for a in _SQL_ARGUMENTS[name]]
                 ):
                     if name.endswith("Query"):
-                        yield from statements_of(Template(place, [native_sql(sql)]))
+                        yield from statements_of(SqlTemplate(place, [native_sql(sql)]))
                     else:
                         yield from self._mappers.read_annotation(sql, place, label)
         except RouteError as error:
-            yield Template(place, [label], error)
+            yield SqlTemplate(place, [label], error)
 
     def _may_be_sql(self, name: str, annotation: Node) -> bool:
         """For an annotation whose library no import names."""
@@ -114,23 +114,27 @@ class AnnotationReader:
         items = children_of(argument) if is_array else [argument]
         return " ".join([self._constants.text(self._file, item) for item in items])
 
-    def _place(self, annotation: Node) -> Place:
+    def _place(self, annotation: Node) -> SourceLine:
         owner = self._file.owner_of(annotation) or self._file.name
         around = [
             n for n in ancestors_of(annotation) if is_type(n) or n.type == "method_declaration"
         ]
         is_method = around and not is_type(around[0])
         member = text_of(around[0].child_by_field_name("name")) if is_method else ""
-        return Place(self._file.name, line_of(annotation), owner, f"{owner}.{member}".rstrip("."))
+        return SourceLine(
+            self._file.name, line_of(annotation), owner, f"{owner}.{member}".rstrip(".")
+        )
 
 
-def broken_syntax(file: JavaFile) -> Iterator[Template]:
+def broken_syntax(file: JavaFile) -> Iterator[SqlTemplate]:
     """A fault if some of a file does not parse, since an annotation may be lost in it."""
     if file.root.has_error:
         node = next(iter(file.find("[(ERROR) (MISSING)] @it")), file.root)
         owner = file.owner_of(node) or file.name
         fault = RouteError(ErrorCode.SYNTAX, "this Java does not parse, so SQL may be missed")
-        yield Template(Place(file.name, line_of(node), owner, owner), [f"class {owner}"], fault)
+        yield SqlTemplate(
+            SourceLine(file.name, line_of(node), owner, owner), [f"class {owner}"], fault
+        )
 
 
 def _arguments(annotation: Node) -> dict[str, Node | None]:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from shardroute.readers.mybatis.mappers import Mappers
-from shardroute.readers.templates import Gap, Template
+from shardroute.readers.templates import Gap, SqlTemplate
 
-_ANNOTATION = re.compile(r"@\s*[\w.]*(?:Select|Insert|Update|Delete|Query)(?:Key|Provider)?\s*\(")
+_ANNOTATION = re.compile(r"@\s*[\w.]*(?:Select|Insert|Update|Delete|Query)(?:Key|Provider)?\s*[(/]")
 _RUN_TIME_SQL = re.compile(
     r"new [\w.]*Example\b|Wrapper|lambda[QU]|Query\(|Mapper\w*<|Repository<|Statement\(|Call\(|dbc"
 )
@@ -21,7 +21,7 @@ class Classes:
     def add(self, name: str, text: str) -> None:
         self._texts[name] = text
 
-    def read(self, mappers: Mappers) -> Iterator[Template | Gap]:
+    def read(self, mappers: Mappers) -> Iterator[SqlTemplate | Gap]:
         if not self._texts:
             return
         # tree-sitter is loaded only for a code base that has Java.

@@ -18,7 +18,7 @@ from shardroute.readers.java.syntax import (
     types_around,
 )
 
-Value = str | int
+JavaValue = str | int
 
 _MAX_DEPTH = 50  # of constants made of constants, and of supertypes
 
@@ -39,20 +39,20 @@ class Constants:
         for name in texts:
             self._by_stem.setdefault(os.path.basename(name).partition(".")[0], []).append(name)
         self._parsed: dict[str, JavaFile] = {}
-        self._values: dict[Located, Value] = {}
+        self._values: dict[Located, JavaValue] = {}
 
     def text(self, file: JavaFile, expression: Node) -> str:
         """Raises RouteError."""
         return str(self._value(Located(file, expression), 0))
 
-    def _value(self, expression: Located, depth: int) -> Value:
+    def _value(self, expression: Located, depth: int) -> JavaValue:
         if depth > _MAX_DEPTH:
             raise _unknown("a constant that is made of itself, or of too many others")
         if expression not in self._values:
             self._values[expression] = self._sum(expression, depth + 1)
         return self._values[expression]
 
-    def _sum(self, expression: Located, depth: int) -> Value:
+    def _sum(self, expression: Located, depth: int) -> JavaValue:
         """A chain of `+` is a deep tree, so it is walked in a loop."""
         file, node = expression
         later = []
@@ -68,7 +68,7 @@ class Constants:
                 raise RouteError(ErrorCode.TOO_LARGE, "the statement's constants are too large")
         return total
 
-    def _term(self, file: JavaFile, node: Node, depth: int) -> Value:
+    def _term(self, file: JavaFile, node: Node, depth: int) -> JavaValue:
         text = text_of(node)
         match node.type:
             case "string_literal" | "character_literal":

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from shardroute.readers.entries import Batch, Batcher
+from shardroute.readers.entries import Batcher, EntryBatch
 from shardroute.readers.jdbc import STRING
 from shardroute.sql.shapes import QUOTED_NAME
 
@@ -20,7 +20,7 @@ _JOINED = re.compile(
 )
 
 
-def read_intercepted(lines: Iterator[str], batcher: Batcher) -> Iterator[Batch]:
+def read_intercepted(lines: Iterator[str], batcher: Batcher) -> Iterator[EntryBatch]:
     for number, line in enumerate(lines, 1):
         if header := _HEADER.match(line):
             batcher.add(_JOINED.sub(_parted, line[header.end() :]), number)

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from shardroute.model import limits
 from shardroute.model.errors import InputError
-from shardroute.readers.entries import NO_TIME, WALL_CLOCK, Batch, Batcher
+from shardroute.readers.entries import NO_TIME, WALL_CLOCK, Batcher, EntryBatch
 
-Row = dict[str, str]
+ListingRow = dict[str, str]
 
 _COLUMNS = r"(?:[A-Z_]+{gap})*?(?:START_TIME|FREQUENCY){gap}(?:[A-Z_]+{gap})*?SQL\b"
 _TABS = re.compile(_COLUMNS.format(gap=r"\t"))
@@ -28,7 +28,7 @@ _ESCAPED = {"n": "\n", "t": "\t", "0": "\0"}
 _MAX_DIGITS = 13
 
 
-def read_listing(lines: Iterator[str], batcher: Batcher) -> Iterator[Batch]:
+def read_listing(lines: Iterator[str], batcher: Batcher) -> Iterator[EntryBatch]:
     """Several results may follow one another. Raises InputError."""
     reader = _ListingReader(batcher)
     for number, line in enumerate(lines, 1):
@@ -88,7 +88,7 @@ class _ListingReader:
         cells = [*first, *rest.rsplit("|", len(self._columns) - before - 1)]
         return [cell.strip() for cell in cells] if len(cells) == len(self._columns) else []
 
-    def _add(self, row: Row) -> None:
+    def _add(self, row: ListingRow) -> None:
         times = _number(row, "FREQUENCY") or 1
         milliseconds = _number(row, "AVG_TIME" if "AVG_TIME" in row else "EXECUTE_TIME") * times
         began = (_number(row, "START_TIME") or _number(row, "LAST_TIME")) // 1000
@@ -99,7 +99,7 @@ class _ListingReader:
         self._batcher.add(row["SQL"].strip(), self._start, milliseconds * 1000, context)
 
 
-def _fields(lines: list[str]) -> Row:
+def _fields(lines: list[str]) -> ListingRow:
     row: dict[str, list[str]] = {}
     value: list[str] = []
     for line in lines:
@@ -115,6 +115,6 @@ def _unescaped(cell: str) -> str:
     return _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[1], escape[1]), cell)
 
 
-def _number(row: Row, column: str) -> int:
+def _number(row: ListingRow, column: str) -> int:
     text = row.get(column, "").strip()
     return int(text) if text.isdecimal() and len(text) <= _MAX_DIGITS else 0

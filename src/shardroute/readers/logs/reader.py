@@ -14,7 +14,7 @@ from mypy_extensions import i64
 
 from shardroute.model import limits, wallclock
 from shardroute.model.errors import InputError
-from shardroute.readers.entries import NO_TIME, WALL_CLOCK, Batch, Batcher, Context, first_word
+from shardroute.readers.entries import NO_TIME, WALL_CLOCK, Batcher, Context, EntryBatch, first_word
 from shardroute.readers.scripts import Statement, read_statements
 from shardroute.sql import lexer
 from shardroute.sql.lexer import code_at
@@ -70,7 +70,7 @@ class LogReader:
     def close(self) -> None:
         """Add any statements that were held back."""
 
-    def feed(self, chunk: str) -> list[Batch]:
+    def feed(self, chunk: str) -> list[EntryBatch]:
         self._pieces.append(chunk)
         self._arrived += len(chunk)
         # An unfinished entry is looked at again only when as much again has arrived.
@@ -81,7 +81,7 @@ class LogReader:
             raise InputError(f"an entry is longer than {size}", self.batcher.name, self._line)
         return self.batcher.take()
 
-    def finish(self) -> list[Batch]:
+    def finish(self) -> list[EntryBatch]:
         self.is_final = True
         self._cut()
         self.close()

@@ -1,16 +1,20 @@
 """MyBatis's dynamic SQL: the texts that one statement can become.
 
-Tests are not evaluated. Those that read the same are taken to agree, and all others to be free.
+Tests are not evaluated. Those that read the same are taken to agree, of two opposites one is taken
+to hold, and all others are free.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from math import prod
 
 from shardroute.model import limits
 from shardroute.model.errors import ErrorCode, RouteError
+from shardroute.sql.statements import Verb, classify
 
 # Up to this many combinations of branches, all are tried.
 _ALL_COMBINATIONS = 64
@@ -18,7 +22,9 @@ _ROUTING_WORDS = frozenset({"or", "join", "from", "union", "limit"})
 _MERGING_WORDS = frozenset({"group", "having", "order", "count", "sum", "avg", "min", "max"})
 _CONJUNCT = re.compile(r"AND\b.*|.*\bAND|", re.IGNORECASE | re.DOTALL)
 _ITEM = re.compile(r",.*|.*,|", re.DOTALL)
-_WRITE = re.compile(r"\s*(?:INSERT|REPLACE|UPDATE)\b", re.IGNORECASE)
+_TEST_WORD = re.compile(r"""[\w.]+(?:\(\))?|'[^']*'|"[^"]*"|[=!]=|&&|\|\||\S""")
+_NEGATIONS = {"==": "!=", "!=": "==", "and": "or", "or": "and", "&&": "||", "||": "&&"}
+_SPACING_MATTERS = re.compile(r"""['"`#]|--|/\*|[^\t\n -~]""")
 _WORD = re.compile(r"\w+")
 _SEVERAL = 3
 _ALL_CHARACTERS = 16 * 1024 * 1024  # in the texts of one statement
@@ -29,11 +35,15 @@ RoutingColumns = Mapping[str, frozenset[str]]
 
 
 @dataclass(frozen=True)
-class Choice:
+class Branching:
     """<if> or <choose>. It has a branch for each test, and a last one for when all fail."""
 
     tests: Tests
     branches: list[list["Part"]]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [_flat(branch).strip() for branch in self.branches]
 
 
 @dataclass(frozen=True)
@@ -48,7 +58,7 @@ class Trim:
 
 
 @dataclass(frozen=True)
-class Loop:
+class ForEach:
     """<foreach>. With no items it leaves nothing, not even `open` and `close`."""
 
     collection: str
@@ -59,7 +69,7 @@ class Loop:
     may_be_empty: bool
 
 
-Part = str | Choice | Trim | Loop
+Part = str | Branching | Trim | ForEach
 
 
 def variants(parts: list[Part], columns: RoutingColumns) -> list[str]:
@@ -68,13 +78,13 @@ def variants(parts: list[Part], columns: RoutingColumns) -> list[str]:
     Raises RouteError.
     """
     every = list(_descendants(parts))
-    choices = [part for part in every if isinstance(part, Choice)]
-    lengths = _lengths([part for part in every if isinstance(part, Loop)])
+    choices = [part for part in every if isinstance(part, Branching)]
+    lengths = _lengths([part for part in every if isinstance(part, ForEach)])
     texts: dict[str, None] = {}
     characters = 0
     for items in lengths:
         for taken in _combinations(choices, _flat(parts), columns) if choices else [{}]:
-            text = _rendered(parts, taken, items)
+            text = _tidy(_rendered(parts, taken, items))
             texts[text] = None
             if (characters := characters + len(text)) > _ALL_CHARACTERS:
                 raise too_large()
@@ -89,7 +99,14 @@ def words_of(text: str) -> set[str]:
     return set(_WORD.findall(text.lower()))
 
 
-def _lengths(loops: list[Loop]) -> list[dict[str, int]]:
+def _tidy(text: str) -> str:
+    """With even spacing, so that statements that are alike share a plan."""
+    if _SPACING_MATTERS.search(text):
+        return text
+    return " ".join(text.split()).replace(" ,", ",").replace("( ", "(").replace(" )", ")")
+
+
+def _lengths(loops: list[ForEach]) -> list[dict[str, int]]:
     """Items by collection: one in each, several in each, none in one, and none in any."""
     one = dict.fromkeys([loop.collection for loop in loops], 1)
     empty = {loop.collection: 0 for loop in loops if loop.may_be_empty}
@@ -99,36 +116,72 @@ def _lengths(loops: list[Loop]) -> list[dict[str, int]]:
 
 
 def _combinations(
-    choices: list[Choice], whole: str, columns: RoutingColumns
+    choices: list[Branching], whole: str, columns: RoutingColumns
 ) -> Iterator[dict[Tests, int]]:
-    """Branches that cannot change the route are all taken, or all left out."""
+    """Branches that cannot change the route are all taken. Conditions are also all left out."""
     named = words_of(whole)
     routing = _ROUTING_WORDS.union(*[columns[table] for table in named if table in columns])
-    is_write = _WRITE.match(whole) is not None and "select" not in named
+    items = _written_items(choices, whole) if "select" not in named else set()
     telling = routing | _MERGING_WORDS
-    free = _tests([choice for choice in choices if _matters(choice, telling, is_write)])
+    free = _tests([choice for choice in choices if _matters(choice, telling, items)])
     if _count(free) > _ALL_COMBINATIONS:
         free = _tests([c for c in choices if not routing.isdisjoint(words_of(_flat([c])))])
     every = _tests(choices)
-    extremes = [dict.fromkeys(every, 0), {tests: len(tests) for tests in every}]
-    for others in extremes if len(free) < len(every) else extremes[:1]:
-        if _count(free) <= _ALL_COMBINATIONS:
-            for branches in product(*[range(len(tests) + 1) for tests in free]):
-                yield others | dict(zip(free, branches, strict=True))
-            continue
-        for extreme in extremes:
-            base = others | {tests: extreme[tests] for tests in free}
-            yield from (base | {tests: at} for tests in free for at in range(len(tests) + 1))
+    all_in, all_out = dict.fromkeys(every, 0), {tests: len(tests) for tests in every}
+    opposites = _opposites(every)
+    settings = [all_in] if items.issuperset(all_in.keys() - free) else [all_in, all_out]
+    if opposites.keys() - free:
+        settings.append(all_in | dict.fromkeys(opposites, 1))
+    for setting in settings:
+        for varied in _varied(free):
+            taken = setting | varied
+            yield taken | {later: 0 for later, earlier in opposites.items() if taken[earlier]}
 
 
-def _matters(choice: Choice, telling: frozenset[str], is_write: bool) -> bool:
+def _varied(free: list[Tests]) -> Iterator[dict[Tests, int]]:
+    """Every combination, or if those are too many, each branch with the rest all in or all out."""
+    if _count(free) <= _ALL_COMBINATIONS:
+        for branches in product(*[range(len(tests) + 1) for tests in free]):
+            yield dict(zip(free, branches, strict=True))
+        return
+    for base in dict.fromkeys(free, 0), {tests: len(tests) for tests in free}:
+        yield from (base | {tests: at} for tests in free for at in range(len(tests) + 1))
+
+
+def _opposites(every: list[Tests]) -> dict[Tests, Tests]:
+    """The earlier <if> that each later one negates, as `a == null` does `a != null`."""
+    earlier: dict[tuple[str, ...], Tests] = {}
+    opposites = {}
+    for tests in every:
+        words = tuple(_TEST_WORD.findall(tests[0])) if len(tests) == 1 else ()
+        is_plain = len(words) % 4 == 3 and len({*words[3::4]}) <= 1
+        if is_plain and _NEGATIONS.keys() >= {*words[1::2]}:
+            if (negation := tuple(_NEGATIONS.get(word, word) for word in words)) in earlier:
+                opposites[tests] = earlier[negation]
+            earlier[words] = tests
+    return opposites
+
+
+def _written_items(choices: list[Branching], whole: str) -> set[Tests]:
+    """The tests that only add a column to write. An INSERT has one for it and one for its value."""
+    verb = classify(whole.lstrip()).verb
+    needed = {Verb.INSERT: 2, Verb.UPDATE: 1}.get(verb)
+    uses = Counter(choice.tests for choice in choices)
+    items = {tests for tests in uses if needed and uses[tests] >= needed}
+    return items - {choice.tests for choice in choices if not _all(_ITEM, choice)}
+
+
+def _matters(choice: Branching, telling: frozenset[str], items: set[Tests]) -> bool:
     """False if it only adds a condition, or a column to write, that has none of these words."""
-    texts = [_flat(branch).strip() for branch in choice.branches]
-    only_adds = all(_CONJUNCT.fullmatch(t) or (is_write and _ITEM.fullmatch(t)) for t in texts)
-    return not only_adds or not telling.isdisjoint(words_of(" ".join(texts)))
+    only_adds = choice.tests in items or _all(_CONJUNCT, choice)
+    return not only_adds or not telling.isdisjoint(words_of(" ".join(choice.texts)))
 
 
-def _tests(choices: list[Choice]) -> list[Tests]:
+def _all(pattern: re.Pattern[str], choice: Branching) -> bool:
+    return all(map(pattern.fullmatch, choice.texts))
+
+
+def _tests(choices: list[Branching]) -> list[Tests]:
     return list(dict.fromkeys(choice.tests for choice in choices))
 
 
@@ -140,12 +193,12 @@ def _descendants(parts: list[Part]) -> Iterator[Part]:
     """With the words that an element adds, in the order in which they are written."""
     for part in parts:
         yield part
-        if isinstance(part, Choice):
+        if isinstance(part, Branching):
             for branch in part.branches:
                 yield from _descendants(branch)
         elif isinstance(part, Trim):
             yield from _descendants([part.prefix, *part.body, part.suffix])
-        elif isinstance(part, Loop):
+        elif isinstance(part, ForEach):
             yield from _descendants([part.open, *part.body, part.separator, part.close])
 
 
@@ -158,7 +211,7 @@ def _rendered(parts: list[Part], taken: Mapping[Tests, int], items: Mapping[str,
     for part in parts:
         if isinstance(part, str):
             texts.append(part)
-        elif isinstance(part, Choice):
+        elif isinstance(part, Branching):
             texts.append(_rendered(part.branches[taken[part.tests]], taken, items))
         elif isinstance(part, Trim):
             texts.append(_trimmed(part, _rendered(part.body, taken, items).strip()))

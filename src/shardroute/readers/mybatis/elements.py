@@ -7,12 +7,12 @@ from lxml import etree
 
 from shardroute.model import limits
 from shardroute.model.errors import ErrorCode, InputError, RouteError
-from shardroute.readers.mybatis.dynamic_sql import Choice, Loop, Part, Trim, too_large
+from shardroute.readers.mybatis.dynamic_sql import Branching, ForEach, Part, Trim, too_large
 from shardroute.readers.mybatis.pasted import NAME_STAND_IN
 from shardroute.readers.templates import Unreadable
 
-Element = etree._Element
-Properties = Mapping[str, str]
+XmlNode = etree._Element
+Variables = Mapping[str, str]
 
 _PROPERTY = re.compile(r"\$\{([^{}]*)\}")
 _PARAMETER = re.compile(r"'#\{[^{}]*\}'|#\{(?:[^{}]|\{[^{}]*\})*+\}")
@@ -26,7 +26,7 @@ _HAS_EXAMPLE, _HAS_ORDER = "_parameter != null", "orderByClause != null"
 _MAX_ELEMENTS = 5_000  # in one statement, with all that it includes
 
 
-def parse_xml(name: str, text: str, encoding: str = "utf-8") -> Element:
+def parse_xml(name: str, text: str, encoding: str = "utf-8") -> XmlNode:
     """`text` is encoded again as it came, since XML declares its encoding. Raises InputError."""
     parser = etree.XMLParser(resolve_entities="internal", no_network=True)  # type: ignore[arg-type]
     spaced = _CDATA_EDGE.sub(" ", text) if "<![CDATA[" in text else text
@@ -39,13 +39,13 @@ def parse_xml(name: str, text: str, encoding: str = "utf-8") -> Element:
 class ElementReader:
     """Reads one statement. `fragment` gives the <sql> that an <include> names."""
 
-    def __init__(self, fragment: Callable[[str, Element], Element]) -> None:
+    def __init__(self, fragment: Callable[[str, XmlNode], XmlNode]) -> None:
         self.hider: Unreadable | None = None  # what writes its conditions at run time
         self._fragment = fragment
-        self._path: list[Element] = []  # the elements that are being read
+        self._path: list[XmlNode] = []  # the elements that are being read
         self._elements = self._characters = 0
 
-    def parts(self, element: Element | None, properties: Properties) -> list[Part]:
+    def parts(self, element: XmlNode | None, properties: Variables) -> list[Part]:
         """Raises RouteError."""
         if element is None:
             return []
@@ -64,7 +64,7 @@ class ElementReader:
         self._path.pop()
         return parts
 
-    def text(self, text: str | None, properties: Properties) -> str:
+    def text(self, text: str | None, properties: Variables) -> str:
         def value(found: re.Match[str]) -> str:
             self._spend(len(properties.get(found[1], "")))
             return properties.get(found[1], found[0])
@@ -82,11 +82,11 @@ class ElementReader:
         if self._characters > limits.SHAPE_CHARACTERS:
             raise too_large()
 
-    def _dynamic(self, element: Element, properties: Properties, before: str) -> list[Part]:
-        def body(of: Element | None = element) -> list[Part]:
+    def _dynamic(self, element: XmlNode, properties: Variables, before: str) -> list[Part]:
+        def body(of: XmlNode | None = element) -> list[Part]:
             return self.parts(of, properties)
 
-        def setting(name: str, of: Element = element) -> str:
+        def setting(name: str, of: XmlNode = element) -> str:
             return self.text(of.get(name), properties)
 
         def words(name: str) -> list[str]:
@@ -100,11 +100,11 @@ class ElementReader:
                 is_example = self.hider is Unreadable.EXAMPLE
                 if is_example and test == (_HAS_ORDER if was_example else _HAS_EXAMPLE):
                     return parts
-                return [Choice((test,), [parts, []])]
+                return [Branching((test,), [parts, []])]
             case "choose":
                 whens = element.findall("when")
                 branches = [body(branch) for branch in [*whens, element.find("otherwise")]]
-                return [Choice(tuple(setting("test", when).strip() for when in whens), branches)]
+                return [Branching(tuple(setting("test", when).strip() for when in whens), branches)]
             case "where":
                 return [Trim(body(), "WHERE", "", ["AND ", "OR "], [])]
             case "set":
@@ -120,7 +120,7 @@ class ElementReader:
                 around = setting("open"), setting("separator"), setting("close")
                 is_needed = _NEEDS_ITEMS.search(f"{before}\0{element.tail or ''}")
                 has_items = is_needed or self._is_guarded(collection, element)
-                return [Loop(collection, body(), *around, may_be_empty=not has_items)]
+                return [ForEach(collection, body(), *around, may_be_empty=not has_items)]
             case "include":
                 given = {p.get("name", ""): setting("value", p) for p in element.iter("property")}
                 return self.parts(
@@ -130,7 +130,7 @@ class ElementReader:
                 return []
         raise RouteError(ErrorCode.UNSUPPORTED, f"<{element.tag}> is not part of MyBatis's SQL")
 
-    def _is_guarded(self, collection: str, loop: Element) -> bool:
+    def _is_guarded(self, collection: str, loop: XmlNode) -> bool:
         """Whether a test on the way to a loop looks at the number of its items."""
         name = re.escape(collection)
         size = re.compile(rf"\b{name}\s*\.\s*(?:size|length|isEmpty|empty)\b|Empty\(\s*{name}\b")

@@ -32,6 +32,12 @@ def with_stand_ins(text: str) -> str:
     return _TOKEN.sub(_stand_in, text) if "${" in text else text
 
 
+def pastes_sql(text: str) -> bool:
+    """Whether some `${…}` stands for more than a value."""
+    tokens = _TOKEN.finditer(text) if "${" in text else ()
+    return any(found.lastgroup is None and _stand_in(found) not in ("?", "(?)") for found in tokens)
+
+
 def _stand_in(found: re.Match[str]) -> str:
     if "${" not in found[0]:
         return found[0]
@@ -44,7 +50,8 @@ def _stand_in(found: re.Match[str]) -> str:
     if _VALUE_NEXT.search(before):
         return "?"
     if _TABLE_NEXT.search(before) or not found.string[: found.start()].strip():
-        raise RouteError(ErrorCode.UNSUPPORTED, "its table is ${…} text, known only at run time")
+        what = "its table is" if before.strip() else "it starts with"
+        raise RouteError(ErrorCode.UNSUPPORTED, f"{what} ${{…}} text, known only at run time")
     if _LIST_NEXT.search(before):
         return "(?)"
     if _ASSIGNMENTS_NEXT.search(before) and not _ASSIGNED.match(found.string, found.end()):
