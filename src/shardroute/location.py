@@ -83,11 +83,16 @@ def locate_key(catalog: Catalog, clock: Clock, name: str, key: object) -> Locati
     if isinstance(key, (int, str)) or not isinstance(key, Mapping):
         if len(table.keys) > 1:
             raise _key_missing(table)
-        return Location(catalog.layout, placed, [from_python(key)], clock)
+        return Location(catalog.layout, placed, [_key_value(key)], clock)
     given = {str(column).strip("`").lower(): value for column, value in key.items()}
     if not given.keys() >= set(table.keys):
         raise _key_missing(table)
-    return Location(catalog.layout, placed, [from_python(given[c]) for c in table.keys], clock)
+    return Location(catalog.layout, placed, [_key_value(given[c]) for c in table.keys], clock)
+
+
+def _key_value(key: object) -> object:
+    """No driver stands between, so bytes mean their text."""
+    return from_python(key.decode() if isinstance(key, bytes) and key.isascii() else key)
 
 
 def locatable(catalog: Catalog, name: str) -> PlacedTable:

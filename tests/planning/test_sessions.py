@@ -9,6 +9,8 @@ ROUTER = Router.from_mycat(SHOP, "shop", "Asia/Shanghai", mycat_version="1.6.7.6
 ALL = ("dn1", "dn2", "dn3", "dn4")
 VIEW = "CREATE VIEW v (uid, n) AS SELECT id, name FROM users WHERE age > 3 WITH CHECK OPTION"
 GENERATED = "CREATE TABLE visits (id INT, at DATETIME, day DATE AS (DATE(`at`)) STORED)"
+STAMPED = "CREATE TABLE events (day TIMESTAMP DEFAULT NOW() ON UPDATE NOW(), n INT)"
+CASELESS = "CREATE TABLE fresh (token VARCHAR(9))"
 NUMBERED = "CREATE TABLE users (id INT AUTO_INCREMENT PRIMARY KEY, n INT)"
 
 
@@ -26,6 +28,16 @@ def route(*script):
         ([VIEW, "CREATE VIEW w AS SELECT * FROM v", "DELETE FROM w WHERE uid = 7"], ("dn4",)),
         ([VIEW, "DROP TABLE IF EXISTS v", "SELECT * FROM v"], ALL),
         ([VIEW, "RENAME TABLE v TO w", "SELECT * FROM w"], ALL),
+        ([VIEW, "RENAME TABLE v TO shop.w", "SELECT * FROM w"], ALL),
+        ([VIEW, "ALTER TABLE v RENAME TO w", "SELECT * FROM w"], ALL),
+        ([VIEW, "CREATE TABLE IF NOT EXISTS v (id INT)", "SELECT * FROM v"], ALL),
+        ([VIEW, "CREATE VIEW IF NOT EXISTS v AS SELECT 1", "SELECT * FROM v"], ALL),
+        ([VIEW, "LOCK TABLES v READ, settings WRITE"], (*ALL, "dn6")),
+        (
+            [CASELESS, "ALTER TABLE fresh RENAME tokens", "DELETE FROM tokens WHERE token = 'a'"],
+            ALL,
+        ),
+        ([STAMPED, "UPDATE events SET n = 1, day = day WHERE day = '2019-03-15'"], ("dn2",)),
         ([VIEW, "DROP VIEW v", "SELECT * FROM v"], ("dn1",)),
         (["CREATE VIEW v AS SELECT * FROM users WHERE id = 6", "SELECT 5, id FROM v"], ALL),
         (["CREATE VIEW v AS SELECT * FROM users LIMIT 3", "SELECT * FROM v WHERE id = 5"], ALL),
@@ -47,6 +59,17 @@ def test_nodes(script, nodes):
         (["CREATE VIEW v AS SELECT * FROM v", "SELECT * FROM v"], "unsupported"),
         ([GENERATED, "UPDATE visits SET at = NOW()"], "key-update"),
         ([GENERATED, "INSERT INTO visits (at) VALUES ('2019-03-10 23:59:59.7')"], "bad-key"),
+        ([STAMPED, "UPDATE events SET n = 1"], "key-update"),
+        (
+            [STAMPED, "INSERT events VALUES (NOW(), 1) ON DUPLICATE KEY UPDATE n = VALUES(n)"],
+            "key-update",
+        ),
+        ([VIEW, "LOAD DATA INFILE 'rows' INTO TABLE v"], "unsupported"),
+        (["SET @n = (SELECT 1 FROM settings), time_zone = '+00:00'"], "unsupported"),
+        (
+            ["INSERT users (id, n) VALUES (5, 6) AS r (n, id) ON DUPLICATE KEY UPDATE id = r.id"],
+            "key-update",
+        ),
         (["UPDATE mysql.user SET host = 'a'"], "unsupported"),
     ],
 )

@@ -22,6 +22,8 @@ def is_flagged(route):
             "SELECT * FROM c WHERE id = 1 UNION ALL SELECT * FROM c WHERE id = 2",
             [1, 2],
         ),
+        ("SELECT * FROM clicks WHERE id = 5 FOR UPDATE OF clicks NOWAIT", [1]),
+        ("INSERT INTO clicks (id) SELECT 5 ON DUPLICATE KEY UPDATE clicks.n = clicks.n + 1", [1]),
         ("SELECT * FROM clicks a JOIN clicks b USING (id) WHERE id IN (1, 3)", [1, 3]),
         ("INSERT INTO clicks (id, n) VALUES (1, (SELECT 2 FROM shop.clicks c WHERE id = 5))", [1]),
     ],
@@ -57,3 +59,10 @@ def test_targets_that_do_not_add_up_are_flagged(sql):
     route = ROUTER.route(sql)
     assert route.targets
     assert is_flagged(route)
+
+
+def test_bytes_that_a_driver_may_send_in_hex_are_no_number():
+    assert ROUTER.route("SELECT * FROM users WHERE id = %s", [b"6"]).kind == "scatter"
+    assert ROUTER.locate("users", b"6").node == "dn3"
+    lookup = ROUTER.route("SELECT * FROM tokens WHERE token = _binary%s", [b"abc"])
+    assert lookup.nodes == (ROUTER.locate("tokens", "abc").node,)

@@ -112,13 +112,23 @@ class Catalog:
         name = (name or self.current).lower()
         return name in _SYSTEM_SCHEMAS and name not in self.layout.schemas
 
-    def key_computed_from(self, table: Table, column: str) -> str | None:
-        """A generated key that changes with the column."""
+    def key_changed_with(self, table: Table, column: str | None, assigned: list[str]) -> str | None:
+        """A key that is generated from the column, or that ON UPDATE sets as it is not assigned."""
         definition = self.definition(table)
-        keys = table.placing_columns
-        return next(
-            (key for key in keys if definition and column in inputs_of(key, definition)), None
-        )
+        if definition is None:
+            return None
+        # A bare TIMESTAMP has no declared default, and changes only on old servers.
+        automatic = {
+            c.name
+            for c in definition.columns
+            if c.changes_on_update and (c.default or not c.has_volatile_default)
+        }
+        automatic.difference_update(assigned)
+        for key in table.placing_columns:
+            inputs = inputs_of(key, definition)
+            if column in inputs or not automatic.isdisjoint({key, *inputs}):
+                return key
+        return None
 
     def placed(self, table: Table) -> PlacedTable:
         placed = self._placed.get(table)

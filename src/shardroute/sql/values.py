@@ -182,8 +182,10 @@ def from_python(value: object) -> object:
         return Moment(wallclock.from_datetime(value), True)
     if isinstance(value, dt.date):
         return Moment(wallclock.midnight(value.year, value.month, value.day), False)
-    if isinstance(value, (bytes, bytearray)):  # sent as a string, so b"5" is 5 and not 0x35
+    if isinstance(value, (bytes, bytearray)):
         text = value.decode(errors="surrogateescape")
+        if is_numeric(text):
+            return UNKNOWN  # b"5" is sent as '5' or as X'35', which beside a number is 53
         return bytes(value) if is_undecoded(text) else text
     return _from_rare_type(value)
 

@@ -65,6 +65,10 @@ def _plan(catalog: Catalog, scan: Scan, plan_cell: Callable[[Scan], CellPlan]) -
     text = full_reading(scan.shape)
     check_is_one_statement(scan.shape, text)
     opening, start = classify(text), 0
+    if opening.verb is Verb.SET and _SELECT.search(text) and zone_reader(text, 0):
+        raise RouteError(
+            ErrorCode.UNSUPPORTED, "time_zone is not followed beside a query: SET it alone"
+        )
     if opening.verb is Verb.SET_FOR and zone_reader(text[: opening.end], 0):
         raise RouteError(ErrorCode.UNSUPPORTED, "a zone for one statement is not followed: use SET")
     if opening.verb is Verb.EXPLAIN or opening.verb is Verb.SET_FOR:

@@ -6,6 +6,9 @@ these statements, and the rest of each is not checked.
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+
+from sqlglot import exp
 
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.layout import Table
@@ -13,6 +16,7 @@ from shardroute.model.reasons import Reason, Why, because
 from shardroute.model.routes import Kind
 from shardroute.placement.tables import PlacedTable
 from shardroute.planning.build.colocation import lie_alike
+from shardroute.planning.build.relation_reader import RelationReader
 from shardroute.planning.build.settings import zone_reader
 from shardroute.planning.catalog import Catalog, Definition, ViewDefinition, definition_key
 from shardroute.planning.changes import Define, SessionChange, UseSchema
@@ -23,7 +27,6 @@ from shardroute.planning.run.query_plan import QueryPlan
 from shardroute.planning.run.rewriting import SCHEMA_PREFIX, NameEdit
 from shardroute.sql.bound import BoundStatement
 from shardroute.sql.definitions import TableDefinition, altered, indexed, read_definition
-from shardroute.sql.scanner import Scan
 from shardroute.sql.shapes import NAME, ShapeSyntaxError, blanked, unquoted
 from shardroute.sql.statements import Opening, Verb, words
 
@@ -32,7 +35,7 @@ _NEXT_TABLE = words(r"(?:[^,]*,)")
 _HISTOGRAM = words(r"(?:UPDATE|DROP) HISTOGRAM\b")  # a list of columns follows
 _LAST_NAME = words(rf"({NAME})$")
 _LIKE = words(r"\(?~LIKE\b")
-_RENAMED = re.compile(r"\bRENAME +(?!COLUMN\b|INDEX\b|KEY\b)", re.IGNORECASE)
+_RENAMED = re.compile(r"\bRENAME ++(?!COLUMN\b|INDEX\b|KEY\b)(?:TO\b|AS\b)?", re.IGNORECASE)
 _IN_SCHEMA = words(rf"(?:FROM|IN)\b~({NAME})")
 _TO = words(r"TO\b")
 _VIEW_HEAD = words(rf"(?:\(((?:{NAME}|[\s,])*+)\)~)?AS\b")
@@ -85,7 +88,7 @@ class CommandPlanner:
         raise ShapeSyntaxError("" if self._text else "there is no statement here", start)
 
     def _create_table(self) -> FixedPlan:
-        keeps_old = "EXISTS" in self._text[: self._at].upper()
+        keeps_old = self._says_if_not_exists()
         name, schema = self._name()
         start, span, copied = self._at, self._last_span, None
         if self._skip(_LIKE):
@@ -97,29 +100,44 @@ class CommandPlanner:
             else copied or read_definition(self._text, start)
         )
         table = self._route(self._catalog.table(name, schema, creating))
-        if keeps_old and self._catalog.definition(table):
+        if keeps_old and definition_key(table) in self._catalog.definitions:
             return self._broadcast()
-        return self._defining(
-            table, lambda scan: copied or read_definition(self._text, start, scan)
-        )
+
+        def change(bound: BoundStatement) -> Define:
+            definition = copied or read_definition(self._text, start, bound.scan)
+            return Define({definition_key(table): definition})
+
+        return _changing(self._broadcast(), change)
+
+    def _says_if_not_exists(self) -> bool:
+        return self._text[: self._at].upper().endswith("EXISTS")
 
     def _alter_table(self, verb: Verb) -> FixedPlan:
         table = self._table()
-        known, text, start = self._catalog.definition(table), self._text, self._at
-        if known is None:
-            return self._broadcast()
-        if verb is Verb.INDEX:
-            return self._defining(table, lambda scan: indexed(known, text, scan))
-        is_renamed = _RENAMED.search(text, start)
-        return self._defining(
-            table, lambda scan: None if is_renamed else altered(known, text, start, scan)
-        )
+        key, text, start = definition_key(table), self._text, self._at
+        known = self._catalog.definitions.get(key)
+        renamed = _RENAMED.search(text, start) if verb is Verb.ALTER_TABLE else None
+        new_key = self._key_at(renamed.end()) if renamed else key
 
-    def _defining(self, table: Table, read: Callable[[Scan], Definition | None]) -> FixedPlan:
-        key = definition_key(table)
-        return _changing(self._broadcast(), lambda bound: Define({key: read(bound.scan)}))
+        def change(bound: BoundStatement) -> Define:
+            new = known
+            if isinstance(known, TableDefinition) and verb is Verb.INDEX:
+                new = indexed(known, text, bound.scan)
+            elif isinstance(known, TableDefinition):
+                new = altered(known, text, start, bound.scan)
+            return Define({key: None} | ({new_key: new} if new_key else {}))
+
+        return _changing(self._broadcast(), change if known else None)
+
+    def _key_at(self, start: int) -> tuple[str, str] | None:
+        """That of a table's new name, unless it leaves the config's schemas."""
+        new = _TABLE.match(self._text, start)
+        with suppress(RouteError):
+            return new and self._catalog.key_of(unquoted(new[2]), unquoted(new[1] or ""))
+        return None
 
     def _create_view(self) -> FixedPlan:
+        keeps_old = self._says_if_not_exists()
         name, schema = self._name()
         head = _VIEW_HEAD.match(self._text, self._at)
         if head is None:
@@ -128,8 +146,10 @@ class CommandPlanner:
         reading = _CHECK_OPTION.sub("", blanked(self._text, 0, head.end()))
         view = ViewDefinition(self._shape, reading, columns, self._catalog.current)
         self._route_view(name, schema)
-        change = Define({self._catalog.key_of(name, schema): view})
-        return _changing(self._broadcast(), lambda _: change)
+        key = self._catalog.key_of(name, schema)
+        if keeps_old and key in self._catalog.definitions:
+            return self._broadcast()
+        return _changing(self._broadcast(), lambda _: Define({key: view}))
 
     def _route_view(self, name: str, schema: str) -> None:
         """One that the config has no node for is still worth remembering."""
@@ -155,9 +175,8 @@ class CommandPlanner:
         while True:
             old = definition_key(self._table())
             definition, moved[old] = moved.get(old, self._catalog.definitions.get(old)), None
-            new = _TABLE.match(self._text, self._at) if self._skip(_TO) else None
-            if new and not new[1]:
-                moved[self._catalog.key_of(unquoted(new[2]), "")] = definition
+            if self._skip(_TO) and (new := self._key_at(self._at)):
+                moved[new] = definition
             if not self._skip(_NEXT_TABLE):
                 return _changing(self._broadcast(), lambda _: Define(moved))
 
@@ -166,10 +185,16 @@ class CommandPlanner:
         return self._broadcast()
 
     def _table_list(self) -> FixedPlan:
-        self._table()
-        while not self._skip(_HISTOGRAM) and self._skip(_NEXT_TABLE):
-            self._table()
-        return self._broadcast()
+        while True:
+            name, schema = self._name()
+            if view := self._catalog.view(name, schema):  # locking it locks its tables
+                reader = RelationReader(self._catalog)
+                reader.view(view, exp.table_(name))
+                self._tables += [source.table for source in reader.tables]
+            else:
+                self._route(self._nodes_of(name, schema))
+            if self._skip(_HISTOGRAM) or not self._skip(_NEXT_TABLE):
+                return self._broadcast()
 
     def _metadata(self) -> FixedPlan:
         name = _TABLE.match(self._text, self._at)
@@ -184,7 +209,10 @@ class CommandPlanner:
         return self._fixed(Kind.ANY)
 
     def _load(self) -> FixedPlan:
-        table = self._table()
+        name, schema = self._name()
+        if self._catalog.view(name, schema):
+            raise RouteError(ErrorCode.UNSUPPORTED, f"`{name}` is a view: load the table itself")
+        table = self._route(self._nodes_of(name, schema))
         if table.size == 1:
             return self._fixed(Kind.SINGLE)
         return (

@@ -181,15 +181,18 @@ def _waits_for(placed: PlacedTable) -> str:
 
 def _check_updates(catalog: Catalog, tree: exp.Expr, target: TableSource) -> None:
     conflict = tree.args.get("conflict")
-    for assignment in conflict.expressions if conflict else []:
-        column, value = sides_of(assignment)
-        name = column.name.lower()
-        if column.table.lower() == target.alias:
+    if not conflict:
+        return
+    for column in conflict.find_all(exp.Column):
+        if column.table.lower() == target.alias and not column.parent_select:
             target.other_names.append(column.args["table"])
+    assignments = [sides_of(assignment) for assignment in conflict.expressions]
+    assigned = [column.name.lower() for column, _ in assignments]
+    for name, (_, value) in zip(assigned, assignments, strict=True):
         if name in target.table.placing_columns and not _is_own_key(value, name, tree):
             raise key_update_error(f"`{target.table.name}`.`{name}`")
-        key = catalog.key_computed_from(target.table, name)
-        if key and not _is_own_key(value, name, tree):
+        changed = None if _is_own_key(value, name, tree) else name
+        if key := catalog.key_changed_with(target.table, changed, assigned):
             raise key_update_error(f"`{name}`, and with it `{target.table.name}`.`{key}`")
 
 
@@ -200,4 +203,6 @@ def _is_own_key(value: exp.Expr | None, key: str, tree: exp.Expr) -> bool:
         return is_echo and value.expressions[0].name.lower() == key
     if not isinstance(value, exp.Column) or value.name.lower() != key:
         return False
-    return not value.table or isinstance(tree.args["expression"], exp.Values)
+    rows = tree.args["expression"]
+    # `AS new (a, b)` gives the new row's columns other names.
+    return not value.table or (isinstance(rows, exp.Values) and not rows.alias_column_names)

@@ -285,6 +285,10 @@ class RelationReader:
             source = scope.source_named(column) if is_own and column.table else None
             if isinstance(source, TableSource) and not source.node.alias:
                 source.other_names.append(column.args["table"])
+        locked = [table for lock in node.args.get("locks") or [] for table in lock.expressions]
+        for leaf in scope.relation.leaves() if scope.relation else []:
+            if isinstance(leaf, TableSource) and not leaf.node.alias:
+                leaf.other_names += [each.this for each in locked if each.name == leaf.node.name]
 
 
 def _arms(node: exp.SetOperation) -> list[exp.Expr]:

@@ -84,7 +84,7 @@ class WriteReader:
                     elif name in table.table.placing_columns:
                         self._note_key_update(table, name, value, block, scope)
                     else:
-                        self._check_generated(table, name)
+                        self._check_indirect(table, name, assigned)
 
     def _check_through_view(self, table: TableSource, column: Column, view: RowSource) -> None:
         """Unless the view's column is known to be some other one, it may be the key."""
@@ -97,13 +97,13 @@ class WriteReader:
                 raise key_update_error(f"`{table.table.name}`.`{key}`")
         for each in tied:
             if each.source == table.number:
-                self._check_generated(table, each.name)
+                self._check_indirect(table, each.name, [])
 
     def _numbers(self) -> set[int]:
         return {source.number for source in self.reader.tables}
 
-    def _check_generated(self, table: TableSource, name: str) -> None:
-        if key := self.catalog.key_computed_from(table.table, name):
+    def _check_indirect(self, table: TableSource, name: str, assigned: list[str]) -> None:
+        if key := self.catalog.key_changed_with(table.table, name, assigned):
             raise key_update_error(f"`{name}`, and with it `{table.table.name}`.`{key}`")
 
     def _note_key_update(
