@@ -50,3 +50,8 @@ WITH c AS (SELECT 1) DELETE u.* FROM users u, c WHERE u.id = 5
 SET @a := (SELECT a FROM users WHERE id = 5), NAMES utf8
 DO (SELECT a FROM users WHERE id = 5), 1
 SELECT * FROM users WHERE id = 5 AND {fn CONCAT(a, b)} = {d '2019-01-01'}
+SELECT 1 FROM (((users u))) WHERE id = 5
+SELECT 1 FROM ((users u JOIN wallets w ON w.user_id = u.id)) WHERE id = 5
+SELECT CASE WHEN @a := n THEN @b := @b + 1 END FROM users WHERE id = 5 ORDER BY @c := 1
+UPDATE (users u JOIN wallets w ON w.user_id = u.id) SET u.n = 1 WHERE id = 5
+UPDATE (SELECT 1 a) x, (users) SET n = a WHERE id = 5

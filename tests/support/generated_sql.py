@@ -165,6 +165,7 @@ class Writer:
                 (first, left), (second, right) = self.table(parent), self.table(child)
                 link = f"{first.split()[1]}.{parent_key} = {second.split()[1]}.{join_key}"
                 more, added = f"({first} {self.join()} {second} ON {link})", left + right
+                more = f"({more})" if self.chance(3) else more
             else:
                 more, added = self.reference(depth)
             twins = [column for column in columns if column.type == added[0].type]

@@ -13,7 +13,7 @@ class Nesting:
     def __init__(self, opener: str) -> None:
         self.opener: Final = opener  # the kind of the word before the parenthesis
         self.clause = ""  # the keyword that opened the present one
-        self.join_lacks_on = False
+        self.before_set = ""  # words that keep sqlglot from taking an UPDATE's SET for an alias
 
 
 class Cursor:

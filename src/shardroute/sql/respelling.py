@@ -41,6 +41,9 @@ _AFTER_NAME: Final = frozenset({NOTHING}) | _kinds(
     ") , = CROSS FOR FROM GROUP HAVING INNER JOIN LEFT LIMIT NATURAL ON ORDER RIGHT SET UNION "
     "USING WHERE"
 )
+_LACK_ASSIGNMENT: Final = _kinds("FROM GROUP+BY HAVING ORDER+BY WHERE")  # in sqlglot's grammar
+_EMPTY_ON: Final = "ON TRUE"
+_EMPTY_JOIN: Final = "JOIN ( SELECT NULL ) one_row ON TRUE"
 _MODIFIERS: Final = _kinds("DELAYED HIGH_PRIORITY IGNORE LOW_PRIORITY")
 _SELECT_OPTIONS: Final = _kinds(
     "ALL DISTINCT DISTINCTROW HIGH_PRIORITY SQL_BIG_RESULT SQL_BUFFER_RESULT SQL_CACHE "
@@ -195,13 +198,14 @@ class Respeller(Cursor):
                 self.put(word, ")")
                 self.levels.pop()
             self.put_all(word, "^ AGAINST")
-        elif kind == ":=" and level.clause in ("FROM", "WHERE", "HAVING"):
-            # It binds most loosely of all, and makes the rows that came before count.
+        elif kind == ":=" and (level.clause in _LACK_ASSIGNMENT or level.opener == "CASE"):
+            # Like these, it binds most loosely of all, and depends on the rows that came before.
             self.put_all(word, "OR ROWNUM ( ) OR")
         elif kind == "LOCK" and after == "IN" and level.clause == "SELECT":  # not an alias
             self.skip(3)
-        elif kind == "SET" and level.join_lacks_on:  # or SET is taken for an alias
-            self.put_all(word, "ON TRUE SET")
+        elif kind == "SET" and level.clause == "UPDATE" and level.before_set:
+            is_needed = level.before_set == _EMPTY_ON or self.behind() == ")"
+            self.put_all(word, f"{level.before_set} SET" if is_needed else "SET")
             level.clause = kind
         else:
             return False
@@ -242,7 +246,7 @@ class Respeller(Cursor):
             while self.ahead() in _MODIFIERS or (kind == "DELETE" and self.ahead() == "QUICK"):
                 self.skip()
         elif kind in ("JOIN", "ON", "USING") and level.clause == "UPDATE":
-            level.join_lacks_on = kind == "JOIN"
+            level.before_set = _EMPTY_ON if kind == "JOIN" else ""
         elif kind == "COLLATE" or (kind == "USING" and level.opener in ("CONVERT", "CHAR")):
             self.put(self.take(), NAME, "any_set")
         elif (kind, level.opener) in (("AS", "CAST"), (",", "CONVERT")):
@@ -256,6 +260,8 @@ class Respeller(Cursor):
             opener = NAME
         elif around.clause == "INSERT":
             opener = "INSERT"
+        elif around.clause == "UPDATE" and opener in ("UPDATE", ","):
+            around.before_set = _EMPTY_JOIN
         self.levels.append(Nesting(opener))
         if opener == "COLUMNS":
             self._copy_json_column()

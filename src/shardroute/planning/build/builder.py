@@ -23,10 +23,10 @@ from shardroute.sql.values import ENCODING_ADVICE, is_undecoded
 
 Built = TypeVar("Built")
 
-_SELECT = re.compile(r"\bSELECT\b", re.IGNORECASE)
+_SELECT = re.compile(r"\b(?:SELECT|TABLE)\b", re.IGNORECASE)
 _FILLED_TABLE = re.compile(
     r" *CREATE +(?:OR +REPLACE +)?(?:TEMPORARY +)?TABLE\b(?:`[^`]*`|[^`])*?"
-    r"(?=\(* *\b(?:SELECT\b|WITH +(?!SYSTEM|PARSER|VALIDATION)))",
+    r"(?=\(* *\b(?:SELECT\b|TABLE\b|WITH +(?!SYSTEM|PARSER|VALIDATION)))",
     re.IGNORECASE,
 )
 

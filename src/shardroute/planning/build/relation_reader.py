@@ -238,10 +238,7 @@ class RelationReader:
                 return SystemTable(range(number, number + 1), node.alias_or_name)
             return self.table(node)
         inner = node.this
-        is_group = isinstance(inner, exp.Table) or (
-            isinstance(inner, exp.Subquery) and (inner.alias or inner.args.get("joins"))
-        )
-        if isinstance(node, exp.Subquery) and is_group and not node.alias:
+        if isinstance(node, exp.Subquery) and not node.alias and _is_reference(inner):
             return self._reference(inner, outer, left)
         number = self._number()
         if isinstance(node, exp.Lateral | exp.Table):  # these see the tables to their left
@@ -316,6 +313,13 @@ def _clause_name(part: exp.Expr, query: exp.Expr) -> str | None:
     while part.parent is not query and part.parent is not None:
         part = part.parent
     return part.arg_key
+
+
+def _is_reference(node: exp.Expr) -> bool:
+    """Whether what stands in parentheses in FROM is tables, and not a query."""
+    while isinstance(node, exp.Subquery) and not node.alias and not node.args.get("joins"):
+        node = node.this
+    return isinstance(node, exp.Table | exp.Subquery)
 
 
 def _is_dual(node: exp.Expr) -> bool:
