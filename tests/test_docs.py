@@ -3,6 +3,7 @@
 import doctest
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from commands import json_lines, run
+from mariadb import borrowed
 from samples import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -34,9 +36,24 @@ def checkout(tmp_path, monkeypatch):
     monkeypatch.delenv("SHARDROUTE_CONFIG", raising=False)
 
 
+@pytest.fixture
+def scratch_server(mariadb, tmp_path, monkeypatch):
+    """`mysql` and `mysqldump` reach the tests' server."""
+    (tmp_path / "bin").mkdir()
+    for name, tool in ("mysql", "mariadb"), ("mysqldump", "mariadb-dump"):
+        script = tmp_path / "bin" / name
+        script.write_text(f'#!/bin/sh\nexec {shlex.join(mariadb.command(tool))} "$@"\n')
+        script.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    with borrowed(mariadb):
+        yield
+
+
 @pages_with("console")
 @pytest.mark.usefixtures("checkout")
-def test_commands_print_what_is_shown(page):
+def test_commands_print_what_is_shown(page, request):
+    if re.search(r"^\$ .*\bmysql(?:dump)? ", "".join(blocks(page, "console")), re.M):
+        request.getfixturevalue("scratch_server")
     for block in blocks(page, "console"):
         for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.M):
             done = subprocess.run(

@@ -47,21 +47,24 @@ class Server:
         options = {"charset": "utf8mb4", "autocommit": True} | options
         return pymysql.connect(unix_socket=self.socket, user="root", database=database, **options)
 
+    def command(self, tool):
+        return [program(tool), "--no-defaults", f"--socket={self.socket}", "--user=root"]
+
     def run(self, tool, *arguments, **options):
         """Run `mariadb` or `mariadb-dump` against this server, and return its output as bytes."""
-        command = [program(tool), "--no-defaults", f"--socket={self.socket}", "--user=root"]
-        done = subprocess.run([*command, *arguments], capture_output=True, **options)
+        done = subprocess.run([*self.command(tool), *arguments], capture_output=True, **options)
         assert done.returncode == 0, done.stderr.decode(errors="replace")
         return done.stdout
 
 
 def started():
     socket = os.environ.get("SHARDROUTE_TEST_SOCKET")
-    return _borrowed(Server(socket)) if socket else _private()
+    return borrowed(Server(socket)) if socket else _private()
 
 
 @contextmanager
-def _borrowed(server):
+def borrowed(server):
+    """The databases that appear meanwhile are dropped."""
     before = server.databases()
     try:
         yield server

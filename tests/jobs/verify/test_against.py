@@ -111,7 +111,7 @@ def test_a_dump_proves_nothing_of_itself():
     ],
 )
 def test_the_options_of_a_dump_do_not_count(mariadb, tmp_path, options):
-    script = r"""DROP DATABASE IF EXISTS shop_1; CREATE DATABASE shop_1; USE shop_1;
+    script = r"""DROP DATABASE IF EXISTS spelt; CREATE DATABASE spelt; USE spelt;
     CREATE TABLE users (id int(5) ZEROFILL PRIMARY KEY, a text CHARSET latin1, b blob, c bit(9),
       d double, e decimal(9,3), f timestamp(3) NULL, g json, h point, i int AS (id + 1),
       j text CHARSET utf8mb4, k set('x','y'), l char(4), m time(1), n year, o int INVISIBLE);
@@ -121,12 +121,12 @@ def test_the_options_of_a_dump_do_not_count(mariadb, tmp_path, options):
       (8, '', '', 0, -0e0, 0, NULL, NULL, NULL, 'NULL', '', '', 0, 0, NULL);"""
     mariadb.run("mariadb", "--default-character-set=utf8mb4", input=script.encode())
     source, node = tmp_path / "source.sql", tmp_path / "dn1.sql"
-    source.write_bytes(mariadb.run("mariadb-dump", "shop_1"))
-    node.write_bytes(mariadb.run("mariadb-dump", *options.split(), "shop_1"))
+    source.write_bytes(mariadb.run("mariadb-dump", "spelt"))
+    node.write_bytes(mariadb.run("mariadb-dump", *options.split(), "spelt"))
     arguments = "verify", "--demo", "--timezone=UTC", "--format=json", f"dn1={node}", "--against"
     assert faults(run(*arguments, source)) == []
-    mariadb.run("mariadb", "shop_1", "-e", "UPDATE users SET b = 0x00fe275c WHERE id = 4")
-    source.write_bytes(mariadb.run("mariadb-dump", "shop_1"))
+    mariadb.run("mariadb", "spelt", "-e", "UPDATE users SET b = 0x00fe275c WHERE id = 4")
+    source.write_bytes(mariadb.run("mariadb-dump", "spelt"))
     assert faults(run(*arguments, source)) == [("changed", {"id": 4}, "dn1")]
 
 
