@@ -28,6 +28,12 @@ RUNS_ONCE = re.compile(
 UNOPTIMISED = (
     '#if defined __GNUC__ && !defined __clang__\n__attribute__((optimize("O0")))\n#endif\n'
 )
+# The compiler finds these too long to inline, for their error paths, which never run.
+INLINED = re.compile(
+    r"^(?=\w+ CPyDef_lexer___(?:code_at|digits_end|quoted_end|bare_item_end)\([^\n;]*$)",
+    re.MULTILINE,
+)
+INLINE = "#ifdef __GNUC__\n__attribute__((always_inline)) inline\n#endif\n"
 
 
 class BuildSideBySide(build_ext):
@@ -72,7 +78,7 @@ def joined(sources: list[str]) -> list[str]:
         package = source.stem.removeprefix("__native_shardroute___").split("___")[0]
         number = next((at for at, part in enumerate(PARTS) if package in part), len(PARTS))
         file = Path(sources[0]).with_name(f"part_{number}.c")
-        parts.setdefault(file, []).append(RUNS_ONCE.sub(UNOPTIMISED, code))
+        parts.setdefault(file, []).append(INLINED.sub(INLINE, RUNS_ONCE.sub(UNOPTIMISED, code)))
     for file, codes in parts.items():
         file.write_text("\n".join(codes), "utf-8")
     return [str(file) for file in parts]
