@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from librt.strings import read_i64_le
+from librt.strings import BytesWriter, read_i64_le, write_i64_le
 from mypy_extensions import i64
 
 Pieces = dict[int, bytes]  # by bucket
@@ -35,14 +35,17 @@ class Bucket(NamedTuple):
 
 
 def partition(records: bytes, width: i64, depth: int = 0) -> Pieces:
+    """`width` is a multiple of eight."""
     fan_out: i64 = _FAN_OUTS[depth]
-    parts: list[list[bytes]] = [[] for _ in range(fan_out)]
+    parts = [BytesWriter() for _ in range(fan_out)]
     size: i64 = len(records)
     start: i64 = 0
     while start < size:
-        parts[read_i64_le(records, start) % fan_out].append(records[start : start + width])
-        start += width
-    return {number: b"".join(part) for number, part in enumerate(parts) if part}
+        part, end = parts[read_i64_le(records, start) % fan_out], start + width
+        while start < end:
+            write_i64_le(part, read_i64_le(records, start))
+            start += 8
+    return {number: part.getvalue() for number, part in enumerate(parts) if len(part)}
 
 
 class Buckets:

@@ -77,8 +77,15 @@ class Cutter:
         """
         if self._delimiter != b";":
             return None
-        while len(self._data) - self._at < _LONGEST_GUESS and not self._has_ended:
+        while True:
+            is_whole = self._has_ended or len(self._data) - self._at >= _LONGEST_GUESS
+            stretch = self._stretch(head, is_whole)
+            if is_whole or stretch is not None:
+                return stretch
             self._read()
+
+    def _stretch(self, head: bytes, is_whole: bool) -> bytes | None:
+        """Unless the buffer `is_whole`, None also means that more must be read first."""
         data, first = self._data, self._at
         stop: i64 = first + _LONGEST_GUESS
         end = index = first
@@ -86,6 +93,8 @@ class Cutter:
         while end - first < _STRETCH_BYTES:
             if index == end:
                 index = lexer.spaces_end(data, end)
+                if index + len(head) > len(data) and not is_whole:
+                    return None
                 if index + len(head) > stop or not holds(data, index, head):
                     break
                 while end < index:

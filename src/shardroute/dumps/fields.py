@@ -17,14 +17,25 @@ from shardroute.placement.zone import find_timezone
 from shardroute.planning.catalog import Catalog
 from shardroute.planning.planner import Planner, Planners
 from shardroute.planning.run.cells import CellPlanner, cell_value, computed_end
+from shardroute.sql import lexer
 from shardroute.sql.clocks import converted, zone_named
 from shardroute.sql.dates import read_date
 from shardroute.sql.definitions import ColumnDefinition, Holds, TableDefinition
 from shardroute.sql.scanner import cell_start
-from shardroute.sql.values import UNKNOWN, Moment, Unknown, as_text, is_numeric, leading_number
+from shardroute.sql.values import (
+    UNKNOWN,
+    Moment,
+    Unknown,
+    as_text,
+    is_numeric,
+    leading_number,
+    short_whole_number,
+)
 
 if TYPE_CHECKING:
     from shardroute.dumps.rows import Rows
+
+DATE_LENGTH: Final = 10
 
 _FRACTIONAL: Final = frozenset({"dec", "decimal", "double", "fixed", "float", "numeric", "real"})
 
@@ -108,6 +119,19 @@ class Field:
         scan = rows.scan
         return self.value_at(rows, cell_start(scan.codes, scan.rows[2 * row], self.index))
 
+    def written_day(self, rows: "Rows", row: i64) -> i64:
+        """20190315 for a time on that day, as a dump spells it; else -1."""
+        codes = rows.scan.codes
+        start = cell_start(codes, rows.scan.rows[2 * row], self.index) + 1
+        end = lexer.bare_item_end(codes, start - 1) - 1
+        if end < start + DATE_LENGTH or codes[end] != lexer.QUOTE:
+            return -1
+        if end > start + DATE_LENGTH and not _stays_in_day(codes, start + DATE_LENGTH, end):
+            return -1
+        year = short_whole_number(codes, start, start + 4)
+        month, day = _after(lexer.MINUS, codes, start + 4), _after(lexer.MINUS, codes, start + 7)
+        return -1 if year < 0 or month < 0 or day < 0 else (year * 100 + month) * 100 + day
+
     def server_value(self, rows: "Rows", row: i64) -> object:
         """With a TIMESTAMP in the server's zone. A key column does that itself, given a clock."""
         value, setting = self.value(rows, row), self._heading.time_zone
@@ -173,3 +197,21 @@ class Field:
     def _unplaceable(self, fault: str) -> InputError:
         heading = self._heading
         return InputError(f"the key `{heading.name}`.`{self.name}` {fault}", heading.source.file)
+
+
+def _stays_in_day(codes: bytes, start: i64, end: i64) -> bool:
+    """Whether it is a time such as ` 23:59:58.5`, which no rounding takes into the next day."""
+    hour = _after(lexer.SPACE, codes, start)
+    minute, second = _after(lexer.COLON, codes, start + 3), _after(lexer.COLON, codes, start + 6)
+    if hour < 0 or hour > 23 or minute < 0 or minute > 59 or second < 0 or second > 59:
+        return False
+    point = start + 9
+    if point == end:
+        return True
+    is_fraction = codes[point] == lexer.DOT and lexer.digits_end(codes, point + 1) == end
+    return is_fraction and hour + minute + second < 23 + 59 + 59
+
+
+def _after(mark: i64, codes: bytes, at: i64) -> i64:
+    """The two digits after a mark, or -1."""
+    return short_whole_number(codes, at + 1, at + 3) if lexer.code_at(codes, at) == mark else -1

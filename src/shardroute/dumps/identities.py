@@ -6,6 +6,7 @@ Neither depends on the dump's options, character set or zone, nor on the order o
 # mypyc: compile
 
 from collections.abc import Collection, Sequence
+from functools import cache
 from typing import Final
 
 from librt.strings import BytesWriter, read_i64_le, write_i64_le
@@ -23,6 +24,7 @@ from shardroute.sql.values import read_literal, short_whole_number
 SIZE: Final = 16
 
 _BETWEEN: Final = b"\n"  # which no spelling has
+_DELETE: Final = 127
 
 
 class KeyPart:
@@ -33,6 +35,8 @@ class KeyPart:
         self._collation: Collation | None = None
         if declared is not None and declared.has_charset and not declared.is_bytes:
             self._collation = None if is_spelt else collation_of(declared)
+        self._weights: Final[bytes] = _ascii_weights(self._collation) if self._collation else b""
+        self._pads: Final[bool] = bool(self._collation and self._collation.ignores_trailing_spaces)
 
     def of_row(self, rows: Rows, row: i64) -> bytes | None:
         spelling = self.speller.of_row(rows, row)
@@ -40,6 +44,9 @@ class KeyPart:
             return None
         if self._collation is None:
             return spelling if self._prefix is None else unescaped(spelling)[: self._prefix]
+        if self._prefix is None and _is_plain_ascii(spelling):
+            plain = spelling.translate(self._weights)
+            return plain.rstrip(b" ") if self._pads and plain.endswith(b" ") else plain
         text = unescaped(spelling).decode("utf-8", "surrogateescape")
         weights = self._collation.key(text if self._prefix is None else text[: self._prefix])
         return weights.encode("utf-8", "surrogatepass")
@@ -141,6 +148,24 @@ class Digests:
     def of_text(self, row: i64) -> bytes:
         """For a row whose values are not known: equal for rows that are written alike."""
         return _hashed(self._cells[0] + self._rows.data(row))
+
+
+@cache
+def _ascii_weights(collation: Collation) -> bytes:
+    """A table for `translate`. Each printable ASCII character weighs as one such character."""
+    printable = bytes(range(lexer.SPACE, _DELETE))
+    return bytes.maketrans(printable, collation.key(printable.decode()).encode())
+
+
+def _is_plain_ascii(spelling: bytes) -> bool:
+    size: i64 = len(spelling)
+    at: i64 = 0
+    while at < size:
+        char: i64 = spelling[at]
+        if char < lexer.SPACE or char >= _DELETE or char == lexer.BACKSLASH:
+            return False
+        at += 1
+    return True
 
 
 def _default(rows: Rows, column: ColumnDefinition) -> bytes | None:

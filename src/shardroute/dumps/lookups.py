@@ -7,13 +7,12 @@ and memory holds only where the pages start.
 # mypyc: compile
 
 import pickle
-from array import array
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Final
 
-from librt.strings import BytesWriter, read_i32_le, read_i64_le, write_i32_le
+from librt.strings import BytesWriter, read_i32_le, read_i64_le, write_i32_le, write_i64_le
 from mypy_extensions import i32, i64
 
 from shardroute.dumps.buckets import Bucket
@@ -22,9 +21,10 @@ from shardroute.dumps.identities import SIZE
 # A record is a key, the origin or part that it was found in, and a number.
 WIDTH: Final = SIZE + 8
 
-Segment = tuple[int, int, list[int], bytes]  # a modulus, a remainder, the pages' sizes, and them
+# A bucket's modulus and remainder, where each page starts (in eight bytes), and the pages.
+Segment = tuple[int, int, bytes, bytes]
 
-_PAGE_RECORDS: Final = 16
+_PAGE_RECORDS: Final = 8
 _MIXER: Final = 1_000_003
 
 
@@ -56,44 +56,55 @@ def shared_segment_of(bucket: Bucket) -> Segment:
 
 def write_lookup(path: Path, segments: Iterable[Segment]) -> bool:
     """Whether it holds anything."""
-    starts: dict[tuple[int, int], array[int]] = {}
+    indexes: list[tuple[int, int, int, bytes]] = []
     with path.open("wb") as file:
-        for modulus, remainder, sizes, pages in segments:
+        for modulus, remainder, starts, pages in segments:
             if pages:
-                offsets = starts[modulus, remainder] = array("q", [file.tell()])
-                for size in sizes:
-                    offsets.append(offsets[-1] + size)
+                indexes.append((modulus, remainder, file.tell(), starts))
                 file.write(pages)
-    path.with_suffix(".pages").write_bytes(pickle.dumps(starts))
-    return bool(starts)
+    path.with_suffix(".pages").write_bytes(pickle.dumps(indexes))
+    return bool(indexes)
+
+
+class _Pages:
+    """Where one segment's pages are in the file."""
+
+    def __init__(self, offset: i64, starts: bytes) -> None:
+        self.offset: Final = offset
+        self.starts: Final = starts
 
 
 class Lookup:
     def __init__(self, path: Path) -> None:
-        self._starts: Final[dict[int, dict[int, array[int]]]] = {}
-        stored = pickle.loads(path.with_suffix(".pages").read_bytes())
-        for (modulus, remainder), offsets in stored.items():
-            self._starts.setdefault(modulus, {})[remainder] = offsets
+        segments: dict[int, dict[int, _Pages]] = {}
+        for modulus, remainder, offset, starts in pickle.loads(
+            path.with_suffix(".pages").read_bytes()
+        ):
+            segments.setdefault(modulus, {})[remainder] = _Pages(offset, starts)
+        self._segments: Final = list(segments.items())
         self._file: Final = path.open("rb", buffering=0)
+        self._seek: Final = self._file.seek
+        self._read: Final = self._file.read
 
     def find(self, key: bytes) -> list[tuple[int, int]]:
         """The two numbers of each record with that key."""
         found: list[tuple[int, int]] = []
-        code = read_i64_le(key, 0)
-        for modulus, segments in self._starts.items():
-            offsets = segments.get(code % modulus)
-            if offsets is None:
+        code, rest = read_i64_le(key, 0), read_i64_le(key, 8)
+        for modulus, segments in self._segments:
+            pages = segments.get(code % modulus)
+            if pages is None:
                 continue
-            number = _page_number(code, len(offsets) - 1)
-            start: int = offsets[number]
-            self._file.seek(start)
-            page: bytes = self._file.read(offsets[number + 1] - start)
-            at: i64 = page.find(key)
-            while at >= 0:
-                if at % WIDTH == 0:
+            entry = 8 * _page_number(code, len(pages.starts) // 8 - 1)
+            start = read_i64_le(pages.starts, entry)
+            size = read_i64_le(pages.starts, entry + 8) - start
+            self._seek(pages.offset + start)
+            page: bytes = self._read(size)
+            at: i64 = 0
+            while at < size:
+                if read_i64_le(page, at) == code and read_i64_le(page, at + 8) == rest:
                     where, value = read_i32_le(page, at + SIZE), read_i32_le(page, at + SIZE + 4)
                     found.append((int(where), int(value)))
-                at = page.find(key, at + 1)
+                at += WIDTH
         return found
 
     def close(self) -> None:
@@ -106,13 +117,17 @@ def _records(bucket: Bucket) -> list[bytes]:
 
 
 def _paged(records: list[bytes], modulus: int) -> Segment:
-    count = len(records) // _PAGE_RECORDS + 1
-    pages: list[list[bytes]] = [[] for _ in range(count)]
+    count: i64 = len(records) // _PAGE_RECORDS + 1
+    pages = [BytesWriter() for _ in range(count)]
     for record in records:
-        pages[_page_number(read_i64_le(record, 0), count)].append(record)
+        pages[_page_number(read_i64_le(record, 0), count)].write(record)
+    starts, whole = BytesWriter(), BytesWriter()
+    write_i64_le(starts, 0)
+    for page in pages:
+        whole.write(page.getvalue())
+        write_i64_le(starts, len(whole))
     remainder = int(read_i64_le(records[0], 0)) % modulus if records else 0
-    sizes = [WIDTH * len(page) for page in pages]
-    return modulus, remainder, sizes, b"".join([b"".join(page) for page in pages])
+    return modulus, remainder, starts.getvalue(), whole.getvalue()
 
 
 def _page_number(code: i64, count: i64) -> i64:

@@ -10,12 +10,14 @@ from mypy_extensions import i64
 from shardroute.dumps.fields import Field, Insert
 from shardroute.dumps.lookups import Lookup
 from shardroute.dumps.parents import Level, ParentFinder, level_of, looks_up_parent
-from shardroute.dumps.rows import Rows, require_columns
+from shardroute.dumps.rows import GIVE_DDL, Rows, require_columns
 from shardroute.model.caches import BoundedCache
 from shardroute.model.errors import ErrorCode, InputError, RouteError
 from shardroute.model.findings import FindingCode
 from shardroute.model.layout import Table
 from shardroute.placement.abilities import AddsColumn
+from shardroute.placement.keys.columns import KeyColumn
+from shardroute.placement.keys.dates import DateColumn
 from shardroute.placement.tables import PlacedTable
 from shardroute.planning.run.generated import GeneratedKey, generated_key
 from shardroute.sql.clocks import Clock
@@ -24,6 +26,8 @@ from shardroute.sql.values import Unknown
 NO_PLACE: Final = -1
 
 _MAX_INSERTS: Final = 256
+_MAX_DAYS: Final = 8192
+_ZONELESS: Final = ("date", "datetime")
 
 
 class Placement:
@@ -42,14 +46,14 @@ class _Key:
     def __init__(self, insert: Insert, table: Table, name: str) -> None:
         made = generated_key(insert.catalog, table, name, insert.planner.plan_cell)
         is_given = made is None or (insert.has(name) and insert.source.is_dump)
-        self._given: Final[Field | None] = insert.key_field(table, name) if is_given else None
+        self.given: Final[Field | None] = insert.key_field(table, name) if is_given else None
         self._made: Final[GeneratedKey | None] = made
         self._insert: Final = insert
         # A script's text reaches the proxy as it stands, and the column may be of any type.
         self.is_doubtful: Final = insert.definition is None and not insert.source.is_dump
 
     def value(self, rows: Rows, row: i64) -> object:
-        value = None if self._given is None else self._given.value(rows, row)
+        value = None if self.given is None else self.given.value(rows, row)
         if self._made is None or not (value is None or isinstance(value, Unknown)):
             return value
         read = [self._insert.field(name).value(rows, row) for name in self._made.columns]
@@ -61,6 +65,11 @@ class _Placing:
         self.placed: Final[PlacedTable] = insert.catalog.placed(table)
         self.keys: Final = [_Key(insert, table, name) for name in table.keys]
         self.clock: Final = Clock(clock.fixed, clock.zone, insert.time_zone)
+        # A key whose day alone decides the place. Rows share few days, so each is placed once.
+        only = self.keys[0].given if len(self.keys) == 1 else None
+        is_daily = all(_is_daily(key.column) for key in self.placed.keys)
+        self.daily: Final = only if only and is_daily and only.type in _ZONELESS else None
+        self.days: Final[BoundedCache[int, int]] = BoundedCache(_MAX_DAYS)
 
 
 class Placer:
@@ -129,12 +138,20 @@ class Placer:
         count: i64 = rows.count
         row: i64 = 0
         while row < count:
+            day: i64 = -1 if placing.daily is None else placing.daily.written_day(rows, row)
+            known = None if day < 0 else placing.days.get(day)
+            if known is not None:
+                positions.append(known)
+                row += 1
+                continue
             try:
                 for at, key in enumerate(keys):
                     values[at] = key.value(rows, row)
                 if is_doubtful:
                     _check_one_reading(placed, values)
                 positions.append(placed.position_of_row(values, placing.clock, placed.everywhere))
+                if day >= 0:
+                    placing.days.put(day, positions[row])
             except RouteError as error:
                 if error.code is ErrorCode.CONFIG:
                     file = rows.heading.source.file
@@ -169,13 +186,16 @@ class Placer:
                 placement.refuse(row, f"the key of the {_parent_row(rows, row, table)} {fault}")
 
 
+def _is_daily(column: KeyColumn) -> bool:
+    return isinstance(column, DateColumn) and column.format.day_width > 0
+
+
 def _check_one_reading(placed: PlacedTable, values: list[object]) -> None:
     for key in placed.keys:
         value = values[placed.table.keys.index(key.name)]
         for finding in key.column.findings(value) if isinstance(value, str) else []:
             if finding.code is FindingCode.KEY_AMBIGUOUS:
-                advice = "give its CREATE TABLE first or with --ddl"
-                raise RouteError(ErrorCode.BAD_KEY, f"{finding.message}: {advice}")
+                raise RouteError(ErrorCode.BAD_KEY, f"{finding.message}: {GIVE_DDL}")
 
 
 def _parent_row(rows: Rows, row: int, table: Table) -> str:

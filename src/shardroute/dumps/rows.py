@@ -18,6 +18,8 @@ from shardroute.sql.bound import BoundStatement
 from shardroute.sql.clocks import Clock
 from shardroute.sql.scanner import Scan, first_cell, scan_cell
 
+GIVE_DDL: Final = "give its CREATE TABLE first or with --ddl"
+
 _SELECT: Final = re.compile(r"\bSELECT\b", re.IGNORECASE)
 # NOW() is read when the file is loaded, so it is no constant here.
 _NO_CLOCK: Final = Clock(None, None)
@@ -122,6 +124,5 @@ def require_columns(rows: Rows) -> None:
     """Raises InputError if nothing says which value of a row is which."""
     heading = rows.heading
     if not heading.columns and rows.scan.row_width:
-        advice = "give its CREATE TABLE first or with --ddl"
-        message = f"the columns of `{heading.name}` are not known: {advice}"
+        message = f"the columns of `{heading.name}` are not known: {GIVE_DDL}"
         raise InputError(message, heading.source.file, rows.block.line)

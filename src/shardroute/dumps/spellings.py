@@ -14,7 +14,7 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from shardroute.dumps.fields import Field
+from shardroute.dumps.fields import DATE_LENGTH, Field
 from shardroute.dumps.rows import Rows
 from shardroute.model import wallclock
 from shardroute.placement.zone import find_timezone
@@ -33,7 +33,6 @@ _ESCAPES: Final = {b"\0": b"\\0", b"\n": b"\\n", b"\r": b"\\r", b"\x1a": b"\\Z"}
 _ESCAPE: Final = re.compile(rb"\\.")
 _UNESCAPES: Final = {escape: char for char, escape in _ESCAPES.items()}
 _EXACT: Final = Context(prec=400, rounding=ROUND_HALF_UP)
-_DATE_LENGTH: Final = 10
 _DATETIME_LENGTH: Final = 19
 _ANY_SCALE: Final = 400
 
@@ -55,7 +54,7 @@ class Speller:
         is_bytes = declared is not None and declared.is_bytes
         self._is_utf8: Final = is_bytes or self._field is None or self._field.codec == "utf-8"
         self._date_length: Final[i64] = (
-            _DATE_LENGTH if holds is Holds.DATE else _DATETIME_LENGTH * (holds is Holds.DATETIME)
+            DATE_LENGTH if holds is Holds.DATE else _DATETIME_LENGTH * (holds is Holds.DATETIME)
         )
         self._zone: dt.tzinfo | None = None  # of a TIMESTAMP that is not written in UTC
         if declared is not None and declared.type == "timestamp":
@@ -111,10 +110,10 @@ class Speller:
     def _is_plain_date(self, codes: bytes, start: i64, end: i64) -> bool:
         if code_at(codes, start + 4) != MINUS or code_at(codes, start + 7) != MINUS:
             return False
-        if self._date_length == _DATE_LENGTH:
-            return end - start == _DATE_LENGTH
+        if self._date_length == DATE_LENGTH:
+            return end - start == DATE_LENGTH
         point = start + _DATETIME_LENGTH
-        if code_at(codes, start + _DATE_LENGTH) != lexer.SPACE or end > point + 1 + self._scale:
+        if code_at(codes, start + DATE_LENGTH) != lexer.SPACE or end > point + 1 + self._scale:
             return False
         is_fraction = code_at(codes, point) == DOT and lexer.digits_end(codes, point + 1) == end
         return end == point or is_fraction
@@ -157,7 +156,7 @@ class Speller:
         time = moment.time
         if self._zone is not None:
             time = converted(time, self._zone, dt.UTC)[0]
-        if self._date_length == _DATE_LENGTH:
+        if self._date_length == DATE_LENGTH:
             return wallclock.iso_date(time).encode()
         text = wallclock.iso_datetime(time)
         return (text.rstrip("0") if "." in text else text).encode()

@@ -37,7 +37,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Work = Callable[[Rows, Placer], Result]  # it must pickle, and so must its result
 
-_BYTES_BEFORE_WORKERS = 8 * 1024 * 1024
+_BYTES_BEFORE_WORKERS = 4 * 1024 * 1024
 _SHORT_BLOCK = 128 * 1024  # not worth sending
 _MAX_INSERTS = 256
 
