@@ -1,5 +1,6 @@
 """`shardroute split`."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -68,8 +69,10 @@ def command(
     folder = None if dry_run else out
     dumps = open_dumps(setup, paths, databases, renames)
     chosen = [name for listed in tables for name in map(str.strip, listed.split(",")) if name]
+    files = [path for path in dict.fromkeys(setup.ddl) if os.path.isfile(path)]
+    ddl = open_dumps(setup, files, databases, renames) if files else None
     with terminal.progress([file.path for file in dumps.files], "Splitting") as advance:
-        manifest = split(dumps, folder, chosen, force, advance, jobs)
+        manifest = split(dumps, folder, chosen, force, advance, jobs, ddl)
     report = manifest.as_json()
     if setup.format == "json":
         terminal.write_json([report], indent=sys.stdout.isatty())

@@ -18,6 +18,8 @@ TABLE_NAME = rf"(?P<whole>(?:(?P<database>{NAME}) *\. *)?(?P<name>{NAME}))"
 NEXT_TABLE = re.compile(rf" *{TABLE_NAME}")
 Edit = tuple[int, int, str]
 
+_LIKE = re.compile(r" *\(? *LIKE\b", re.IGNORECASE)
+
 
 class Command:
     """`scan` is of its decoded text, and `words` is the reading of that."""
@@ -50,6 +52,11 @@ class Command:
             if not start:
                 break
         return listed
+
+    def model_table(self) -> re.Match[str] | None:
+        """The name after LIKE in a CREATE TABLE."""
+        like = _LIKE.match(self.words, self.name_span[1])
+        return like and NEXT_TABLE.match(self.words, like.end())
 
     def edited(self, edits: Sequence[Edit]) -> str:
         """The text with some spans of `words`, which are in order, replaced."""

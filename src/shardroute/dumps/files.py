@@ -14,7 +14,8 @@ CUT_OFF = "the dump is cut off"
 HEADER_BYTES = 64 * 1024
 
 _NAMES = re.compile(r"^(?:/\*!\d* *)?SET +NAMES +['\"`]?(\w+)", re.IGNORECASE | re.MULTILINE)
-_BANNER = re.compile(r"-- (?:MySQL|MariaDB) dump ")
+_BANNER = re.compile(r"-- (?:MySQL|MariaDB) dump |-- Dump created by MySQL pump ")
+_FOOTER = re.compile(rb"-- Dump (?:completed|end time)")
 _OTHER_BANNER = re.compile(
     r"^(?:-- phpMyAdmin SQL Dump|-- MySQL Workbench Forward|-- Adminer |-- HeidiSQL"
     r"|\s?Navicat .*(?:Transfer|Dump SQL)|\s?SQLyog )",
@@ -121,7 +122,7 @@ class DumpText:
             self.is_dump = self._lacks_footer = False  # what follows was added by hand
 
     def _check_end(self) -> None:
-        if self._lacks_footer and b"-- Dump completed" not in self.cutter.rest():
+        if self._lacks_footer and not _FOOTER.search(self.cutter.rest()):
             message = f"{CUT_OFF}: it has a dump's header, but not its last lines"
             raise InputError(message, self.name, self.cutter.line)
         if self._is_empty:

@@ -53,6 +53,7 @@ class Follower:
         self.names = names
         self.tables = Tables(session, names)
         self.settings = Settings("utf-8")
+        self.export = 0  # see `DumpFile`
         self.has_sandbox = False
         self.last_insert: Insert | None = None
         self._layout = session.catalog.layout
@@ -87,6 +88,7 @@ class Follower:
 
     def start_file(self, text: DumpText) -> None:
         self.settings = Settings(text.codec)
+        self.export = text.file.export
         self._databases.use(text, text.file.database, 1)
         self._inserts.clear()
 

@@ -1,6 +1,7 @@
 """The session variables that decide how a dump's statements are read."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from shardroute.dumps.blocks import InsertSettings
@@ -10,7 +11,6 @@ from shardroute.sql.clocks import UNKNOWN_ZONE
 from shardroute.sql.definitions import list_items
 from shardroute.sql.scanner import Scan
 
-_FOLLOWED = ("character_set_client", "collation_connection", "sql_mode", "time_zone")
 _ASSIGNMENT = re.compile(
     r" *(?:(?P<names>NAMES|CHARSET|CHARACTER +SET)\b"
     r"|(?:(?:@@)?(?P<scope>GLOBAL|PERSIST\w*|SESSION|LOCAL)[ .]+|@@)?(?P<name>@?[\w.$]+) *:?=)"
@@ -52,7 +52,7 @@ class Settings:
     """Values are SQL. A variable that has the server's own value is absent."""
 
     def __init__(self, codec: str) -> None:
-        self._default_codec = codec
+        self.default_codec = codec
         self._values: dict[str, str] = {}
         self.constants: frozenset[str] = frozenset()  # user variables, the same on any server
         self.saved: set[str] = set()  # user variables that hold one of the server's settings
@@ -60,7 +60,7 @@ class Settings:
     @property
     def codec(self) -> str:
         charset = self._text("character_set_client")
-        return codec_of(charset) if charset else self._default_codec
+        return codec_of(charset) if charset else self.default_codec
 
     @property
     def time_zone(self) -> str:
@@ -71,6 +71,7 @@ class Settings:
         return "" if zone.upper() == "SYSTEM" else zone
 
     def has_mode(self, mode: str) -> bool:
+        """Also if it is only a part of a mode's name."""
         return mode in self._text("sql_mode").upper()
 
     def is_off(self, name: str) -> bool:
@@ -81,8 +82,9 @@ class Settings:
         keeps_zero = self.has_mode("NO_AUTO_VALUE_ON_ZERO")
         return InsertSettings(self.codec, charset, self.time_zone, keeps_zero, self.constants)
 
-    def in_force(self) -> dict[str, str]:
-        return {name: self._values[name] for name in _FOLLOWED if name in self._values}
+    def in_force(self, names: Iterable[str]) -> dict[str, str]:
+        """Those of the variables that do not have the server's own value."""
+        return {name: self._values[name] for name in names if name in self._values}
 
     def follow(self, changes: list[Assignment]) -> str:
         """Take in a SET statement. Says why its values may differ between nodes, if they may."""

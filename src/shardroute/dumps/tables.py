@@ -2,16 +2,14 @@
 
 import copy
 
-from shardroute.dumps.commands import NEXT_TABLE, Command, names_in
+from shardroute.dumps.commands import Command, names_in
 from shardroute.dumps.names import Names
 from shardroute.model.errors import RouteError
 from shardroute.planning.planner import Planners
 from shardroute.route import Route
 from shardroute.router import Session
 from shardroute.sql.definitions import TableDefinition, altered, indexed, read_definition
-from shardroute.sql.statements import Verb, words
-
-_LIKE = words(r"\(?~LIKE\b")
+from shardroute.sql.statements import Verb
 
 
 class Tables:
@@ -45,8 +43,7 @@ class Tables:
         """The definition of the command's table after it."""
         text, start, scan = command.words, command.name_span[1], command.scan
         if command.verb is Verb.CREATE_TABLE:
-            like = _LIKE.match(text, start)
-            model = like and NEXT_TABLE.match(text, like.end())
+            model = command.model_table()
             return (
                 self._written(names_in(model)[0]) if model else read_definition(text, start, scan)
             )

@@ -35,6 +35,13 @@ def codec_of(charset: str) -> str:
     return _CODECS.get(charset.lower(), "utf-8")
 
 
+def charset_of(codec: str) -> str:
+    """MySQL's name for a codec, as SET NAMES takes it."""
+    if codec == "utf-8":
+        return "utf8mb4"
+    return next((name for name, each in _CODECS.items() if codec in (name, each)), "DEFAULT")
+
+
 def leads_of(codec: str) -> str:
     """What `raw_text` needs to know of an encoding; "" for most."""
     return _LEADS.get(codec, "")

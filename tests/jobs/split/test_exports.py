@@ -44,8 +44,13 @@ def assert_is_the_source(mariadb, out, manifest):
     assert {node["name"]: node["tables"] for node in manifest["nodes"]} == HOMES
     ask = load(mariadb, out, "dn1")
     assert ask("SELECT total FROM orders") == ["12.00"]  # the trigger did not fire
-    assert ask("SELECT id, hex(invite_code) FROM big_buyers JOIN users USING (id)") == ["4", "F09F9880"]
-    assert ask("INSERT orders VALUES (1, 4, 9); CALL tidy(); SELECT min(total) FROM orders") == ["0.00"]
+    assert ask("SELECT id, hex(invite_code) FROM big_buyers JOIN users USING (id)") == [
+        "4",
+        "F09F9880",
+    ]
+    assert ask("INSERT orders VALUES (1, 4, 9); CALL tidy(); SELECT min(total) FROM orders") == [
+        "0.00"
+    ]
     links = "SELECT count(*) FROM information_schema.referential_constraints"
     assert ask(f"{links} WHERE constraint_schema = 'export'") == ["3"]
 
@@ -75,7 +80,10 @@ def mydumper(mariadb, tmp_path_factory):
 def test_a_folder_of_mydumpers(mariadb, mydumper, tmp_path, packer):
     folder = shutil.copytree(mydumper, tmp_path / "dump")
     if packer:
-        subprocess.run([program(packer), *["--rm"] * (packer == "zstd"), "-q", *folder.glob("*.sql")], check=True)
+        subprocess.run(
+            [program(packer), *["--rm"] * (packer == "zstd"), "-q", *folder.glob("*.sql")],
+            check=True,
+        )
     assert_is_the_source(mariadb, tmp_path / "out", split(tmp_path / "out", folder))
 
 
@@ -105,7 +113,20 @@ def test_exports_with_views_and_stand_ins(mariadb, tmp_path, tool, schema):
     assert ask("DELETE FROM users; SELECT count(*) FROM orders") == ["0"]  # the key still cascades
 
 
-BANNER = "-- MySQL dump 10.13\n--\n-- Server version\t{}\nINSERT users (id) VALUES (1);\n-- Dump completed"
+def test_each_input_loads_as_in_a_session_of_its_own(mariadb, tmp_path):
+    first, second = tmp_path / "first.sql", tmp_path / "second.sql"
+    first.write_text(
+        "CREATE TABLE settings (name text, at timestamp NULL) CHARSET utf8mb4;"
+        "SET NAMES latin1, autocommit = 0, time_zone = '+09:00';"
+        "INSERT settings (name) VALUES ('never committed');"
+    )
+    second.write_text("INSERT settings VALUES ('é', '2020-01-01 00:00:00');", encoding="utf-8")
+    split(tmp_path / "out", first, second)
+    ask = load(mariadb, tmp_path / "out", "dn6")
+    assert ask("SELECT hex(name), at FROM settings") == ["C3A9", "2020-01-01", "00:00:00"]
+
+
+BANNER = "-- MySQL dump 10.13\n-- Server version\t{}\nSET NAMES utf8;\n-- Dump completed"
 
 
 @pytest.mark.parametrize(
@@ -133,7 +154,9 @@ def test_what_is_no_usable_dump_is_named(content, cause):
 
 
 def test_the_definitions_of_tab_output_are_not_taken_for_a_dump(tmp_path):
-    (tmp_path / "users.sql").write_text("-- Table structure for table `users`\nCREATE TABLE users (id int);")
+    (tmp_path / "users.sql").write_text(
+        "-- Table structure for table `users`\nCREATE TABLE users (id int);"
+    )
     (tmp_path / "users.txt").write_text("1\n")
     for path in tmp_path, tmp_path / "users.sql":
         result = run("split", *OPTIONS, path, "--dry-run")

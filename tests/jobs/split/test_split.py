@@ -78,7 +78,7 @@ def test_a_script_keeps_its_order(tmp_path):
         "BEGIN",
         "INSERT INTO order_items VALUES (7)",
         "UPDATE order_items SET note = 'x' -- why\n",
-        "INSERT INTO shop.ORDERS VALUES (7, 2 + 3), (8, 6) ON DUPLICATE KEY UPDATE user_id = user_id",
+        "INSERT INTO shop.ORDERS VALUES (7, 2 + 3), (8, 6) ON DUPLICATE KEY UPDATE note = 1",
         "INSERT INTO users SET id = 1",
         "DELETE FROM users WHERE id = 2",
         "COMMIT",
@@ -87,7 +87,7 @@ def test_a_script_keeps_its_order(tmp_path):
     assert (done.status, done.counts()) == (0, [4, 4, 0, 0])
     assert done.files["dn2.sql"].decode().split(";\n")[2:-1] == [
         *script[:3],
-        "INSERT INTO `ORDERS` VALUES (7, 2 + 3) ON DUPLICATE KEY UPDATE user_id = user_id",
+        "INSERT INTO `ORDERS` VALUES (7, 2 + 3) ON DUPLICATE KEY UPDATE note = 1",
         script[4],
         "COMMIT",
     ]
@@ -102,7 +102,7 @@ def test_a_script_keeps_its_order(tmp_path):
         ("INSERT INTO users VALUES (UUID_SHORT(), 'a')", "not a constant"),
         ("INSERT INTO visits (day) VALUES ('2030-01-01')", "specified node index"),
         ("INSERT INTO visits (day) VALUES (NOW())", "not a constant"),
-        ("INSERT INTO order_items (order_id) VALUES (9)", "orphan"),
+        ("INSERT INTO order_items (id, order_id) VALUES (1, 9)", "orphan"),
         ("INSERT INTO stores (region) VALUES (0xbbaa)", "--encoding"),
         ("INSERT INTO users VALUES (1, 'a') ON DUPLICATE KEY UPDATE id = 2", "it changes"),
         ("INSERT INTO users VALUES (1, (SELECT name FROM settings))", "a subquery reads"),
@@ -125,6 +125,14 @@ def test_a_script_keeps_its_order(tmp_path):
         ("INSERT INTO wallets SET user_id = '5.0'", "Mycat reads"),
         ("INSERT INTO wallets (user_id) VALUES ('5.0')", "Mycat reads"),
         ("CREATE VIEW v AS SELECT * FROM clicks", "no node has all"),
+        ("INSERT INTO orders (user_id) VALUES (1)", "number `orders`.`id`"),
+        ("INSERT INTO orders (id, user_id) VALUES (NULL, 1)", "number `orders`.`id`"),
+        ("INSERT INTO notes (id) VALUES (0)", "number `notes`.`id`"),
+        ("INSERT IGNORE INTO users VALUES (2147483648, 'a')", "does not fit"),
+        ("DELETE FROM tokens WHERE token = 'a'", "other spellings"),
+        ("UPDATE users SET name = (SELECT count(*) FROM information_schema.tables)", "server"),
+        ("CREATE TABLE wallets (user_id int) AS VALUES (1), (2)", "fill its table"),
+        ("CREATE EVENT e ON SCHEDULE AT NOW() DO INSERT users VALUES (1, 'a')", "by itself"),
     ],
 )
 def test_what_cannot_be_done_right_is_rejected(tmp_path, sql, reason):
@@ -135,6 +143,89 @@ def test_what_cannot_be_done_right_is_rejected(tmp_path, sql, reason):
     read, placed, _, rejected = done.counts()
     assert (placed, rejected + done.manifest["statements_rejected"]) == (0, 1)
     assert read == rejected
+
+
+@pytest.mark.parametrize(
+    ("before", "sql", "reason"),
+    [
+        ("SET sql_mode = 'ANSI'", 'DELETE FROM users WHERE id = "name"', "sql_mode ANSI"),
+        ("SELECT count(*) INTO @n FROM users", "UPDATE users SET name = @n", "@n has no value"),
+        ("CREATE TABLE tokens (token char(2))", "INSERT IGNORE tokens VALUES ('abc')", "not fit"),
+        (
+            "CREATE TABLE events (n int, day datetime ON UPDATE NOW())",
+            "UPDATE events SET n = 1",
+            "ON UPDATE would change",
+        ),
+        (
+            "CREATE TABLE wallets (id int DEFAULT NEXTVAL(s), user_id int)",
+            "INSERT wallets (user_id) VALUES (1)",
+            "number `wallets`.`id`",
+        ),
+        (
+            "CREATE TABLE wallets (id int, user_id int)",
+            "ALTER TABLE wallets MODIFY id int AUTO_INCREMENT PRIMARY KEY",
+            "NULL or 0",
+        ),
+        (
+            "CREATE TABLE countries (at datetime DEFAULT NOW())",
+            "UPDATE countries SET at = DEFAULT",
+            "each copy",
+        ),
+    ],
+)
+def test_what_an_earlier_statement_makes_unsafe_is_rejected(tmp_path, before, sql, reason):
+    done = Split(tmp_path, f"{USERS}{before};{sql};")
+    assert (done.status, done.holding(sql), "load each" in done.stdout) == (1, "rejects", False)
+    assert reason in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [
+        ("INSERT users VALUES (1, 'a')", 1),
+        ("DELETE FROM users WHERE id = 1", 0),
+        ("DROP TRIGGER t; INSERT users VALUES (1, 'a')", 0),
+        (f"{BANNER}INSERT users VALUES (1, 'a');{FOOTER}", 0),
+    ],
+)
+def test_the_triggers_of_the_ddl_count(tmp_path, script, status):
+    ddl = tmp_path / "schema.sql"
+    ddl.write_text(f"{USERS}CREATE TRIGGER t AFTER INSERT ON users FOR EACH ROW DO 1;")
+    done = Split(tmp_path, script, options=["--ddl", ddl])
+    assert (done.status, "trigger `t`" in done.stderr) == (status, bool(status))
+
+
+@pytest.mark.parametrize(
+    ("script", "option"),
+    [
+        ("INSERT coupons (id) VALUES (1534567890123456789)", "--mycat-version"),
+        ("INSERT events (day) VALUES ('2019-03-11')", "--timezone"),
+    ],
+)
+def test_a_place_is_not_guessed(tmp_path, script, option):
+    done = Split(tmp_path, script, config=SHOP_OPTIONS[:4])
+    assert (done.status, option in done.stderr) == (2, True)
+
+
+def test_a_day_that_was_placed_once_vouches_for_no_odd_time(tmp_path):
+    times = ["", " 10:00:00", " 23:59:59", " 23:59:59.4", " 23:59:58.9", " 23:59:59.5", " 24:00:00"]
+    rows = [f"({n},'2019-03-10{time}')" for n, time in enumerate(times)]
+    script = f"CREATE TABLE events (n int, day datetime); INSERT events VALUES {','.join(rows)}"
+    places = [
+        Split(tmp_path, script.replace(",".join(rows), row), options=["--force"]).holding(row)
+        for row in rows
+    ]
+    done = Split(tmp_path, script, options=["--force"])
+    assert [done.holding(row) for row in rows] == places
+    assert places[:6] == ["dn1"] * 5 + ["dn2"]
+
+
+def test_nodes_that_share_a_database_are_refused(tmp_path):
+    nodes = "".join(f'<dataNode name="dn{n}" dataHost="h" database="d"/>' for n in (0, 1))
+    table = '<table name="t" dataNode="dn0,dn1" rule="r"/>'
+    conf = write_config(tmp_path / "conf", table, nodes=nodes + host())
+    done = Split(tmp_path, "INSERT t (k) VALUES (0), (1)", config=["--config", conf])
+    assert (done.status, done.files, "one database" in done.stderr) == (2, {}, True)
 
 
 def test_a_reason_stays_a_comment(tmp_path):
@@ -152,6 +243,7 @@ def test_a_reason_stays_a_comment(tmp_path):
         (SAMPLE[: SAMPLE.index(b"UNLOCK")].replace(b"-- MariaDB", b"-- "), "cut off"),
         (gzip.compress(SAMPLE)[:-20], "cut off"),
         (USERS + "INSERT INTO users VALUES (1, 'a", "0.sql:2: the dump is cut off"),
+        ("-- Dump created by MySQL pump utility\n" + USERS, "cut off"),
         ("", "no statements"),
         ("INSERT users (id) VALUES (5)\nINSERT INTO users (id) VALUES (6)", "0.sql:2: a new"),
         ("LOCK TABLES users WRITE\nINSERT INTO users (id) VALUES (6);", "0.sql:2: a new statement"),

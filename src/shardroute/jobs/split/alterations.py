@@ -19,7 +19,7 @@ _MOVING_ROWS = re.compile(
 _CHANGING = re.compile(rf"\b(?:MODIFY|CHANGE|DROP|RENAME)\b(?: +COLUMN\b)? *({NAME})", _FLAGS)
 
 
-def alteration_fault(command: Command, table: Table) -> str:
+def alteration_fault(command: Command, table: Table, keeps_zero: bool) -> str:
     words = re.sub(QUOTED_NAME, "``", command.words)
     old, new = command.earlier_definition, command.definition
     if _RENAMING.search(words):
@@ -40,12 +40,14 @@ def alteration_fault(command: Command, table: Table) -> str:
         for name in (key, *inputs_of(key, old)):
             if not _keeps_values(old.column(name), new.column(name)):
                 return f"it changes `{table.name}`.`{name}`, by which the rows are placed"
-    for column in new.columns:
-        if old.column(column.name) is None and column.is_auto_increment:
-            return numbering_fault(table, column.name)
-        if old.column(column.name) is None and column.has_volatile_default and table.is_copied:
-            return default_fault(table, column)
-    return ""
+    numbered = new.auto_increment_column
+    before = numbered and old.column(numbered.name)
+    if numbered and before is None:
+        return numbering_fault(table, numbered.name)
+    if before and not before.is_auto_increment and (before.is_nullable or not keeps_zero):
+        advice = "make it NOT NULL first, and set the sql_mode NO_AUTO_VALUE_ON_ZERO"
+        return f"each node would number its rows whose `{before.name}` is NULL or 0: {advice}"
+    return default_fault(table, new, {column.name for column in old.columns})
 
 
 def _keeps_values(old: ColumnDefinition | None, new: ColumnDefinition | None) -> bool:

@@ -2,8 +2,8 @@
 
 import re
 
-from shardroute.dumps.commands import NEXT_TABLE, Command, names_in
-from shardroute.dumps.reading import Reading
+from shardroute.dumps.commands import Command, names_in
+from shardroute.dumps.reading import Dumps, Reading
 from shardroute.jobs.split.merging import Merger
 from shardroute.jobs.split.output import Output, ended
 from shardroute.jobs.split.programs import Programs, program_in
@@ -16,14 +16,14 @@ from shardroute.model.layout import Table
 from shardroute.planning.run.insert_plan import row_count
 from shardroute.route import Route
 from shardroute.sql.scanner import scan
-from shardroute.sql.shapes import NAME, unquoted
+from shardroute.sql.shapes import NAME, QUOTED_NAME, unquoted
 from shardroute.sql.statements import Verb
 
 _FLAGS = re.IGNORECASE
 _SETS_SEQUENCE = re.compile(rf" *(?:DO|SELECT) +SETVAL *\( *{NAME}[ ,?]*\)$", _FLAGS)
 _EMPTYING = re.compile(rf" *FROM *(?:{NAME} *\. *)?{NAME}$", _FLAGS)
 _IDLE = re.compile(r" *(?:SHOW|FLUSH)\b", _FLAGS)  # neither changes a row
-_LIKE = re.compile(r" *\(? *LIKE\b", _FLAGS)
+_FILLING = re.compile(r"\b(?:SELECT\b|TABLE\b|VALUES *(?:[(\\]|ROW\b))", _FLAGS)
 _WRITES = (Verb.INSERT, Verb.UPDATE, Verb.DELETE, Verb.TRUNCATE)
 _PROGRAMS = (Verb.CREATE_VIEW, Verb.DROP_VIEW, Verb.CREATE_TRIGGER, Verb.PROGRAM, Verb.SERVER)
 _DEFINING = (Verb.CREATE_TABLE, Verb.ALTER_TABLE, Verb.INDEX, Verb.DROP_TABLE)
@@ -38,13 +38,15 @@ _ONLY_WRITES = "only INSERT, REPLACE, UPDATE, DELETE and definitions can be spli
 
 
 class CommandWriter:
-    def __init__(self, output: Output, reading: Reading, merger: Merger, chosen: set[str]) -> None:
+    def __init__(
+        self, output: Output, reading: Reading, merger: Merger, chosen: set[str], ddl: Dumps | None
+    ) -> None:
         self._output = output
         self._reading = reading
         self._merger = merger
         self._chosen = chosen
-        self._programs = Programs(output, reading)
-        self._session = SessionWriter(output, reading)
+        self._programs = Programs(output, reading, ddl)
+        self.session = SessionWriter(output, reading)
         self.tables = TableWriter(output, reading, merger)
         self.judge = Judge(reading, self._programs)
         self.incomplete: set[str] = set()  # tables that missed a rejected write
@@ -58,15 +60,15 @@ class CommandWriter:
     def finish(self) -> None:
         self.tables.finish()
         if self._programs.has_any():
-            self._session.end_input()
+            self.session.end_input()
         self._programs.finish()
-        self._session.finish()
+        self.session.finish()
 
     def is_left_out(self, name: str) -> bool:
         return bool(self._chosen) and name.lower() not in self._chosen
 
     def _write(self, command: Command) -> None:
-        verb, words, session = command.verb, command.words, self._session
+        verb, words, session = command.verb, command.words, self.session
         if not words.strip() or session.takes_as_dumped(command):
             return
         if verb in _COMMITTING and "TEMPORARY" not in words[: command.verb_end].upper():
@@ -119,9 +121,7 @@ class CommandWriter:
             self.tables.alter(command)
         elif command.statement.sql.startswith("/*!50001 "):
             return  # it stands in for a view
-        elif table and (
-            command.definition is None or _LIKE.match(command.words, command.name_span[1])
-        ):
+        elif table and (command.definition is None or command.model_table() or _is_filled(command)):
             self._create_from_others(command, table)
         else:
             self.tables.create(command)
@@ -131,15 +131,13 @@ class CommandWriter:
             self.judge.creators[table] = command.source.number
 
     def _create_from_others(self, command: Command, table: Table) -> None:
-        like = _LIKE.match(command.words, command.name_span[1])
-        model = like and NEXT_TABLE.match(command.words, like.end())
-        if model:
+        if model := command.model_table():
             other = self._reading.table(*names_in(model))
             if other.sub_tables or model["database"] or not set(table.nodes) <= set(other.nodes):
                 message = f"`{other.name}` is not on every node of `{table.name}` by that name"
                 raise RouteError(ErrorCode.UNSUPPORTED, message)
             self.tables.create(command)
-        elif table.size > 1 and re.search(r"\bSELECT\b", command.words, _FLAGS):
+        elif table.size > 1 and _is_filled(command):
             raise RouteError(
                 ErrorCode.UNSUPPORTED, "each node would fill its table from its own rows"
             )
@@ -228,6 +226,11 @@ class CommandWriter:
 
 def _subject(command: Command) -> str:
     return command.table.name if command.table else command.name
+
+
+def _is_filled(command: Command) -> bool:
+    """Whether a CREATE TABLE gives rows too."""
+    return bool(_FILLING.search(re.sub(QUOTED_NAME, "``", command.words[command.name_span[1] :])))
 
 
 def _empties(command: Command) -> bool:

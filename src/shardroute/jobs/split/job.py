@@ -7,6 +7,7 @@ from pathlib import Path
 from shardroute.dumps.commands import Command
 from shardroute.dumps.cutting import SANDBOX
 from shardroute.dumps.reading import Dumps
+from shardroute.jobs.diff.places import Identity, Place
 from shardroute.jobs.passes import Passes, open_passes
 from shardroute.jobs.split.commands import CommandWriter
 from shardroute.jobs.split.folder import file_names, result_in
@@ -16,9 +17,8 @@ from shardroute.jobs.split.output import Output
 from shardroute.jobs.split.rows import RowWriter
 from shardroute.model.errors import InputError, RouteError
 from shardroute.model.layout import DataNode, Table
+from shardroute.model.wording import some_of
 from shardroute.readers.text import source_name
-
-_LISTED_TABLES = 5
 
 
 def split(
@@ -28,10 +28,12 @@ def split(
     force: bool = False,
     on_progress: Callable[[int], None] | None = None,
     jobs: int = 1,
+    ddl: Dumps | None = None,
 ) -> Manifest:
     """Write a file for each node in `folder`, or with None only count. Raises InputError.
 
     `tables` limits it to some tables and views. `force` lets it replace an earlier result.
+    `ddl` has the triggers that the nodes have already.
     """
     picked = [_picked(dumps, name) for name in tables]
     sources = [source_name(path) for path in dumps.paths]
@@ -40,8 +42,11 @@ def split(
     inputs = [file.path for file in dumps.files]
     with nullcontext() if folder is None else result_in(folder, manifest, inputs, force) as staging:
         with open_passes(dumps, jobs, staging) as passes:
-            _write(passes, Output(manifest, staging), chosen, on_progress)
+            _write(passes, Output(manifest, staging), chosen, ddl, on_progress)
         _check_found(picked, manifest)
+        for counts in manifest.tables.values():
+            if counts.table:
+                _check_apart(counts.table)
         manifest.notes.update(dumps.names.notes)
     return manifest
 
@@ -63,13 +68,18 @@ def _nodes(dumps: Dumps, picked: list[Table]) -> list[DataNode]:
 
 
 def _write(
-    passes: Passes, output: Output, chosen: set[str], on_progress: Callable[[int], None] | None
+    passes: Passes,
+    output: Output,
+    chosen: set[str],
+    ddl: Dumps | None,
+    on_progress: Callable[[int], None] | None,
 ) -> None:
     reading, merger = passes.dumps.reading(on_progress), Merger(passes, chosen)
-    commands = CommandWriter(output, reading, merger, chosen)
+    commands = CommandWriter(output, reading, merger, chosen, ddl)
     rows = RowWriter(output, reading, merger, commands)
     is_sandboxed = False
     for entry in passes.run_chosen(reading, rows.choose):
+        commands.session.follow_input()
         if reading.has_sandbox and not is_sandboxed:
             output.write_setting(SANDBOX.decode() + "\n")
             is_sandboxed = True
@@ -86,10 +96,9 @@ def _write(
 
 def _note_numbering(tables: list[str], manifest: Manifest) -> None:
     if tables:
-        names = ", ".join(f"`{name}`" for name in tables[:_LISTED_TABLES])
-        more = f" and {len(tables) - _LISTED_TABLES:,} more" * (len(tables) > _LISTED_TABLES)
+        names = some_of([f"`{name}`" for name in tables])
         manifest.note(
-            f"every node's AUTO_INCREMENT of {names}{more} starts at the same number, so new ids "
+            f"every node's AUTO_INCREMENT of {names} starts at the same number, so new ids "
             "will collide: take them from the proxy's sequence, or set auto_increment_increment "
             "to the number of shards and give each its own auto_increment_offset"
         )
@@ -100,8 +109,13 @@ def _check_found(picked: list[Table], manifest: Manifest) -> None:
     for table in picked:
         if table.name not in manifest.tables and table.name.lower() not in views:
             manifest.note(f"the input has no definition or rows of `{table.name}`")
-    for counts in manifest.tables.values():
-        nodes = set(counts.table.nodes) if counts.table else set()
-        if counts.table and len({(node.host, node.database) for node in nodes}) < len(nodes):
-            name = counts.table.name
-            manifest.note(f"nodes of `{name}` share a database: one's DROP TABLE wipes the other's")
+
+
+def _check_apart(table: Table) -> None:
+    """One node's file would drop, or add to, the table that another's has loaded."""
+    firsts: dict[Identity, DataNode] = {}
+    for shard in table.shards:
+        first = firsts.setdefault(Place(shard.node, shard.sub_table).identity, shard.node)
+        if first != shard.node:
+            nodes = f"{first.name} and {shard.node.name}"
+            raise InputError(f"`{table.name}` is on {nodes}, which the config gives one database")

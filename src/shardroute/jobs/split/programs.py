@@ -5,14 +5,16 @@ needs its tables. No write that would use one is accepted, so nothing depends on
 """
 
 import re
+from functools import cached_property
 
 from shardroute.dumps.blocks import Heading
 from shardroute.dumps.commands import TABLE_NAME, Command, Edit, names_in
-from shardroute.dumps.reading import Reading
+from shardroute.dumps.reading import Dumps, Reading
 from shardroute.jobs.split.output import Output, ended
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.layout import DataNode, Table
 from shardroute.sql.shapes import NAME, QUOTED_NAME, quoted, unquoted
+from shardroute.sql.statements import Verb
 
 _FLAGS = re.IGNORECASE
 _SUBJECT = re.compile(
@@ -27,6 +29,8 @@ _MENTION = re.compile(
 _QUALIFIED = re.compile(
     rf"(?P<prefix>(?P<first>{NAME}) *\. *)(?P<second>{NAME})(?P<third> *\.)?|{NAME}"
 )
+_STORED_SETTINGS = ("character_set_client", "collation_connection", "sql_mode", "time_zone")
+_NOT_ROW_BY_ROW = re.compile(r"\b(?:INSERT|REPLACE|SELECT|JOIN|LIMIT|CALL)\b", _FLAGS)
 _ORDER = ("view", "trigger", "event")  # after the routines
 
 
@@ -39,15 +43,18 @@ class Program:
         self.kind = " ".join(found["kind"].lower().split())
         self.name = unquoted(found["name"])
         self.on = _TRIGGER_TABLE.match(command.words, found.end()) if command.table else None
+        self.events = set(self.on["events"].upper().split()) if self.on else set()
 
 
 def program_in(command: Command, reading: Reading) -> Program | None:
     found = _SUBJECT.match(command.words)
-    return found and Program(command, found, reading.settings.in_force())
+    return found and Program(command, found, reading.settings.in_force(_STORED_SETTINGS))
 
 
 class Programs:
-    def __init__(self, output: Output, reading: Reading) -> None:
+    def __init__(self, output: Output, reading: Reading, ddl: Dumps | None) -> None:
+        self._ddl = ddl
+        self._dropped: set[str | Table] = set()  # triggers by name, or all those of a table
         self._output = output
         self._reading = reading
         self._waiting: dict[tuple[str, str], Program] = {}
@@ -58,6 +65,7 @@ class Programs:
         key, table = (program.kind, program.name.lower()), program.command.table
         if program.verb == "DROP" or program.kind == "sequence":  # a column may need a sequence
             self._forget(key)
+            self._dropped |= {key[1]} if program.kind == "trigger" else set()
             self._write(program, "", "")
         elif program.verb == "ALTER" and key in self._waiting:
             message = (
@@ -77,6 +85,7 @@ class Programs:
         return ("view", name.lower()) in self._waiting
 
     def drop_triggers(self, table: Table) -> None:
+        self._dropped.add(table)
         for name in list(self._triggers.get(table, ())):
             self._forget(("trigger", name))
 
@@ -85,9 +94,23 @@ class Programs:
         for trigger in self._triggers.get(table, {}).values():
             own = trigger.command.source.number, trigger.command.name.lower()
             is_passed = dumped and (dumped.source.number, dumped.name.lower()) != own
-            if trigger.on and events & set(trigger.on["events"].upper().split()) and not is_passed:
+            if events & trigger.events and not is_passed:
+                return trigger.name
+        for trigger in () if dumped or table in self._dropped else self._declared_triggers:
+            is_on_it = trigger.command.table and trigger.command.table.name == table.name
+            if is_on_it and events & trigger.events and trigger.name.lower() not in self._dropped:
                 return trigger.name
         return ""
+
+    @cached_property
+    def _declared_triggers(self) -> list[Program]:
+        """Those of --ddl, which the nodes have already."""
+        if self._ddl is None:
+            return []
+        reading = self._ddl.reading()
+        commands = (entry for entry in reading.entries() if isinstance(entry, Command))
+        triggers = (each for each in commands if each.verb is Verb.CREATE_TRIGGER)
+        return [program for each in triggers if (program := program_in(each, reading))]
 
     def finish(self) -> None:
         for key in sorted(
@@ -136,7 +159,15 @@ class Programs:
         edits = self._without_database(program, found.end())
         sql = command.edited([(*found.span("whole"), lenient + found["name"]), *edits])
         reads_tables = program.verb != "DROP" and program.kind in ("view", "event")
-        return [(self._nodes_with_tables(program) if reads_tables else self._output.nodes, sql)]
+        nodes = self._nodes_with_tables(program) if reads_tables else self._output.nodes
+        if (
+            program.kind == "event"
+            and len(nodes) > 1
+            and _NOT_ROW_BY_ROW.search(command.words, found.end())
+        ):
+            message = f"each node would run event `{program.name}` by itself, on its own rows alone"
+            raise RouteError(ErrorCode.UNSUPPORTED, message)
+        return [(nodes, sql)]
 
     def _without_database(self, program: Program, start: int) -> list[Edit]:
         """Each node's database has a name of its own."""

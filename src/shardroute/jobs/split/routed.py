@@ -4,13 +4,20 @@ import re
 
 from shardroute.dumps.commands import Command
 from shardroute.dumps.reading import Reading
+from shardroute.dumps.rows import GIVE_DDL
 from shardroute.dumps.steadiness import CLOCKS, calls, unsteadiness
 from shardroute.jobs.split.dealing import extra_column
-from shardroute.jobs.split.row_checks import numbering_fault
+from shardroute.jobs.split.row_checks import (
+    default_fault,
+    has_copies,
+    numbered_column,
+    numbering_fault,
+)
 from shardroute.jobs.split.writes import Write, assigned_columns
 from shardroute.model.findings import FindingCode
 from shardroute.model.layout import Table
 from shardroute.model.routes import Kind
+from shardroute.placement.keys.texts import TextColumn
 from shardroute.planning.run.hinted import HintedResolution
 from shardroute.planning.run.plan import Resolution
 from shardroute.planning.run.pruning import TableRoute
@@ -22,8 +29,21 @@ from shardroute.sql.statements import Verb
 
 _FLAGS = re.IGNORECASE
 _FATAL = (FindingCode.CROSS_NODE_JOIN, FindingCode.LIMIT_PER_NODE, FindingCode.HINT_MISSES_ROWS)
+_OTHER_GRAMMARS = (
+    "ANSI",
+    "PIPES_AS_CONCAT",
+    "HIGH_NOT_PRECEDENCE",
+    "EMPTY_STRING_IS_NULL",
+    "ORACLE",
+    "MSSQL",
+    "DB2",
+    "MAXDB",
+    "POSTGRESQL",
+)
 _COLUMN_LIST = re.compile(r" *(?:PARTITION *\([^()]*\) *)?(?:\((?! *SELECT\b)([^()]*)\))?", _FLAGS)
 _UPSERT = re.compile(r"\bON +DUPLICATE +KEY +(?=UPDATE\b)", _FLAGS)
+_DEFAULT = re.compile(r"\bDEFAULT\b", _FLAGS)
+_OF_SERVER = re.compile(r"\b(information_schema|performance_schema|mysql|sys)`? *\.", _FLAGS)
 _WHERE = re.compile(r"\bWHERE\b", _FLAGS)
 # Each takes rows together, and so gives other rows for a share of a table than for all of it.
 _GATHERING = re.compile(
@@ -76,6 +96,10 @@ class RoutedWrite:
         command, route, own = self._command, self._route, self._own
         if command.scan.parameters:
             return "it has placeholders"
+        if found := _OF_SERVER.search(command.words + self._cells()):
+            return f"it uses {found[1]}, which each node's server has to itself"
+        if mode := next(filter(self._reading.settings.has_mode, _OTHER_GRAMMARS), ""):
+            return f"the sql_mode {mode} changes how it is read: write it for the usual mode"
         if (
             own is None
             or own.nodes != resolution_of(route).nodes
@@ -124,6 +148,8 @@ class RoutedWrite:
         is_narrowed = routed.reach != routed.placed.everywhere and routed.placed.keys
         if is_narrowed and CLOCKS & calls(self._choosing_words(where.start() if where else 0)):
             return "its nodes may depend on the time at which it runs"
+        if is_narrowed and not command.row_count and (key := _key_of_unknown_case(routed)):
+            return f"other spellings may match `{table.name}`.`{key}`: {GIVE_DDL}"
         if command.verb is not Verb.INSERT and table.size > 1:
             mentioned = {unquoted(name).lower() for name in re.findall(NAME, words)}
             if table.name.lower() not in mentioned or names.is_of_a_node(command.source.database):
@@ -146,7 +172,7 @@ class RoutedWrite:
     def _share_fault(self) -> str:
         """With several targets, each sees only its share of a table that is not copied."""
         shared = [each for each in self._routes if not each.placed.is_copied]
-        if any(table.is_copied and table.size > 1 for table in self.written) and shared:
+        if any(has_copies(table) for table in self.written) and shared:
             return "each node would write its copy from its own node's rows alone"
         if len(self._route.targets) < 2 or len(self._routes) < 2:
             return ""
@@ -161,12 +187,25 @@ class RoutedWrite:
         command = self._command
         start = command.name_span[1] or command.verb_end
         words = command.words[start:] + self._cells()
-        is_stored_once = not any(table.is_copied and table.size > 1 for table in self.written)
-        fault = unsteadiness(words, self._reading.settings.constants, is_stored_once)
-        table, definition = command.table, command.definition
-        column = definition.auto_increment_column if definition else None
-        if fault or not (command.verb is Verb.INSERT and table and column and table.size > 1):
+        copied = [table for table in self.written if has_copies(table)]
+        if fault := unsteadiness(words, self._reading.settings.constants, not copied):
             return fault
-        named = rf"(?:SET|,)\s*`?{re.escape(column.name)}`?\s*=\s*'?[1-9]\d*'?\s*(?:,|$|ON\b)"
-        is_given = column.name in table.keys or re.search(named, command.scan.text, _FLAGS)
-        return "" if is_given else numbering_fault(table, column.name)
+        for table in self.written if _DEFAULT.search(re.sub(QUOTED_NAME, "``", words)) else ():
+            if fault := default_fault(table, self._reading.definition(table), ()):
+                return fault
+        if command.verb is not Verb.INSERT or command.table is None:
+            return ""
+        column = numbered_column(command.table, command.definition)
+        named = rf"(?:SET|,)\s*`?{re.escape(column)}`?\s*=\s*'?[1-9]\d*'?\s*(?:,|$|ON\b)"
+        is_given = column in command.table.keys or re.search(named, command.scan.text, _FLAGS)
+        return numbering_fault(command.table, column) if column and not is_given else ""
+
+
+def _key_of_unknown_case(routed: TableRoute) -> str:
+    """A key column of no known collation that is compared with letters, or ""."""
+    for column, keys in routed.by_column():
+        is_unknown = column.spec.declared is None and not column.spec.layout.exact_text
+        texts = keys.texts if is_unknown and isinstance(column, TextColumn) else []
+        if any(text.lower() != text.upper() for text in texts):
+            return column.name
+    return ""

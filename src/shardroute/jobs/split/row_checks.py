@@ -2,6 +2,8 @@
 
 # mypyc: compile
 
+import re
+from collections.abc import Container
 from typing import Final
 
 from mypy_extensions import i64
@@ -10,35 +12,77 @@ from shardroute.dumps.fields import Field
 from shardroute.dumps.places import NO_PLACE, Placement
 from shardroute.dumps.rows import Rows
 from shardroute.dumps.steadiness import unsteadiness
+from shardroute.jobs.diff.populations import whole_numbers_of
 from shardroute.model.errors import RouteError
 from shardroute.model.layout import Table
 from shardroute.sql import lexer
-from shardroute.sql.definitions import ColumnDefinition
+from shardroute.sql.definitions import ColumnDefinition, TableDefinition
 from shardroute.sql.scanner import CELL_PREFIX, cell_start, scan_cell
 from shardroute.sql.shapes import ShapeSyntaxError, full_reading
 
 _ONE: Final = 49
+_COUNTER: Final = re.compile(r"nextval|lastval|value\s+for|uuid_short", re.IGNORECASE)
+
+
+def has_copies(table: Table) -> bool:
+    return table.is_copied and table.size > 1
+
+
+def numbered_column(table: Table, definition: TableDefinition | None) -> str:
+    """The one that each of several shards may number by itself, or ""."""
+    if table.size == 1:
+        return ""
+    if definition is None:
+        return table.sequence_column or table.primary_key or ""
+    column = definition.auto_increment_column
+    return column.name if column else table.sequence_column or ""
 
 
 def numbering_fault(table: Table, column: str) -> str:
     return f"each node would number `{table.name}`.`{column}` by itself: give its value"
 
 
-def default_fault(table: Table, column: ColumnDefinition) -> str:
+def default_fault(table: Table, definition: TableDefinition | None, given: Container[str]) -> str:
+    """For a statement that leaves all but the `given` columns to their defaults."""
+    for column in definition.columns if definition and table.size > 1 else ():
+        if column.has_volatile_default and column.name not in given:
+            if table.is_copied:
+                return copies_fault(table, column)
+            if _COUNTER.search(column.default or ""):
+                return numbering_fault(table, column.name)
+    return ""
+
+
+def copies_fault(table: Table, column: ColumnDefinition) -> str:
     return f"each copy of `{table.name}` would get its own value for `{column.name}`: give one"
 
 
 def refuse_unsteady_rows(rows: Rows, table: Table, placement: Placement) -> None:
     if rows.scan.computed_cells:
         _check_computed_cells(rows, table, placement)
-    definition = rows.heading.definition
-    numbered = definition.auto_increment_column if definition else None
-    if numbered is not None and table.size > 1 and rows.insert.has(numbered.name):
-        _check_numbers(rows, table, rows.insert.field(numbered.name), placement)
+    numbered = numbered_column(table, rows.heading.definition)
+    if rows.insert.has(numbered):
+        _check_numbers(rows, table, rows.insert.field(numbered), placement)
+    for key in () if rows.heading.source.is_dump or table.size == 1 else table.keys:
+        if rows.insert.has(key):
+            _check_fit(rows, table, rows.insert.field(key), placement)
+
+
+def _check_fit(rows: Rows, table: Table, field: Field, placement: Placement) -> None:
+    """Under IGNORE or a lenient sql_mode, a server stores the nearest key that fits."""
+    span = whole_numbers_of(field.declared)
+    length = field.declared.length if field.declared else None
+    for row in range(rows.count if span or length else 0):
+        value = field.value(rows, row)
+        is_too_long = length and isinstance(value, str) and len(value) > length
+        is_outside = span and isinstance(value, int) and not span[0] <= value <= span[1]
+        if (is_too_long or is_outside) and placement.positions[row] != NO_PLACE:
+            placement.refuse(row, f"the key `{table.name}`.`{field.name}` does not fit its column")
 
 
 def _check_numbers(rows: Rows, table: Table, field: Field, placement: Placement) -> None:
     codes, spans = rows.scan.codes, rows.scan.rows
+    keeps_zero: bool = rows.heading.settings.keeps_zero
     count: i64 = rows.count
     row: i64 = 0
     while row < count:
@@ -46,7 +90,9 @@ def _check_numbers(rows: Rows, table: Table, field: Field, placement: Placement)
         first = lexer.code_at(codes, start)
         if rows.scan.computed_cells or first < _ONE or not lexer.is_digit(first):
             value = field.value_at(rows, start)
-            is_given = isinstance(value, int) and (value != 0 or rows.heading.settings.keeps_zero)
+            is_given = isinstance(value, int) and (value != 0 or keeps_zero)
+            if not field.is_number and isinstance(value, (str, bytes)):
+                is_given = True  # such as text, in a table that is not defined
             if not is_given and placement.positions[row] != NO_PLACE:
                 placement.refuse(row, numbering_fault(table, field.name))
         row += 1
@@ -71,10 +117,6 @@ def _check_computed_cells(rows: Rows, table: Table, placement: Placement) -> Non
 
 
 def _cell_fault(rows: Rows, table: Table, words: str) -> str:
-    is_stored_once = not table.is_copied or table.size == 1
-    definition = rows.heading.definition
-    if words.strip().upper() == "DEFAULT" and definition and not is_stored_once:
-        for column in definition.columns:
-            if column.has_volatile_default:
-                return default_fault(table, column)
-    return unsteadiness(words, rows.heading.settings.variables, is_stored_once)
+    if words.strip().upper() == "DEFAULT":
+        return default_fault(table, rows.heading.definition, ())
+    return unsteadiness(words, rows.heading.settings.variables, not has_copies(table))

@@ -4,6 +4,7 @@ import re
 
 from shardroute.dumps.commands import Command
 from shardroute.dumps.reading import Reading
+from shardroute.dumps.text import charset_of
 from shardroute.jobs.split.output import Output, ended
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.layout import DataNode
@@ -26,6 +27,11 @@ _OF_REPLICATION = re.compile(
 )
 # Percona's dumps ask the server whether it has RocksDB, under these two versions.
 _PROBE = re.compile(r"/\*!(?:50112|50717) (?:SELECT COUNT|SET @|PREPARE s |EXECUTE s |DEALLOCATE )")
+# They decide which rows a statement stores, and an input may leave them changed.
+_LASTING = (
+    "autocommit check_constraint_checks collation_connection explicit_defaults_for_timestamp "
+    "foreign_key_checks lc_time_names sql_mode time_zone timestamp unique_checks"
+)
 _LEFT_OUT = "replication and global settings are left out"
 
 
@@ -37,6 +43,21 @@ class SessionWriter:
         self._has_lock = False
         self._has_transactions = False  # whether a script may have one open
         self._log_restoring = ""
+        self._export = 0
+        self._settings = reading.settings  # of the last file of that export
+
+    def follow_input(self) -> None:
+        """Each input starts as it would in a session of its own, as that is how it is read."""
+        if self._reading.export != self._export:
+            self._export = self._reading.export
+            self.end_input()
+            self._unlock()
+            left = self._settings
+            resets = [f"SET {name} = DEFAULT;\n" for name in left.in_force(_LASTING.split())]
+            if left.in_force(["character_set_client", "collation_connection"]):
+                resets.append(f"SET NAMES {charset_of(left.default_codec)};\n")
+            self._output.write_setting("".join(resets))
+        self._settings = self._reading.settings
 
     def takes_as_dumped(self, command: Command) -> bool:
         """Deal with what a dump tool says to the server rather than of the data."""
@@ -84,8 +105,8 @@ class SessionWriter:
         """A lock only speeds the load. A dump's is kept if the table has one name on each node."""
         if command.verb is Verb.LOCK or self._has_lock:
             self.commit_implicitly()
-        self._output.write(self._locked, "UNLOCK TABLES;\n")
-        self._locked, self._has_lock = [], command.verb is Verb.LOCK
+        self._unlock()
+        self._has_lock = command.verb is Verb.LOCK
         table, (start, end) = command.table, command.name_span
         if not (is_wanted and table and command.source.is_dump) or table.sub_tables:
             return
@@ -97,12 +118,17 @@ class SessionWriter:
             self._output.write(self._locked, ended(command.statement.sql))
 
     def end_input(self) -> None:
-        """What the input leaves uncommitted is lost, but the views that follow would commit it."""
+        """What the input leaves uncommitted is lost, but what follows it would commit it."""
         if self._has_transactions:
             self._output.write(self._output.nodes, "ROLLBACK;\n")
+        self._has_transactions = False
 
     def finish(self) -> None:
         self._output.write_setting(self._log_restoring)
+
+    def _unlock(self) -> None:
+        self._output.write(self._locked, "UNLOCK TABLES;\n")
+        self._locked, self._has_lock = [], False
 
 
 def _fault(command: Command) -> str:

@@ -65,7 +65,8 @@ class TableWriter:
             return  # it only speeds the load
         if command.refusal or table is None:
             raise command.refusal or AssertionError
-        if fault := not sets_keys and alteration_fault(command, table):
+        keeps_zero = self._reading.settings.for_inserts().keeps_zero
+        if fault := not sets_keys and alteration_fault(command, table, keeps_zero):
             raise RouteError(ErrorCode.UNSUPPORTED, fault)
         shards = ShardDefinition(command, table, self._reading)
         self._output.manifest.notes.update(dict.fromkeys(shards.notes))

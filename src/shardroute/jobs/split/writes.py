@@ -9,8 +9,15 @@ from shardroute.dumps.steadiness import unsteadiness
 from shardroute.jobs.split.foreign_keys import ForeignKeys
 from shardroute.jobs.split.manifest import Manifest
 from shardroute.jobs.split.programs import Programs
-from shardroute.jobs.split.row_checks import default_fault, numbering_fault
+from shardroute.jobs.split.row_checks import (
+    copies_fault,
+    default_fault,
+    has_copies,
+    numbered_column,
+    numbering_fault,
+)
 from shardroute.model.layout import Table
+from shardroute.planning.expressions import inputs_of
 from shardroute.sql.collations import collation_of
 from shardroute.sql.definitions import IndexKind, TableDefinition
 from shardroute.sql.shapes import NAME, unquoted
@@ -65,10 +72,9 @@ class Judge:
         """For plain rows, each of which is judged as it is placed."""
         write = write_of(heading, table)
         is_own = heading.source.is_dump or self.creators.get(table) == heading.source.number
-        once = not table.is_copied or table.size == 1
         return (
             self.fault(write, heading if is_own and not heading.overwrites else None)
-            or unsteadiness(heading.tail, heading.settings.variables, once)
+            or unsteadiness(heading.tail, heading.settings.variables, not has_copies(table))
             or self._untraced_fault(table)
         )
 
@@ -107,22 +113,21 @@ class Judge:
 def _spread_fault(write: Write, definition: TableDefinition | None) -> str:
     """What goes wrong only if the table has several shards."""
     table = write.table
-    numbered = definition.auto_increment_column if definition else None
-    name = numbered.name if numbered else table.sequence_column
+    numbered = numbered_column(table, definition)
     is_known = definition is not None or write.given
-    if write.inserts and name and is_known and name not in write.given | set(table.keys):
-        return numbering_fault(table, name)
-    if not table.is_copied:
-        return _clash_fault(table, definition) if write.settles_clashes else ""
-    for column in definition.columns if definition else ():
-        is_defaulted = (
-            write.inserts and column.has_volatile_default and column.name not in write.given
-        )
-        if is_defaulted or (
-            write.updated and column.changes_on_update and column.name not in write.updated
-        ):
-            return default_fault(table, column)
-    return ""
+    if write.inserts and numbered and is_known and numbered not in write.given | set(table.keys):
+        return numbering_fault(table, numbered)
+    if write.inserts and (fault := default_fault(table, definition, write.given)):
+        return fault
+    for column in definition.columns if definition and write.updated else ():
+        if definition and column.changes_on_update and column.name not in write.updated:
+            if table.is_copied:
+                return copies_fault(table, column)
+            if any(column.name in (key, *inputs_of(key, definition)) for key in table.keys):
+                return (
+                    f"ON UPDATE would change `{table.name}`.`{column.name}`, which places the row"
+                )
+    return _clash_fault(table, definition) if write.settles_clashes and not table.is_copied else ""
 
 
 def _clash_fault(table: Table, definition: TableDefinition | None) -> str:
