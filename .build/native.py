@@ -1,9 +1,10 @@
 """Compile the marked modules of the `shardroute` folder in the working directory, in place.
 
-They become one library, so that calls between them are direct. To keep that quick, code that runs
-once is not optimised, and the rest is compiled in a few parts side by side.
+They become one library, so that calls between them are direct. To keep that quick, it is compiled
+in a few parts side by side, and each is optimised only as far as pays.
 """
 
+import gc
 import os
 import re
 import sys
@@ -18,8 +19,10 @@ from setuptools.command.build_ext import build_ext
 MARK = "# mypyc: compile"  # a line of each module that every statement or row passes through
 NO_COMPILER = 3  # the exit status that `compile.py` looks for
 CORES = os.cpu_count() or 1
-# The compiler inlines only within a part, so what loops over bytes stays with the lexer.
-PARTS = (("sql", "dumps", "readers", "model"), ("planning", "placement"), ("proxies",))
+# The compiler inlines only within a part, so what loops over bytes stays with the lexer. The rest
+# spends its time in calls to Python, which no level makes faster.
+PARTS = (("sql", "dumps", "readers"), ("planning", "placement", "model"), ("proxies",))
+LEVELS = {"part_0.c": ["-O3"]} if os.name == "posix" else {}
 RUNS_ONCE = re.compile(
     r"^(?=\w[^\n;(]*(?:__top_level__|CPyExec_\w+|CPyInit\w+|CPyGlobalsInit|_vtable_setup)"
     r"\([^\n;]*$)",
@@ -40,9 +43,12 @@ class BuildSideBySide(build_ext):
     def build_extensions(self) -> None:
         compile_files = self.compiler.compile
 
+        def compile_one(source: str, extra_postargs: list[str], **options: Any) -> str:
+            flags = extra_postargs + LEVELS.get(Path(source).name, [])
+            return compile_files([source], extra_postargs=flags, **options)[0]
+
         def compile_each(sources: list[str], **options: Any) -> list[str]:
-            largest_first = sorted(sources, key=os.path.getsize, reverse=True)
-            return list(pool.map(lambda file: compile_files([file], **options)[0], largest_first))
+            return list(pool.map(lambda source: compile_one(source, **options), sorted(sources)))
 
         with ThreadPoolExecutor(CORES) as pool:
             self.compiler.compile = compile_each
@@ -93,7 +99,7 @@ def main() -> None:
     marked = [str(path) for path in sources if MARK in path.read_text("utf-8").splitlines()]
     library, *stubs = mypycify(
         ["--ignore-missing-imports", "--follow-imports=silent", *marked],
-        opt_level="2",
+        opt_level="1",
         debug_level="0",
         multi_file=True,
         group_name="shardroute._native",
@@ -101,10 +107,11 @@ def main() -> None:
     library.include_dirs.append("build/shardroute")
     library.sources = joined(library.sources)
     if os.name == "posix":
-        library.extra_compile_args = [*library.extra_compile_args, "-w"]
+        library.extra_compile_args = [*library.extra_compile_args, "-w", "-fno-plt"]
         for stub in stubs:
             stub.extra_compile_args = ["-O0", "-g0"]
     build([library, *stubs], "--inplace")
+    gc.freeze()  # or exiting would spend seconds on collecting mypy's trees
 
 
 if __name__ == "__main__":

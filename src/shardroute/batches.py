@@ -2,7 +2,7 @@
 
 # mypyc: compile
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Final
 
 from shardroute.model.errors import ErrorCode, RouteError
@@ -25,9 +25,9 @@ _UNSAFE: Final = (
 class Batch:
     def __init__(self) -> None:
         self.targets: Final[dict[tuple[str, str], Target]] = {}
-        self._rows_by_shards: Final[dict[object, list[list[object]]]] = {}
+        self._rows_by_shards: Final[dict[Hashable, list[list[object]]]] = {}
 
-    def add(self, resolution: Resolution, row: object, shards: object) -> None:
+    def add(self, resolution: Resolution, row: object, shards: Hashable) -> None:
         """Targets are made only for the first row that has its shards."""
         lists = self._rows_by_shards.get(shards)
         if lists is None:

@@ -22,7 +22,7 @@ from shardroute.sql.clocks import UNKNOWN_ZONE, Clock
 from shardroute.sql.scanner import scan
 
 FilePath = str | os.PathLike[str]
-Functions = Mapping[str, Callable[[dict[str, str]], Any]] | None
+OwnFunctions = Mapping[str, Callable[[dict[str, str]], Any]] | None
 Params = Sequence[object] | Mapping[str, object] | None
 
 
@@ -53,7 +53,7 @@ class Router:
         timezone: str | None = None,
         now: dt.datetime | None = None,
         mycat_version: str | None = None,
-        functions: Functions = None,
+        functions: OwnFunctions = None,
         encoding: str = "utf-8",
         ddl: Sequence[FilePath] = (),
         exact_text: bool = False,
@@ -78,7 +78,7 @@ class Router:
         timezone: str | None = None,
         now: dt.datetime | None = None,
         dble_version: str | None = None,
-        functions: Functions = None,
+        functions: OwnFunctions = None,
         encoding: str = "utf-8",
         ddl: Sequence[FilePath] = (),
         exact_text: bool = False,
@@ -97,7 +97,7 @@ class Router:
         timezone: str | None = None,
         now: dt.datetime | None = None,
         profile: str | None = None,
-        functions: Functions = None,
+        functions: OwnFunctions = None,
         ddl: Sequence[FilePath] = (),
         exact_text: bool = False,
     ) -> "Router":

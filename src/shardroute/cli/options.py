@@ -19,7 +19,7 @@ DEMO = Path(__file__).parent.parent / "demo"
 
 _YEARS = range(1000, 9999)  # MySQL's, with room to change zone
 
-Command = Callable[..., None]
+Callback = Callable[..., None]
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def _encoding(_: click.Context, __: click.Parameter, name: str) -> str:
     return codecs.lookup(name).name
 
 
-def with_setup(*formats: str) -> Callable[[Command], Command]:
+def with_setup(*formats: str) -> Callable[[Callback], Callback]:
     """Add the shared options to a command, which gets them as its first argument.
 
     `formats` are those that it has besides text and json.
@@ -144,7 +144,7 @@ def with_setup(*formats: str) -> Callable[[Command], Command]:
         ),
     ]
 
-    def decorate(command: Command) -> Command:
+    def decorate(command: Callback) -> Callback:
         @functools.wraps(command)
         def run(demo: bool, **given: Any) -> None:
             source = click.get_current_context().get_parameter_source("config")
@@ -156,7 +156,7 @@ def with_setup(*formats: str) -> Callable[[Command], Command]:
             setup = Setup(**{field.name: given.pop(field.name) for field in fields(Setup)})
             command(setup, **given)
 
-        decorated: Command = run
+        decorated: Callback = run
         for option in reversed(options):
             decorated = option(decorated)
         return decorated

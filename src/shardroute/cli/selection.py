@@ -12,14 +12,14 @@ from shardroute.sql.clocks import Clock
 from shardroute.sql.values import Moment
 
 
-class Named(Protocol):
+class InSchema(Protocol):
     @property
     def schema(self) -> str: ...
     @property
     def name(self) -> str: ...
 
 
-Item = TypeVar("Item", bound=Named)
+Item = TypeVar("Item", bound=InSchema)
 
 
 def current_time(setup: Setup, layout: Layout) -> int:
@@ -49,5 +49,5 @@ def select(tables: list[Item], schema: str | None, names: Sequence[str]) -> list
     return chosen if names else tables
 
 
-def display_name(table: Named, layout: Layout) -> str:
+def display_name(table: InSchema, layout: Layout) -> str:
     return f"{table.schema}.{table.name}" if len(layout.schemas) > 1 else table.name

@@ -2,6 +2,7 @@
 
 # mypyc: compile
 
+from collections.abc import Hashable
 from typing import Final
 
 from shardroute.model.caches import BoundedCache
@@ -9,6 +10,7 @@ from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.hints import Hint
 from shardroute.model.layout import DataNode, Table, TableKind
 from shardroute.model.routes import Target
+from shardroute.model.wording import some_of
 from shardroute.placement.keys.columns import KeyColumn
 from shardroute.placement.positions import members
 from shardroute.placement.rules import PlacedRule, ShardKey
@@ -55,8 +57,7 @@ class NodeIndex:
     def listed(self, mask: int) -> str:
         """The names in a few words."""
         names = self.names(mask)
-        more = f" and {len(names) - 6} more" if len(names) > 8 else ""
-        return ", ".join(names[:6] if more else names) + more
+        return some_of(names, 6 if len(names) > 8 else 8)
 
 
 class PlacedTable:
@@ -158,7 +159,7 @@ def awaited(values: list[object]) -> str:
 
 
 def _shard_keys(table: Table, rules: list[PlacedRule]) -> list[ShardKey]:
-    keys: dict[object, ShardKey] = {}
+    keys: dict[Hashable, ShardKey] = {}
     for rule in rules:
         for column in rule.columns:
             name = "" if table.follows_parent else column.name
@@ -168,6 +169,6 @@ def _shard_keys(table: Table, rules: list[PlacedRule]) -> list[ShardKey]:
     return list(keys.values())
 
 
-def _identity(column: KeyColumn) -> object:
+def _identity(column: KeyColumn) -> Hashable:
     """Rules share a key only if they read its literals in one way."""
-    return column.name, type(column), column.may_be_text(), column.algorithm.key_format
+    return column.name, type(column).__name__, column.may_be_text(), column.algorithm.key_format

@@ -89,10 +89,13 @@ def is_letter(char: i64) -> bool:
 
 def is_word(codes: bytes, start: i64, end: i64, word: bytes) -> bool:
     """Whether `codes[start:end]` is the lower-case ASCII `word`, in any case."""
-    if end - start != len(word):
-        return False
+    return end - start == len(word) and _starts_with(codes, start, word)
+
+
+def _starts_with(codes: bytes, start: i64, word: bytes) -> bool:
+    length: i64 = len(word)
     index: i64 = 0
-    while start + index < end:
+    while index < length:
         if code_at(codes, start + index) | LOWER_CASE != code_at(word, index):
             return False
         index += 1

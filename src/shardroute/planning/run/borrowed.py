@@ -10,7 +10,7 @@ from shardroute.model.reasons import Reason
 from shardroute.model.routes import Kind, Target
 from shardroute.planning.run.plan import Plan, Resolution
 from shardroute.planning.run.pruning import TableRoute
-from shardroute.planning.run.stand_ins import STAND_IN, Numbered
+from shardroute.planning.run.stand_ins import STAND_IN, NumberedCopy
 from shardroute.sql.bound import BoundStatement
 from shardroute.sql.scanner import Scan
 
@@ -19,7 +19,11 @@ class BorrowedResolution(Resolution):
     """Words that would name a stand-in come from the statement's own plan, which is built then."""
 
     def __init__(
-        self, bound: BoundStatement, copy: Resolution, names: Numbered, plan: Callable[[Scan], Plan]
+        self,
+        bound: BoundStatement,
+        copy: Resolution,
+        names: NumberedCopy,
+        plan: Callable[[Scan], Plan],
     ) -> None:
         super().__init__(bound, copy.index, copy.nodes)
         self.copy: Final = copy

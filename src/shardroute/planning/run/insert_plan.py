@@ -2,7 +2,7 @@
 
 # mypyc: compile
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Final
 
 from mypy_extensions import i64, mypyc_attr
@@ -34,13 +34,13 @@ from shardroute.sql.scanner import CELL_PREFIX, Scan
 _MAX_HARMLESS_CELLS: Final = 16
 
 
-class Subquery:
+class SubqueryRoute:
     def __init__(self, route: QueryResolution, shift: int) -> None:
         self.route: Final = route
         self.shift: Final = shift  # from an offset in its own text to one in the insert's
 
 
-_NO_READS: Final[list[Subquery]] = []
+_NO_READS: Final[list[SubqueryRoute]] = []
 
 
 class InsertPlan(Plan):
@@ -98,15 +98,15 @@ class InsertPlan(Plan):
         """The SQL value that a row has for the table's `key`-th key."""
         return self.keys[key].value(bound, row)
 
-    def _run_subqueries(self, bound: BoundStatement) -> list[Subquery]:
-        reads = [] if self.reads is None else [Subquery(self.reads.run(bound), 0)]
+    def _run_subqueries(self, bound: BoundStatement) -> list[SubqueryRoute]:
+        reads = [] if self.reads is None else [SubqueryRoute(self.reads.run(bound), 0)]
         text, spans = bound.scan.text, bound.scan.computed_cells
         for at in range(0, len(spans), 2):
             written = text[spans[at] : spans[at + 1]]
             if written not in self._harmless_cells:
                 cell, part = planned_cell(bound, spans[at], spans[at + 1], self.plan_cell)
                 if cell.reads is not None:
-                    reads.append(Subquery(cell.reads.run(part), spans[at] - len(CELL_PREFIX)))
+                    reads.append(SubqueryRoute(cell.reads.run(part), spans[at] - len(CELL_PREFIX)))
                 elif not part.scan.slots and len(self._harmless_cells) < _MAX_HARMLESS_CELLS:
                     self._harmless_cells.add(written)
         return reads
@@ -121,7 +121,7 @@ class InsertResolution(Resolution):
         positions: list[int],
         reach: int,
         waits_for: str,
-        reads: list[Subquery],
+        reads: list[SubqueryRoute],
     ) -> None:
         nodes = plan.placed.nodes_of(reach)
         for subquery in reads:
@@ -194,7 +194,7 @@ class InsertResolution(Resolution):
             return "a subquery reads several sub-tables, but can name only one"
         return absent_table(read.table_routes(), written, self.index)
 
-    def shards(self) -> object:
+    def shards(self) -> Hashable:
         return None if self.reads or self.waits_for or self.is_split() else self.reach
 
     def is_split(self) -> bool:
@@ -226,7 +226,8 @@ class InsertResolution(Resolution):
         rows = self._rows_by_position(inner) if self.is_split() else None
         targets: list[Target] = []
         is_one = len(self.positions) == 1 and not self.waits_for
-        for position in self.positions if is_one else placed.in_node_order(self.reach):
+        positions: list[int] = self.positions if is_one else placed.in_node_order(self.reach)
+        for position in positions:
             patches = NO_PATCHES
             if plan.edits:
                 patches = patches_for(scan, plan.edits, [placed.sub_tables[position]])

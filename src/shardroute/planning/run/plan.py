@@ -2,6 +2,7 @@
 
 # mypyc: compile
 
+from collections.abc import Hashable
 from typing import Final
 
 from mypy_extensions import mypyc_attr
@@ -38,7 +39,7 @@ class Resolution:
     def change(self) -> SessionChange | None:
         return None
 
-    def shards(self) -> object:
+    def shards(self) -> Hashable:
         """Equal for two runs of one statement that have the same targets; None if not known."""
         return None
 

@@ -2,6 +2,7 @@
 
 # mypyc: compile
 
+from collections.abc import Hashable
 from typing import Final
 
 from mypy_extensions import mypyc_attr
@@ -221,7 +222,7 @@ class QueryResolution(Resolution):
         names = physical_names(self.plan.accesses, self._routes, order)[0]
         return patches_for(self.bound.scan, self.plan.edits, names)
 
-    def shards(self) -> object:
+    def shards(self) -> Hashable:
         return (
             self._routes[0].reach
             if len(self._routes) == 1

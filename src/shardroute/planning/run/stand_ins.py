@@ -26,14 +26,14 @@ KEYWORD: Final = 2
 BEFORE_TABLE: Final = 3  # a keyword such as FROM
 
 
-class Name:
+class ColumnName:
     def __init__(self, spelling: str) -> None:
         self.spelling: Final = spelling
         self.is_column = True
         self.stand_in = ""
 
 
-class Numbered:
+class NumberedCopy:
     def __init__(self, text: str, names: list[str]) -> None:
         self.text: Final = text
         self.names: Final = names
@@ -47,7 +47,7 @@ class Numbered:
         return "".join(pieces)
 
 
-def numbered(scan: Scan, vocabulary: dict[str, int], telling: list[str]) -> Numbered | None:
+def numbered(scan: Scan, vocabulary: dict[str, int], telling: list[str]) -> NumberedCopy | None:
     """None if it has no ordinary column, or one whose spelling may matter.
 
     `vocabulary` says what each known word is. No name may hold one of the `telling` words.
@@ -74,14 +74,14 @@ def numbered(scan: Scan, vocabulary: dict[str, int], telling: list[str]) -> Numb
     if not names or STAND_IN in text.lower():
         return None
     pieces.append(text[copied:])
-    return Numbered("".join(pieces), names)
+    return NumberedCopy("".join(pieces), names)
 
 
-def _ordinary_words(scan: Scan, vocabulary: dict[str, int], spans: list[int]) -> list[Name]:
+def _ordinary_words(scan: Scan, vocabulary: dict[str, int], spans: list[int]) -> list[ColumnName]:
     """Each mention of one, and in `spans` where it is."""
     text, codes, slots = scan.text, scan.codes, scan.slots
-    names: dict[str, Name] = {}
-    mentions: list[Name] = []
+    names: dict[str, ColumnName] = {}
+    mentions: list[ColumnName] = []
     slot: i64 = 0
     index: i64 = 0
     length: i64 = len(codes)
@@ -106,7 +106,7 @@ def _ordinary_words(scan: Scan, vocabulary: dict[str, int], spans: list[int]) ->
             if kind == ORDINARY:
                 name = names.get(word)
                 if name is None:
-                    name = names[word] = Name(spelling)
+                    name = names[word] = ColumnName(spelling)
                 if before != KEYWORD or name.spelling != spelling or not spelling.isascii():
                     name.is_column = False
                 mentions.append(name)
@@ -127,7 +127,7 @@ def _ordinary_words(scan: Scan, vocabulary: dict[str, int], spans: list[int]) ->
     return mentions
 
 
-def _end_name(mentions: list[Name], before: i64, following: i64) -> i64:
+def _end_name(mentions: list[ColumnName], before: i64, following: i64) -> i64:
     if before == ORDINARY and following < KEYWORD:
         mentions[-1].is_column = False
     return following
