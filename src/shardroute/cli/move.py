@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 from shardroute.cli import terminal
-from shardroute.cli.dump_options import Renames, jobs_option, rename_option
+from shardroute.cli.dump_options import Renames, database_option, jobs_option, rename_option
 from shardroute.cli.new_config import new_layout
-from shardroute.cli.node_dumps import nodes_by_path
+from shardroute.cli.node_dumps import node_choice, nodes_by_path
 from shardroute.cli.options import Setup, with_setup
 from shardroute.cli.terminal import aligned, paint, safe
 from shardroute.jobs.move import Configs, MoveManifest, MovingCluster, Order, move
@@ -51,6 +51,7 @@ _SHOWN_FLOWS = 40
 @click.option(
     "--tables", metavar="NAME,...", multiple=True, help="Only these tables and their children."
 )
+@database_option
 @rename_option
 @click.option("--force", is_flag=True, help="Replace an earlier result in DIR.")
 @jobs_option
@@ -63,6 +64,7 @@ def command(
     home_is_newer: bool,
     servers_differ: bool,
     tables: tuple[str, ...],
+    databases: tuple[str, ...],
     renames: Renames,
     force: bool,
     jobs: int,
@@ -77,7 +79,7 @@ def command(
     configs = Configs(old, new_layout(setup, old.layout, to) if to else old.layout)
     chosen = [name for listed in tables for name in map(str.strip, listed.split(",")) if name]
     nodes = nodes_by_path(pairs, configs.nodes)
-    dumps = configs.dumps(list(nodes), setup.encoding, renames)
+    dumps = configs.dumps(list(nodes), setup.encoding, node_choice(nodes, databases, renames))
     cluster = MovingCluster(dumps, list(nodes.values()), configs, chosen)
     with terminal.progress([file.path for file in dumps.files], "Reading") as advance:
         manifest = move(cluster, Order(out, force, home_is_newer, servers_differ, jobs), advance)

@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import click
 
+from shardroute.cli.dump_options import Renames
 from shardroute.cli.terminal import safe
+from shardroute.dumps.names import Choice
 from shardroute.model.layout import DataNode
 
 _SHOWN_NODES = 8
@@ -24,3 +26,11 @@ def nodes_by_path(pairs: Sequence[str], known: Mapping[str, DataNode]) -> dict[s
             raise click.UsageError(safe(f"the config has no node {name!r}; its nodes begin {some}"))
         named.setdefault(path, {})[node] = None
     return {path: list(nodes) for path, nodes in named.items()}
+
+
+def node_choice(
+    nodes: Mapping[str, list[DataNode]], databases: Sequence[str], renames: Renames
+) -> Choice:
+    """--database never leaves out a named node's own."""
+    own = [node.database for some in nodes.values() for node in some] if databases else []
+    return Choice([*databases, *own], renames)

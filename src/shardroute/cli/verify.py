@@ -7,7 +7,7 @@ import click
 
 from shardroute.cli import terminal
 from shardroute.cli.dump_options import Renames, database_option, jobs_option, rename_option
-from shardroute.cli.node_dumps import nodes_by_path
+from shardroute.cli.node_dumps import node_choice, nodes_by_path
 from shardroute.cli.options import Setup, with_setup
 from shardroute.cli.terminal import paint, safe
 from shardroute.dumps.names import Choice
@@ -67,9 +67,8 @@ def command(
     nodes = nodes_by_path([word for word in pairs if word not in against], known)
     if not nodes:
         raise click.UsageError("give the nodes' dumps as NODE=DUMP, such as dn1=dn1.sql")
-    own = [node.database for some in nodes.values() for node in some] if databases else []
     session = router.session(physical_names=True)
-    dumps = Dumps(session, list(nodes), setup.encoding, Choice([*databases, *own], renames))
+    dumps = Dumps(session, list(nodes), setup.encoding, node_choice(nodes, databases, renames))
     manifests = tuple(dict.fromkeys(filter(_is_manifest, against)))
     paths = [path for path in against if path not in manifests]
     source = Dumps(session, paths, setup.encoding, Choice(databases, renames)) if paths else None

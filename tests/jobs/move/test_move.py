@@ -202,6 +202,7 @@ def test_one_server_under_two_names_loses_nothing(tmp_path):
         ("INSERT users (id) VALUES (5);", "`users` is not defined"),
         ("CREATE TABLE users (n int PRIMARY KEY); INSERT users VALUES (5);", "no such column"),
         ("", "no statements"),
+        (dumped("east", "empty", "SET NAMES utf8mb4;\n"), "have no tables"),
     ],
 )
 def test_bad_input_writes_nothing(tmp_path, dump, message):
@@ -284,3 +285,17 @@ def test_a_single_table_is_not_left_on_a_source_that_is_dropped(tmp_path, node, 
     configs = "--config", tmp_path / "old.yaml", "--to", tmp_path / "new.yaml"
     result = run("move", *configs, "--out", tmp_path / "out", f"{node}={tmp_path}/dump")
     assert result.exit_code == status, result.stderr
+
+
+def test_a_dump_of_a_whole_server(tmp_path):
+    parts = f"USE mysql; {users(2)} USE shop_1; {users(4, 5)}"
+    move(tmp_path, "--database", "shop_1", dn1=dumped("east.invalid", "", parts))
+    assert changes(tmp_path) == {"copy/dn2": ["users VALUES (5, 'a', NULL)"]}
+
+
+def test_what_the_dumps_lack_is_named(tmp_path):
+    notes = move(tmp_path, dn1=users(4), dn2="SET NAMES utf8mb4;")["notes"]
+    assert notes[0] == "there are no tables in the dump of dn2"
+    assert notes[1].startswith(
+        "some tables are in none of the dumps, and so are not moved: `orders`"
+    )

@@ -36,7 +36,7 @@ class Cluster:
         self._nodes = nodes
         databases = {node.database.lower() for layout in self.layouts for node in layout.nodes}
         self._databases = databases - {schema.name.lower() for schema in self.schemas}
-        self._used: dict[DataNode, str] = {}
+        self.used: dict[DataNode, str] = {}  # those whose dumps name tables, and in what database
 
     def label(self, node: DataNode) -> str:
         """A name that stands for it on the command line."""
@@ -54,11 +54,11 @@ class Cluster:
         return own
 
     def note_table(self, node: DataNode, part: DumpPart) -> None:
-        self._used.setdefault(node, part.database)
+        self.used.setdefault(node, part.database)
 
     def dumped_database(self, node: DataNode) -> str:
         """The name of the database that the node's dump was made of; "" if it does not say."""
-        return self._used.get(node) or self._origin(node)[1]
+        return self.used.get(node) or self._origin(node)[1]
 
     def dumped_host(self, node: DataNode) -> str:
         """As the dump tool was given it, in lower case; "" if the dump does not say."""
@@ -74,7 +74,7 @@ class Cluster:
     def check_nodes(self, paths_with_others: set[int]) -> None:
         """Raises InputError if a dump proved to be of other nodes than it was given for."""
         for node, number in self.paths.items():
-            if node not in self._used and number in paths_with_others:
+            if node not in self.used and number in paths_with_others:
                 fault = f"it has no tables of {node.name}, whose database is `{node.database}`"
                 raise InputError(fault, self.file_of(node))
 

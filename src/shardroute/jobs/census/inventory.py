@@ -94,7 +94,17 @@ class Inventory:
                 return None
         return node
 
+    @property
+    def has_tables(self) -> bool:
+        """Whether the dumps show any, or anything that may hide some."""
+        return bool(self.cluster.used or self.unread)
+
     def notes(self) -> Iterator[str]:
+        cluster = self.cluster
+        listed = cluster.schemas[0].tables.values()
+        expected = {cluster.canonical(node) for table in listed for node in table.nodes}
+        if bare := [n for n in cluster.paths if n in expected and n not in cluster.used]:
+            yield f"there are no tables in the dump of {some_of([*map(cluster.label, bare)])}"
         if self.paths_with_others:
             yield "what is not in the named nodes' databases is not checked"
         for reason, tables in self.passed_over.items():

@@ -68,6 +68,8 @@ class Census:
             else:
                 self._add(entry.block, entry.result, self._current)
         self.cluster.check_nodes(self.inventory.paths_with_others)
+        if not is_source and not self.inventory.has_tables:
+            raise InputError("the nodes' dumps have no tables: are they of the right databases?")
 
     def revisit(
         self,

@@ -44,7 +44,7 @@ class Configs:
     def canonical(self, node: DataNode) -> DataNode:
         return self._canonical[_identity(node)]
 
-    def dumps(self, paths: list[str], encoding: str, renames: Sequence[tuple[str, str]]) -> Dumps:
+    def dumps(self, paths: list[str], encoding: str, choice: Choice) -> Dumps:
         """They are read under the new config, since only the new homes matter."""
         old, new = self.old_schema, self.new_schema
         session = Router(self.new, new.name, self._session.now).session(physical_names=True)
@@ -57,8 +57,9 @@ class Configs:
             name.lower(): table.name for table in old.tables.values() for name in table.sub_tables
         }
         databases = {old.name, *(node.database for node in self.nodes.values())}
-        self.renames = renames
-        return Dumps(session, paths, encoding, Choice((), renames, aliases, databases))
+        self.renames = choice.renames
+        choice = choice._replace(aliases=aliases, also_databases=databases)
+        return Dumps(session, paths, encoding, choice)
 
 
 class MovingCluster(Cluster):

@@ -46,6 +46,14 @@ def notes_on(
 ) -> Iterator[str]:
     yield from census.inventory.notes()
     yield from cluster.dumps.names.notes
+    read = {physical.table_name.lower() for physical in standings.tables if physical.is_dumped}
+    unread = [
+        f"`{table.name}`"
+        for name, table in cluster.configs.old_schema.tables.items()
+        if name not in read and (not cluster.chosen or name in cluster.chosen)
+    ]
+    if unread:
+        yield f"some tables are in none of the dumps, and so are not moved: {some_of(unread)}"
     if names := cluster.configs.renamed:
         yield (
             f"each config has another server or database for {some_of(names)}: a dump of the new "
