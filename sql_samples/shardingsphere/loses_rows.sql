@@ -25,6 +25,7 @@ SELECT * FROM orders o JOIN items i ON i.order_id = o.order_id;
 SELECT * FROM visits a JOIN visits b ON a.status = b.status;
 SELECT * FROM visits v JOIN ledger l ON l.id = v.id;
 SELECT id FROM visits WHERE id = 4 UNION ALL SELECT id FROM ledger WHERE id = 15;
+SELECT * FROM regions r LEFT JOIN visits v ON v.status = r.id;
 
 -- It writes rows where they do not belong.
 INSERT INTO visits (id) SELECT id + 1 FROM visits;

@@ -136,3 +136,85 @@ def test_a_hint_may_name_a_member_of_a_group():
 def test_a_misspelt_hint_is_noted():
     route = shop.route("/* shardingsphere_hint: DATA_SOURCE_NAME=ds_1 */ SELECT * FROM t_pay")
     assert [finding.code for finding in route.findings] == ["hint-ignored"]
+
+
+# The next three were recorded from 5.5.2's own router, with its SQL run on MariaDB.
+@pytest.mark.parametrize(
+    ("sql", "shards"),
+    [
+        ("SELECT * FROM t_visit WHERE id = TRUE", "ds_0.t_visit_6"),
+        ("SELECT * FROM t_visit WHERE id = FALSE", "ds_1.t_visit_5"),
+        ("SELECT * FROM t_session WHERE token = BINARY 'abc'", "ds_0.t_session_2"),
+        ("SELECT * FROM t_session WHERE BINARY token = 'abc'", "ds_0.t_session_2"),
+        ("SELECT * FROM t_cart WHERE user_id IS UNKNOWN", "ds_0.t_cart ds_1.t_cart"),
+        (
+            "SELECT * FROM t_cart WHERE CASE WHEN EXISTS (SELECT 1 FROM t_cart WHERE user_id = 1) "
+            "THEN 1 END",
+            "ds_0.t_cart ds_1.t_cart",
+        ),
+        (
+            "UPDATE t_cart SET status = (SELECT MAX(id) FROM t_region) WHERE user_id = 1",
+            "ds_1.t_cart ds_1.t_region",
+        ),
+        ("ANALYZE TABLE t_cart", "ds_0.t_cart ds_1.t_cart"),
+    ],
+)
+def test_rarer_routes(sql, shards):
+    assert [".".join(shard) for shard in shop.route(sql).shardingsphere.shards] == shards.split()
+
+
+@pytest.mark.parametrize(
+    ("sql", "code", "advice"),
+    [
+        ("SELECT * FROM t_dict d LEFT JOIN t_user u ON u.id = d.id", "wrong-result", "one value"),
+        ("SELECT id FROM t_user UNION ALL SELECT id FROM t_dict", "wrong-result", "one value"),
+        ("SELECT id FROM t_user UNION ALL SELECT 1", "wrong-result", "one value"),
+        (
+            "SELECT * FROM t_ledger l, t_visit v WHERE l.id = v.status AND v.id = 3 AND l.id <= 12",
+            "misses-rows",
+            "pick the source",
+        ),
+        ("SELECT * FROM t_ledger WHERE id >= 10 AND id < 20", "overreads", "`<=` and `>=`"),
+        ("SELECT * FROM t_user WHERE nope = 5", "rejects", "correct the name"),
+        ("UPDATE t_pay SET status = (SELECT MAX(id) FROM t_score)", "rejects", "subquery first"),
+        ("INSERT INTO t_order SELECT * FROM t_order WHERE order_id = 1", "rejects", "each key"),
+        ("DROP TABLE t_user, t_pay", "rejects", "statement of its own"),
+        (
+            "WITH d AS (SELECT * FROM t_pay) SELECT * FROM d WHERE id = 26 AND id = 4",
+            "rejects",
+            "contradict",
+        ),
+    ],
+)
+def test_rarer_findings(sql, code, advice):
+    [finding] = shop.route(sql).shardingsphere.findings
+    assert finding.code == f"shardingsphere-{code}"
+    assert advice in finding.fix
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT * FROM t_order o LEFT JOIN t_order_item i ON i.order_id = o.order_id "
+        "AND i.user_id = o.user_id AND NOT (NOT (i.order_id IN (6, 7)))",
+        "SELECT * FROM t_dict d LEFT JOIN t_user u ON u.status = d.id AND u.id = 4",
+        "SELECT id FROM t_user WHERE id = 4 UNION ALL SELECT id FROM t_dict",
+        "SELECT * FROM t_pair WHERE NOT (NOT (a = 7))",
+        "SELECT * FROM t_pay WHERE id BETWEEN 0 AND 3",
+        "SELECT * FROM t_ledger WHERE id >= 10 AND id <= 19",
+        "SELECT * FROM t_order o JOIN t_cart c ON c.user_id = o.user_id",
+        "SELECT * FROM t_order o JOIN t_user u ON u.id = o.user_id "
+        "WHERE o.user_id = 4 AND u.id = 4",
+        "INSERT INTO t_order SELECT * FROM t_order WHERE order_id = 1 AND user_id = 1",
+        "UPDATE t_order SET status = 9 WHERE order_id = 1 AND user_id = 1 LIMIT 1",
+        "SELECT * FROM t_guarded WHERE id = 1 OR id = 2",
+    ],
+)
+def test_statements_that_follow_the_advice_are_clear(sql):
+    said = shop.route(sql).shardingsphere
+    assert (said.outcome, said.findings) == ("routes", ())
+
+
+def test_a_key_that_ignores_case_is_not_blamed_on_a_subquery():
+    route = shop.route("SELECT * FROM t_session WHERE token = 'a' AND 1 IN (SELECT id FROM t_dict)")
+    assert [finding.code for finding in route.findings] == ["key-collation"]

@@ -23,7 +23,11 @@ from shardroute.proxies.shardingsphere.config.spring import (
 _DEFAULT_NAME = "logic_db"
 _DRIVER_URL = re.compile(r"jdbc:shardingsphere:([\w-]+):([^?]*)")
 _DRIVER_PLACEHOLDER = re.compile(r"\$\$\{[^{}]*?::((?:[^{}]|\{[^{}]*\})*)\}")
-_RULE_ALIASES = {"replicaquery": "readwritesplitting", "databasediscovery": "dbdiscovery"}
+_RULE_ALIASES = {
+    "replicaquery": "readwritesplitting",
+    "primaryreplicareplication": "readwritesplitting",
+    "databasediscovery": "dbdiscovery",
+}
 
 
 class Form(Enum):

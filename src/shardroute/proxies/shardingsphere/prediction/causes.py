@@ -51,7 +51,7 @@ CASE_COUNTS = Cause(
 )
 ON_NARROWS = Cause(
     "a condition on `{0}` in an ON clause narrows every table of the join",
-    "hide that condition from it as `NOT ({0} <> …)`",
+    "hide that condition from it as `NOT (NOT (…))`",
 )
 OTHER_USE = Cause(
     "a condition on `{0}` narrows every use of its table, and of the tables bound to it",
@@ -88,7 +88,11 @@ UNEXPLAINED = Cause(
 # Repeated rows.
 CARTESIAN = Cause(
     "it runs the statement for every combination of the tables' physical tables",
-    f"give `{{0}}` its own conditions on all its keys, bind the tables, or {_APART}",
+    f"bind `{{0}}` to the other table if they are sharded alike, or {_APART}",
+)
+EACH_TARGET = Cause(
+    "each physical table of `{0}` gets the whole statement, with the part that is not sharded",
+    f"give `{{0}}` one value for each of its keys, or {_APART}",
 )
 
 # Needless work.
@@ -100,9 +104,8 @@ NOT_PLAIN = Cause(
     "only a bare key beside literals or parameters narrows its route",
     "test the keys of `{0}` with =, IN or BETWEEN on plain values",
 )
-WIDE_RANGE = Cause(
-    "it takes a range more widely than it is written", "list the keys with IN, or use BETWEEN"
-)
+OPEN_END = Cause("it takes `<` and `>` for `<=` and `>=`", "write the range with `<=` and `>=`")
+WIDE_RANGE = Cause("it takes a range more widely than it is written", "list the keys with IN")
 IMPOSSIBLE_ARM = Cause(
     "one arm of an OR that cannot be true makes it read everything", "leave that arm out"
 )
@@ -125,7 +128,7 @@ BEYOND_DATES = Cause(
 )
 SOME_COLUMNS = Cause(
     "COMPLEX_INLINE needs all of its columns or none",
-    "give each of {0}, or hide a condition as `NOT (key <> …)`",
+    "give each of {0}, or hide their conditions from it as `NOT (NOT (…))`",
 )
 NO_SOURCE = Cause("No database route info", "leave out the values of `{0}` that have no source")
 NO_TABLE = Cause(
@@ -144,6 +147,10 @@ NOT_SHARDED_TOO = Cause(
 SINGLE_ELSEWHERE = Cause(
     "the single table `{0}` is not on every source that the statement needs",
     f"make it a broadcast table, or {_APART}",
+)
+UNREAD_TABLE = Cause(
+    "it leaves the name `{0}` as it is in a subquery under SET, GROUP BY or ORDER BY",
+    "run that subquery first, as a statement of its own",
 )
 NOT_LISTED = Cause(
     "it knows only the tables that a rule lists", "add `{0}` to `tables` under !SINGLE"
@@ -178,10 +185,18 @@ OTHER_SELECTED = Cause(
     "INSERT … SELECT needs its tables to be the same or bound",
     "select the rows, then insert them with VALUES",
 )
+PART_OF_KEYS = Cause(
+    "INSERT … SELECT on several targets needs each condition to pick one physical table",
+    "give one value for each key of `{0}` in every arm of the WHERE, or no condition on a key",
+)
+NESTED_SELECTED = Cause(
+    "INSERT … SELECT with a subquery needs one target",
+    "select the rows, then insert them with VALUES",
+)
 ON_NODES = Cause(
     "it cannot {0} the sharded table `{1}`", "run it on each physical table, outside ShardingSphere"
 )
-DROPPED_TOGETHER = Cause("it cannot drop tables with different shards together", _APART)
+DROPPED_TOGETHER = Cause("it cannot drop sharded tables together unless they are bound", _APART)
 HINTED_GROUP = Cause("a hint cannot name the group `{0}`", "name one of the group's sources")
 HINTED_NAMES = Cause(
     "after a DATA_SOURCE_NAME hint it leaves the name `{0}` as it is", "name the physical table"

@@ -21,7 +21,13 @@ from shardroute.proxies.shardingsphere.prediction.conditions import (
     Clause,
     KeyCondition,
 )
-from shardroute.proxies.shardingsphere.prediction.values import Clock, Operand, Written, holds_text
+from shardroute.proxies.shardingsphere.prediction.values import (
+    Clock,
+    Constant,
+    Operand,
+    Written,
+    holds_text,
+)
 from shardroute.sql.parser import Parsed, slot_of
 
 _SIGNS: dict[type[exp.Expr], str] = {
@@ -33,6 +39,8 @@ _SIGNS: dict[type[exp.Expr], str] = {
     exp.GTE: ">=",
 }
 _THEN_NOT = re.compile(r"[\s)]*NOT\b", re.IGNORECASE)
+_THEN_UNKNOWN = re.compile(r"[\s)]*IS\s+UNKNOWN\b", re.IGNORECASE)
+_CAST_TO_BINARY = re.compile(r"(?:\bAS|,)\s*BINARY\s*[()]", re.IGNORECASE)
 _MAX_GROUPS = 4096  # that an AND of ORs multiplies out to
 
 
@@ -42,12 +50,11 @@ def operand(node: exp.Expr) -> Operand | None:
     inner = node.this if isinstance(node, exp.Neg) else node
     if isinstance(inner, exp.Literal) and (slot := slot_of(inner)) is not None:
         return Written(slot, inner is not node)
-    is_binary = isinstance(node, exp.Cast) and node.to.is_type("binary")
-    if isinstance(node, exp.Boolean) or (is_binary and isinstance(node.this, exp.Literal)):
-        raise UnsureError("a key beside TRUE, FALSE or BINARY is not followed")
+    if isinstance(node, exp.Boolean):
+        return Constant(node.this)
     if isinstance(node, exp.Anonymous) and node.name.lower() == "now" and not node.expressions:
         return Clock()
-    return Operand() if isinstance(node, exp.Null) else None
+    return Constant(None) if isinstance(node, exp.Null) else None
 
 
 def key_columns(table: Table) -> set[str]:
@@ -115,18 +122,19 @@ class ClauseReader:
         node = node.this if isinstance(node, exp.Not) else node
         if not isinstance(node, (exp.In, exp.Between, *_SIGNS)):
             return None
-        subject, others, misreading = node.this.unnest(), [node.expression], None
+        subject, others, misreading = self._bare(node.this), [node.expression], None
         sign = _SIGNS.get(type(node), LIST)
         if isinstance(node, exp.Between):
             sign, others = BETWEEN, [node.args["low"], node.args["high"]]
-            if is_negated and self._is_before_not(subject):
+            if is_negated and self._is_before(subject, _THEN_NOT):
                 is_negated, misreading = False, causes.NOT_BETWEEN
         elif isinstance(node, exp.In):
             others = node.expressions or [each for each in [node.args.get("field")] if each]
         elif isinstance(node, exp.Is):
-            others = others if isinstance(node.expression, exp.Null) else []
+            is_null = isinstance(node.expression, exp.Null)
+            others = others if is_null and not self._is_before(subject, _THEN_UNKNOWN) else []
         elif not isinstance(subject, exp.Column):
-            subject, others = node.expression.unnest(), [node.this]
+            subject, others = self._bare(node.expression), [node.this]
             misreading = None if sign == LIST else causes.MIRRORED
         if is_negated or not isinstance(subject, exp.Column):
             return None
@@ -137,17 +145,25 @@ class ClauseReader:
             condition.misreading = misreading
         return condition
 
-    def _is_before_not(self, subject: exp.Expr) -> bool:
-        """sqlglot gives `id NOT BETWEEN` the tree of `NOT id BETWEEN`, which narrows nothing."""
+    def _is_before(self, subject: exp.Expr, words: re.Pattern[str]) -> bool:
+        """sqlglot gives one tree to `id NOT BETWEEN` and `NOT id BETWEEN`, and one to IS NULL and
+        IS UNKNOWN. Only the first of each narrows.
+        """
         is_named = isinstance(subject, exp.Column) and isinstance(subject.this, exp.Identifier)
-        return is_named and bool(_THEN_NOT.match(self._text, self._parsed.span(subject.this)[1]))
+        return is_named and bool(words.match(self._text, self._parsed.span(subject.this)[1]))
+
+    def _bare(self, node: exp.Expr) -> exp.Expr:
+        """It sees through brackets and the BINARY operator, but not through a CAST."""
+        node = node.unnest() if isinstance(node, exp.Paren) else node
+        is_binary = isinstance(node, exp.Cast) and node.to.is_type("binary")
+        return node.this if is_binary and not _CAST_TO_BINARY.search(self._text) else node
 
     def on_key(
         self, origin: tuple[Table, str] | None, sign: str, others: list[exp.Expr]
     ) -> KeyCondition | None:
         if origin is None or origin[1] not in key_columns(origin[0]):
             return None
-        operands = [each for each in map(operand, others) if each]
+        operands = [each for other in others if (each := operand(self._bare(other)))]
         if len(operands) < (2 if sign == BETWEEN else 1):
             return None
         condition = KeyCondition(*origin, sign, operands)

@@ -9,14 +9,14 @@ from shardroute.planning.run.plan import Resolution
 from shardroute.proxies.shardingsphere.facts import facts_of, schema_facts
 from shardroute.proxies.shardingsphere.prediction import causes
 from shardroute.proxies.shardingsphere.prediction.causes import RefusedError, UnsureError
+from shardroute.proxies.shardingsphere.prediction.levels import ShardedTable
 from shardroute.proxies.shardingsphere.prediction.readers import Reader
 from shardroute.sql.shapes import NAME, unquoted
 from shardroute.sql.statements import Opening, Verb
 
 _RENAMES = re.compile(r"\bRENAME +(?!COLUMN\b|INDEX\b|KEY\b)", re.IGNORECASE)
-_MAINTAINS = re.compile(
-    r" *(?:ANALYZE|OPTIMIZE)(?: +LOCAL| +NO_WRITE_TO_BINLOG)? +TABLE", re.IGNORECASE
-)
+_ANALYZES = re.compile(r" *(?:ANALYZE|OPTIMIZE)\b", re.IGNORECASE)
+_UNCHECKED = "its route for this kind of statement has not been checked"
 _REFUSED = {Verb.RENAME_TABLE: "rename", Verb.LOAD: "LOAD DATA into"}
 _ON_EVERY_TABLE = (Verb.CREATE_TABLE, Verb.ALTER_TABLE, Verb.DROP_TABLE, Verb.TRUNCATE, Verb.INDEX)
 _NEEDS_NO_TABLE = (Verb.CREATE_TABLE, Verb.DROP_TABLE, Verb.CREATE_VIEW, Verb.DROP_VIEW)
@@ -48,7 +48,7 @@ def on_every_shard(resolution: Resolution) -> Prediction:
 
 def predict(catalog: Catalog, resolution: Resolution, text: str, opening: Opening) -> Prediction:
     verb, tables = opening.verb, [routed.placed for routed in resolution.table_routes()]
-    sharded = [each.table for each in tables if facts_of(each.table)]
+    sharded = [each for each in tables if facts_of(each.table)]
     if verb is Verb.CREATE_VIEW:
         _check_view(catalog, text, opening.end)
     if resolution.kind() is Kind.LOCAL:
@@ -56,17 +56,19 @@ def predict(catalog: Catalog, resolution: Resolution, text: str, opening: Openin
     if verb is Verb.ALTER_TABLE and _RENAMES.search(text, opening.end):
         verb = Verb.RENAME_TABLE
     if sharded and verb in _REFUSED:
-        raise RefusedError(causes.ON_NODES.about(_REFUSED[verb], sharded[0].name))
-    if verb is Verb.DROP_TABLE and len({table.size for table in sharded}) > 1:
+        raise RefusedError(causes.ON_NODES.about(_REFUSED[verb], sharded[0].table.name))
+    if verb is Verb.DROP_TABLE and len({ShardedTable(each).family for each in sharded}) > 1:
         raise RefusedError(causes.DROPPED_TOGETHER)
-    if verb in _ON_EVERY_TABLE or _MAINTAINS.match(text):
+    if verb is Verb.CREATE_VIEW or (len(tables) > 1 and len(sharded) < len(tables)):
+        raise UnsureError(_UNCHECKED)
+    if verb in _ON_EVERY_TABLE or (verb is Verb.MAINTAIN and _ANALYZES.match(text)):
         return on_every_shard(resolution)
     if verb in (Verb.DESCRIBE, Verb.EXPLAIN) and len(tables) == 1:
         reach = 1 if sharded else tables[0].everywhere
         return Reader().routed(resolution.index, tables, [reach])
     if tables and not sharded:
         return on_every_shard(resolution)
-    raise UnsureError("its route for this kind of statement has not been checked")
+    raise UnsureError(_UNCHECKED)
 
 
 def _check_view(catalog: Catalog, text: str, start: int) -> None:

@@ -9,6 +9,8 @@ from shardroute.model.layout import Table
 from shardroute.placement.positions import members
 from shardroute.placement.tables import PlacedTable, is_several
 from shardroute.planning.run.plan import Resolution
+from shardroute.planning.run.pruning import TableRoute
+from shardroute.proxies.shardingsphere.facts import facts_of
 from shardroute.proxies.shardingsphere.prediction import causes
 from shardroute.proxies.shardingsphere.prediction.causes import Cause
 from shardroute.proxies.shardingsphere.prediction.conditions import (
@@ -41,6 +43,7 @@ class Judge:
         self.paired: list[list[int]] = []  # mentions that it pairs, but no key does
         self.apart: list[list[int]] = []  # mentions whose matching rows can be on different nodes
         self.repeating: list[Table] = []  # each physical table of these repeats other rows
+        self.beside_unsharded: list[Table] = []  # each of its shards repeats unsharded rows
 
     def findings(
         self,
@@ -72,12 +75,14 @@ class Judge:
                             _MISSES, f"ShardingSphere sends it to {sent}, but it needs {missed}"
                         )
                     ]
-            elif excess is None and needed:
+            elif excess is None and needed and used & ~_needed_by_family(routes, placed):
                 effect = f"ShardingSphere needlessly sends it to {labels(placed, used & ~needed)}"
                 cause = self._why_wide(groups, placed).about(placed.table.name)
                 excess = cause.finding(FindingCode.SHARDINGSPHERE_OVERREADS, effect)
-        meeting = self._meeting(resolution, tables, reaches) if self.mention_count > 1 else None
-        return [each for each in (meeting, excess) if each is not None]
+        may_meet = self.mention_count > 1 or bool(self.beside_unsharded)
+        meeting = self._meeting(resolution, tables, reaches) if may_meet else None
+        finding = meeting or excess
+        return [] if finding is None else [finding]
 
     def _meeting(
         self, resolution: Resolution, tables: list[PlacedTable], reaches: list[int]
@@ -99,10 +104,9 @@ class Judge:
         for at, placed in enumerate(tables):
             reach = reaches[at] if placed.table in self.repeating else 0
             if len(members(reach)) > len(members(placed.nodes_of(reach))):
-                cause = causes.CARTESIAN.about(placed.table.name)
-                return cause.finding(
-                    FindingCode.SHARDINGSPHERE_WRONG_RESULT, "ShardingSphere repeats rows"
-                )
+                return _repeats(causes.CARTESIAN, placed)
+            if placed.table in self.beside_unsharded and is_several(reaches[at]):
+                return _repeats(causes.EACH_TARGET, placed)
         return None
 
     def _why_missed(
@@ -120,13 +124,15 @@ class Judge:
                 return cause.about(condition.column)
         if any(group.hides_others for group in groups):
             return causes.LAST_ONLY.about(placed.table.name)
-        if self.mention_count == 1 and any(
-            each.code in _SPELLINGS for each in resolution.findings()
-        ):
+        routes = [each for each in resolution.table_routes() if each.placed is placed]
+        is_named = self.mention_count == 1 or all(each.names_keys() for each in routes)
+        if is_named and any(each.code in _SPELLINGS for each in resolution.findings()):
             return None
-        if not groups or (
-            self.apart and not any(each.table is placed.table for each in self.conditions)
-        ):
+        is_alone = len(routes) == 1 and not any(each.is_in_join for each in self.conditions)
+        is_narrowed = any(each.table is placed.table for each in self.conditions)
+        if self.apart and not self.paired and is_alone:
+            return causes.ONE_SOURCE
+        if not groups or (self.apart and not is_narrowed):
             return causes.ONE_SOURCE if self.apart else None
         column = self.conditions[0].column
         for condition in self.conditions:
@@ -140,9 +146,25 @@ class Judge:
     def _why_wide(self, groups: list[Group], placed: PlacedTable) -> Cause:
         if not all(group.is_possible for group in groups):
             return causes.IMPOSSIBLE_ARM
-        if any(keys.listed is None for group in groups for keys in group.keys):
-            return causes.WIDE_RANGE
+        ranges = [keys for group in groups for keys in group.keys if keys.listed is None]
+        if ranges:
+            is_open = any(keys.excludes_low or keys.excludes_high for keys in ranges)
+            return causes.OPEN_END if is_open else causes.WIDE_RANGE
         return causes.NOT_CARRIED if self.mention_count > 1 else causes.NOT_PLAIN
+
+
+def _needed_by_family(routes: list[TableRoute], placed: PlacedTable) -> int:
+    """Bound tables are routed as one, so each must go wherever another is needed."""
+    facts, needed = facts_of(placed.table), 0
+    for routed in routes:
+        if facts is not None and routed.placed.table.name.lower() in facts.bound_to:
+            needed |= routed.reach
+    return needed
+
+
+def _repeats(cause: Cause, placed: PlacedTable) -> Finding:
+    code = FindingCode.SHARDINGSPHERE_WRONG_RESULT
+    return cause.about(placed.table.name).finding(code, "ShardingSphere repeats rows")
 
 
 def _misspelling(condition: KeyCondition, bound: BoundStatement) -> Cause | None:

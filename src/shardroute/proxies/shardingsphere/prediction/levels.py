@@ -23,6 +23,7 @@ from shardroute.proxies.shardingsphere.prediction.conditions import Group, KeyVa
 from shardroute.sql.values import Moment
 
 _MAX_COMBINATIONS: Final = 100_000
+_BOOLEAN_HASH_CODES: Final = {True: 1231, False: 1237}
 _BY_ENDS: Final = ("BOUNDARY_RANGE", "VOLUME_RANGE", "AUTO_INTERVAL")
 
 
@@ -58,6 +59,10 @@ class Level:
     def _token(self, value: object) -> int:
         algorithm = self.algorithm
         try:
+            if isinstance(value, bool):
+                if self._type == "HASH_MOD":
+                    return algorithm.place_value(_BOOLEAN_HASH_CODES[value])
+                return algorithm.place(str(value).lower())
             if isinstance(value, int) and algorithm.key_format is None:
                 return algorithm.place_value(value)
             if value is None:
@@ -164,9 +169,11 @@ class Level:
             return self.reach_of_value(row[0])
         if None in row:
             raise RefusedError(causes.NULL_KEY.about(self.placed.rule.columns[row.index(None)]))
-        keys: list[int | str] = [each for each in row if isinstance(each, (int, str))]
+        keys: list[int | str] = [
+            each for each in row if isinstance(each, (int, str)) and not isinstance(each, bool)
+        ]
         if len(keys) < len(row):
-            raise UnsureError("a fraction or a date under several columns is not followed")
+            raise UnsureError("only whole numbers and text are followed under several columns")
         try:
             return self.placed.shards_of(only(algorithm.place_row(keys), self.placed.size))
         except UnreadableKeyError as error:

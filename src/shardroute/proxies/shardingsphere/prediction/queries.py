@@ -38,6 +38,8 @@ class QueryReader(Reader):
         self.assignments: list[Clause] = []  # to keys
         self.has_write_limit = False
         self.drops_groups = False
+        self.selects_inserted = 0  # how many SELECTs an INSERT … SELECT has
+        self.unsharded_names: list[str] = [each.table.name for each in others]  # and CTEs
         self._tables: Final = [each.placed for each in sharded] + others
         self._singles: Final = [each for each in others if not each.is_global]
         self._audited: Final = [each for each in sharded if each.facts.auditors]
@@ -60,7 +62,7 @@ class QueryReader(Reader):
         reaches = self._first_tables() if is_impossible else self._reaches(groups, bound)
         if 0 in reaches:
             return self._unrouted(len(set(self._leaders)) > 1)
-        self._check_write(reaches, bound)
+        self._check_write(groups, reaches, bound)
         findings: list[Finding] = []
         if self.others:
             reaches += self._reaches_of_others(reaches, len(groups) > 0, findings)
@@ -69,6 +71,8 @@ class QueryReader(Reader):
             asked = [(node, each.table.name) for node in prediction.nodes for each in self._singles]
             shards = tuple(dict.fromkeys([*prediction.shards, *asked]))
             return with_findings(prediction._replace(shards=shards), findings)
+        if is_impossible and len(self.sharded) > 1:
+            prediction = self._on_any_source()
         findings = self.judge.findings(bound, resolution, groups, self._tables, reaches)
         return with_findings(prediction, findings)
 
@@ -81,9 +85,20 @@ class QueryReader(Reader):
 
     def _first_tables(self) -> list[int]:
         """Where no row can match, it asks one table, for the sake of the result's columns."""
-        if self.others:
-            raise RefusedError(causes.NOT_SHARDED_TOO.about(self.others[0].table.name))
+        if self.unsharded_names:
+            raise RefusedError(causes.NOT_SHARDED_TOO.about(self.unsharded_names[0]))
         return [1] * len(self.sharded)
+
+    def _on_any_source(self) -> Prediction:
+        """With several tables, it asks any source that they share for the first of each."""
+        common = -1
+        for placed in self._tables:
+            common &= placed.all_nodes
+        if common == 0:
+            raise RefusedError(causes.NO_COMMON_SOURCE)
+        nodes = self.index.names(common)
+        shards = [(node, placed.table.name_at(0)) for node in nodes for placed in self._tables]
+        return Prediction(Outcome.ROUTES, nodes, "any one of these", (), tuple(shards))
 
     def _reaches(self, groups: list[Group], bound: BoundStatement) -> list[int]:
         reaches: list[int] = []
@@ -115,7 +130,7 @@ class QueryReader(Reader):
         shards = [(node, placed.table.name) for node in nodes for placed in self._tables]
         return Prediction(Outcome.ROUTES, tuple(nodes), "", (finding,), tuple(shards))
 
-    def _check_write(self, reaches: list[int], bound: BoundStatement) -> None:
+    def _check_write(self, groups: list[Group], reaches: list[int], bound: BoundStatement) -> None:
         if not reaches:
             return
         table = self.sharded[0]
@@ -125,6 +140,11 @@ class QueryReader(Reader):
                 raise RefusedError(causes.KEY_ASSIGNED.about(table.name))
         if self.has_write_limit and is_several(reaches[0]):
             raise RefusedError(causes.LIMITED_WRITE.about(table.name))
+        if self.selects_inserted and is_several(reaches[0]):
+            if self.selects_inserted > 1 and len(groups) != 1:
+                raise RefusedError(causes.NESTED_SELECTED)
+            if any(is_several(table.reach([group], bound.hint)) for group in groups):
+                raise RefusedError(causes.PART_OF_KEYS.about(table.name))
 
     def _reaches_of_others(
         self, reaches: list[int], is_narrowed: bool, findings: list[Finding]

@@ -5,6 +5,7 @@ from itertools import combinations, product
 from sqlglot import exp
 
 from shardroute.model.layout import Table, TableKind
+from shardroute.model.predictions import unknown
 from shardroute.planning.build.blocks import Block, Derived
 from shardroute.planning.build.colocation import Colocation
 from shardroute.planning.build.formulas import TRUE
@@ -23,11 +24,21 @@ from shardroute.proxies.shardingsphere.prediction.differences import Judge
 from shardroute.proxies.shardingsphere.prediction.inserts import InsertedKey, InsertReader
 from shardroute.proxies.shardingsphere.prediction.levels import ShardedTable
 from shardroute.proxies.shardingsphere.prediction.queries import QueryReader
-from shardroute.proxies.shardingsphere.prediction.readers import Reader, Settled, refusal, unsure
-from shardroute.proxies.shardingsphere.prediction.values import Operand, holds_text
+from shardroute.proxies.shardingsphere.prediction.readers import (
+    Reader,
+    Settled,
+    failure,
+    refusal,
+    unsure,
+)
+from shardroute.proxies.shardingsphere.prediction.values import Constant, holds_text
 from shardroute.sql.parser import MALFORMED_TREE, parse
 from shardroute.sql.shapes import ShapeSyntaxError, full_reading, readings
 from shardroute.sql.statements import Verb, classify
+
+# Where it does not see a subquery's tables, and where it does not see a subquery's conditions.
+_UNREAD_TABLES = {"order", "group", "set"}
+_UNREAD_CONDITIONS = {*_UNREAD_TABLES, "having", "case", "on"}
 
 
 def build_reader(catalog: Catalog, resolution: Resolution) -> Reader:
@@ -62,10 +73,19 @@ class _StatementReader:
         self._mentions = self._planner.reader.tables
         routes = resolution.table_routes()
         self._tables = list(dict.fromkeys(routed.placed.table for routed in routes))
+        self._unread = {
+            table.name.lower()
+            for table in self._tree.find_all(exp.Table)
+            if not _places(table).isdisjoint(_UNREAD_TABLES)
+        }
         self._sharded = [ShardedTable(catalog.placed(t)) for t in self._tables if facts_of(t)]
 
     def reader(self) -> Reader:
         tree = self._tree
+        for table in self._sharded:
+            if table.name.lower() in self._unread and table.placed.has_sub_tables:
+                findings = (failure(causes.UNREAD_TABLE.about(table.name)),)
+                return Settled(unknown("it leaves a table out")._replace(findings=findings))
         if isinstance(tree, exp.Insert):
             return self._insert(tree)
         self._planner.add(self._parsed)
@@ -78,19 +98,23 @@ class _StatementReader:
         relations = self._planner.reader
         if any(mention.view for mention in self._mentions):
             raise UnsureError("a view is not followed")
+        ctes = {each.alias.lower() for each in self._tree.find_all(exp.CTE)}
+        if ctes - {each.name.lower() for each in self._tree.find_all(exp.Table)}:
+            raise UnsureError("it also routes by a WITH clause that the statement does not use")
         self._check_columns()
         self._clauses = ClauseReader(self._catalog, relations, self._parsed, self._text)
         clauses = [
             self._clauses.clause(node, scope)
             for node, scope in sorted(relations.clauses, key=lambda each: self._turn(each[0]))
-            if only is None or node.parent is only.args.get("where")
+            if (node.parent is only.args.get("where") if only else _is_read(node))
         ]
         judge = Judge(list(filter(None, clauses)), len(self._mentions))
         judge.written_copies = [each.table for each in self._mentions if each.role is not Role.READ]
-        if len(self._mentions) > 1:
+        if len(self._mentions) > 1 or self._planner.joins.unions:
             self._note_meetings(judge)
         others = [self._catalog.placed(table) for table in self._tables if not facts_of(table)]
         reader = QueryReader(self._catalog.index, self._sharded, others, judge)
+        reader.unsharded_names += sorted(ctes)
         has_subquery = only is None and self._parsed.select_count > 1
         reader.drops_groups = has_subquery and any(each.facts.bound_to for each in self._sharded)
         return reader
@@ -110,14 +134,11 @@ class _StatementReader:
         ]
         if all(leaf.is_complete and not isinstance(leaf, Derived) for leaf in leaves):
             known = {name for leaf in (*leaves, *self._mentions) for name in leaf.known}
-            known |= {alias.alias.lower() for alias in self._tree.find_all(exp.Alias)}
-            selects = [each.expressions for each in self._tree.find_all(exp.Select)]
-            for node in (each for outputs in selects for each in outputs):
-                if (
-                    isinstance(node, exp.Column)
-                    and not node.is_star
-                    and node.name.lower() not in known
-                ):
+            known |= {"*", *(alias.alias.lower() for alias in self._tree.find_all(exp.Alias))}
+            for node in self._tree.find_all(exp.Column):
+                is_compared = node.arg_key == "this" and isinstance(node.parent, exp.Predicate)
+                is_listed = isinstance(node.parent, exp.Select | exp.Ordered | exp.Group)
+                if (is_compared or is_listed) and node.name.lower() not in known:
                     raise RefusedError(causes.NO_COLUMN.about(node.name))
 
     def _note_meetings(self, judge: Judge) -> None:
@@ -127,10 +148,12 @@ class _StatementReader:
         )
         families = {each.placed.table: each.family for each in self._sharded}
         joins = self._planner.joins
-        for left, right, keeps_left in joins.sides:
-            for first, second in product(
-                *([m for m in side if m.table in families] for side in (left, right))
-            ):
+        for kept, other_side, keeps_left in joins.sides:
+            left = [each for each in kept if each.table in families]
+            right = [each for each in other_side if each.table in families]
+            if keeps_left and not left:
+                judge.beside_unsharded += [each.table for each in right]
+            for first, second in product(left, right):
                 pair = [places[first.number], places[second.number]]
                 if families[first.table] == families[second.table]:
                     if not colocation.on_one_shard([first, second]):
@@ -142,13 +165,16 @@ class _StatementReader:
                     judge.repeating.append(second.table)
         for arms in joins.unions:
             tables = dict.fromkeys(m.table for arm in arms for m in arm if m.table in families)
+            if not all(any(each.table in families for each in arm) for arm in arms):
+                judge.beside_unsharded += tables
             for one, other in combinations(tables, 2):
                 if families[one] != families[other] and not _always_together(arms, one, other):
                     judge.repeating += [one, other]
 
     def _check_one_family(self, cause: causes.Cause) -> None:
-        families = {each.family for each in self._sharded}
-        if families and (len(families) > 1 or len(self._sharded) < len(self._tables)):
+        tables = [self._tables[0], *(t for t in self._tables if t.name.lower() not in self._unread)]
+        families = {each.family for each in self._sharded if each.placed.table in tables}
+        if families and (len(families) > 1 or not all(map(facts_of, tables))):
             raise RefusedError(cause.about(self._sharded[0].name))
 
     def _write(self, tree: exp.Update | exp.Delete) -> Reader:
@@ -192,7 +218,7 @@ class _StatementReader:
     def _inserted_key(self, name: str, columns: list[str], cells: list[exp.Expr]) -> InsertedKey:
         is_text = holds_text(self._sharded[0].placed, name)
         if name not in columns:
-            return InsertedKey(name, -1, Operand(), is_text)
+            return InsertedKey(name, -1, Constant(None), is_text)
         if cells:
             return InsertedKey(name, -1, operand(cells[columns.index(name)]), is_text)
         return InsertedKey(name, columns.index(name), None, is_text)
@@ -205,6 +231,7 @@ class _StatementReader:
         query = relations.query(tree.args["expression"], scope)
         query.collect(TRUE, [], self._planner.joins)
         reader = self._query()
+        reader.selects_inserted = self._parsed.select_count
         if target.table.kind is TableKind.SHARDED and not self._keeps_keys(target, query, columns):
             reader.judge.moved = target.table
         return reader
@@ -218,6 +245,21 @@ class _StatementReader:
             if origin is None or origin[0].keys[at : at + 1] != (origin[1],):
                 return False
         return True
+
+
+def _places(node: exp.Expr) -> set[str]:
+    """The clauses and expressions that a node lies within, such as `order`, `case` or `set`."""
+    places = set()
+    while (outer := node.parent) is not None:
+        is_assigned = isinstance(outer, exp.Update) and node.arg_key == "expressions"
+        places.add("set" if is_assigned else "on" if node.arg_key == "on" else outer.key)
+        node = outer
+    return places
+
+
+def _is_read(clause: exp.Expr) -> bool:
+    select = clause.find_ancestor(exp.Select)
+    return select is None or _places(select).isdisjoint(_UNREAD_CONDITIONS)
 
 
 def _always_together(arms: list[list[TableSource]], one: Table, other: Table) -> bool:

@@ -1,6 +1,6 @@
 """A literal or parameter as ShardingSphere hands it to an algorithm.
 
-That is an int, a Decimal, a str, a Moment, None for NULL, or ABSENT if it takes no value from it.
+That is an int, a bool, a Decimal, a str, a Moment, None for NULL, or ABSENT if it takes no value.
 """
 
 # mypyc: compile
@@ -49,13 +49,23 @@ def checked(value: object) -> object:
 
 
 class Operand:
-    """What stands beside a key in a condition. As it is, NULL."""
+    """What stands beside a key in a condition."""
 
     def values(self, bound: BoundStatement) -> list[object]:
-        return [None]
+        raise NotImplementedError
 
     def slot(self) -> int:
         return -1
+
+
+class Constant(Operand):
+    """NULL, TRUE or FALSE."""
+
+    def __init__(self, value: bool | None) -> None:
+        self._value: Final = value
+
+    def values(self, bound: BoundStatement) -> list[object]:
+        return [self._value]
 
 
 class Clock(Operand):
@@ -121,11 +131,13 @@ def identity(value: object) -> object:
     """Equal where Java's `equals` is: 5, 5.0 and '5' all differ."""
     if isinstance(value, Moment):
         return ("time", value.time)
-    return ("decimal", str(value)) if isinstance(value, Decimal) else value
+    return (type(value), str(value)) if isinstance(value, (Decimal, bool)) else value
 
 
 def order(left: object, right: object) -> int:
     """Two texts are ordered as text, even if they spell numbers."""
+    if isinstance(left, bool) or isinstance(right, bool):
+        raise UnsureError("it compares values of different Java types")
     if isinstance(left, int) and isinstance(right, int):
         return left - right
     if isinstance(left, Moment) and isinstance(right, Moment):
