@@ -116,3 +116,11 @@ def test_the_zone_is_followed(script, zone):
     for sql in script:
         session.route(sql)
     assert session.clock.session_zone == zone
+
+
+@pytest.mark.parametrize("table", ["`users`", "`shop_2`.`users`"])
+def test_a_view_in_a_nodes_dump_is_routed_through(tmp_path, table):
+    view = f"CREATE VIEW `v` AS select {table}.`id` AS `id` from {table}"
+    (tmp_path / "dn2.sql").write_text(f"USE `shop_2`;\n{view};\n")
+    router = ROUTER.with_ddl([tmp_path / "dn2.sql"])
+    assert router.route("SELECT * FROM v WHERE id = 6").nodes == ("dn3",)

@@ -53,13 +53,23 @@ class Catalog:
         name = name or self.current
         schema = self.layout.schemas.get(name.lower())
         if schema is None and self.physical is not None:
-            schemas = (self.physical, *self.layout.schemas.values())
-            schema = next((s for s in schemas if name.lower() in _databases(s)), None)
+            schema = self._schema_using(name, self.physical)
         if schema is None:
             known = [schema.name for schema in self.layout.schemas.values()]
             message = f"the config has no schema `{name}`{_suggestion(name, known)}"
             raise RouteError(ErrorCode.UNKNOWN_TABLE, message)
         return schema
+
+    def _schema_using(self, database: str, preferred: Schema) -> Schema | None:
+        schemas = (preferred, *self.layout.schemas.values())
+        return next((each for each in schemas if database.lower() in _databases(each)), None)
+
+    def schema_in_view(self, name: str, view: ViewDefinition) -> str:
+        """A view that was dumped from a node names that node's database."""
+        if not name or name.lower() in self.layout.schemas:
+            return name or view.schema
+        schema = self._schema_using(name, self.schema_named(view.schema))
+        return schema.name if schema else name
 
     def table(
         self, name: str, schema_name: str = "", creating: TableDefinition | None = None

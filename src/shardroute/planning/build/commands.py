@@ -144,7 +144,7 @@ class CommandPlanner:
             raise ShapeSyntaxError("expected AS and a query", self._at)
         columns = tuple(unquoted(each).lower() for each in re.findall(NAME, head[1] or ""))
         reading = _CHECK_OPTION.sub("", blanked(self._text, 0, head.end()))
-        view = ViewDefinition(self._shape, reading, columns, self._catalog.current)
+        view = ViewDefinition(self._shape, reading, columns, self._catalog.schema_named("").name)
         self._route_view(name, schema)
         key = self._catalog.key_of(name, schema)
         if keeps_old and key in self._catalog.definitions:

@@ -119,7 +119,7 @@ class RelationReader:
         return source
 
     def _schema_of(self, node: exp.Table) -> str:
-        return node.db or (self._views[-1][1].schema if self._views else "")
+        return self.catalog.schema_in_view(node.db, self._views[-1][1]) if self._views else node.db
 
     def _number(self) -> int:
         self._count += 1

@@ -41,7 +41,10 @@ class Scope(NamedTuple):
         )
         if schema:
             named = [
-                s for s in named if isinstance(s, TableSource) and s.table.schema.lower() == schema
+                s
+                for s in named
+                if isinstance(s, TableSource)
+                and schema in (s.table.schema.lower(), s.node.db.lower())
             ]
         if len(named) == 1 and named[0].written_alias == node.table:
             return named[0]
