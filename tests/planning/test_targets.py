@@ -46,6 +46,13 @@ def test_a_join_of_two_single_sub_tables_is_one_target():
     [
         "SELECT id FROM users UNION ALL SELECT id FROM countries",
         "SELECT id FROM users UNION ALL SELECT 1",
+        "SELECT EXISTS (SELECT 1 FROM users WHERE n = 5)",
+        "SELECT 1 FROM DUAL WHERE EXISTS (SELECT 1 FROM clicks)",
+        "SELECT * FROM (SELECT 5 k UNION ALL SELECT 6) x LEFT JOIN users ON id = k",
+        "SELECT id FROM countries EXCEPT SELECT id FROM users",
+        "SELECT * FROM users JOIN wallets ON user_id <=> id",
+        "WITH RECURSIVE r AS (SELECT n FROM users WHERE id = 5 "
+        "UNION SELECT u.n FROM users u JOIN r ON u.id = r.n) SELECT * FROM r",
         "SELECT id FROM users UNION ALL SELECT id FROM events",
         "SELECT * FROM clicks a JOIN clicks b ON a.n = b.n",
         "SELECT * FROM clicks WHERE id = 1 AND n IN (SELECT n FROM clicks)",
@@ -66,3 +73,11 @@ def test_bytes_that_a_driver_may_send_in_hex_are_no_number():
     assert ROUTER.locate("users", b"6").node == "dn3"
     lookup = ROUTER.route("SELECT * FROM tokens WHERE token = _binary%s", [b"abc"])
     assert lookup.nodes == (ROUTER.locate("tokens", "abc").node,)
+
+
+@pytest.mark.parametrize(
+    "sql", ["SELECT EXISTS (SELECT 1 FROM users WHERE id = ?)", "INSERT INTO users (id) SELECT ?"]
+)
+def test_a_lookup_around_no_table_is_not_flagged(sql):
+    assert not is_flagged(ROUTER.route(sql))
+    assert not is_flagged(ROUTER.route(sql, [5]))

@@ -146,7 +146,9 @@ class Writer:
             names = [*self.tables.columns, *self.tables.views]
             return self.table(self.pick(names[:2] + names))
         alias = self.alias()
-        if self.ctes and self.chance(2):
+        if self.chance(5):
+            source, kinds = "(SELECT 5 AS c0 UNION ALL SELECT 6)", ["number"]
+        elif self.ctes and self.chance(2):
             source = self.pick(list(self.ctes))
             kinds = self.ctes[source][1]
         else:

@@ -95,6 +95,7 @@ class Compound(Query):
         self.arms = arms
         self.is_union = is_union
         self.has_limit = has_limit
+        self.is_recursive = False
 
     def known_names(self) -> set[str]:
         return self.arms[0].known_names()
@@ -120,12 +121,14 @@ class Compound(Query):
         arms: list[list[TableSource]] = []
         for arm in self.arms:
             more = arm.collect(context, [] if self.has_limit else self._ties_of(arm, ties), joins)
-            if not self.is_union:
-                joins.add(found.copy(), more, False)
+            if arms and not self.is_union:
+                joins.add(found.copy(), more, True)
             found += more
             arms.append(more)
         if self.is_union and len(arms) > 1:
             joins.unions.append(arms)
+        if self.is_recursive:  # the rows of any arm can lead to those of any other
+            joins.add(found.copy(), found.copy(), False)
         return found
 
 

@@ -20,7 +20,7 @@ class Colocation:
         self._shards: Groups[int] = Groups()
         self._nodes: Groups[int] = Groups()
         for source in tables.values() if len(tables) > 1 else ():
-            ties = ties_in(source.context)
+            ties = tuple(tie for tie in ties_in(source.context) if not tie.matches_nulls)
             columns = [column for rule in source.table.rules for column in _columns(source, rule)]
             tied = {column: tied_to(tables, column, ties) for column in columns}
             for key in catalog.placed(source.table).keys:

@@ -50,6 +50,7 @@ class Same(Formula):
     left: Column
     right: Column
     rejects_null: bool
+    matches_nulls: bool = False  # as `<=>` does, of two rows that may be anywhere
 
 
 @dataclass(slots=True)

@@ -119,7 +119,9 @@ class PredicateReader:
         other, other_part = self._operand(right)
         if column and other:
             is_tie = operator in ("=", "<=>") and not part and not other_part
-            return Same(column, other, operator == "=") if is_tie else Opaque(node)
+            return (
+                Same(column, other, operator == "=", operator == "<=>") if is_tie else Opaque(node)
+            )
         if other:
             column, part, right = other, other_part, left
             operator = _MIRRORED.get(operator, operator)

@@ -258,9 +258,11 @@ class RelationReader:
         is_disputed = _comes_later(cte.node, use) or cte.node.alias != use.name
         if is_disputed and self.catalog.lists(use.name):
             arms.append(Block(self.table(use)))  # MySQL reads the table, and MariaDB the CTE
-        if self._open_ctes.pop(id(cte.node)) or len(arms) > 1:
+        is_recursive = self._open_ctes.pop(id(cte.node))
+        if is_recursive or len(arms) > 1:
             # A filter must not reach in: a row that fails it can lead to rows that pass.
             query = Compound(arms, True, has_limit=True)
+            query.is_recursive = is_recursive
         names = [name.lower() for name in cte.node.alias_column_names]
         return Derived(range(number, self._count), alias, query, names)
 

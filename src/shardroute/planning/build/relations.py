@@ -39,7 +39,7 @@ class Joins:
     unions: list[list[list["TableSource"]]] = field(default_factory=list)  # the tables of each arm
 
     def add(self, left: list["TableSource"], right: list["TableSource"], keeps_left: bool) -> None:
-        if left and right:
+        if right and (left or keeps_left):  # a side of no table still has rows
             self.sides.append((left, right, keeps_left))
 
 

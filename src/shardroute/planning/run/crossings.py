@@ -48,6 +48,9 @@ class Spread:
     def has_rows(self, side: list[int]) -> bool:
         return not side or any([self.routes[at].reach != 0 for at in side])  # noqa: C419
 
+    def waits(self, side: list[int]) -> bool:
+        return all([self.routes[at].waits_for() for at in side])  # noqa: C419
+
     def names(self, side: list[int]) -> str:
         names = [f"`{self.routes[at].placed.table.name}`" for at in side]
         return ", ".join(dict.fromkeys(names)) or "a query of no table"
@@ -92,7 +95,9 @@ class JoinSides(Crossing):
                 return (
                     f"rows of {kept} and {matched} that belong together can be in different shards"
                 )
-        if self.keeps_left and right and not left and spread.has_rows(self.left):
+        # With no table on the left, a parameter's value may yet leave one target.
+        is_open = not self.left and spread.waits(self.right)
+        if self.keeps_left and right and not left and spread.has_rows(self.left) and not is_open:
             shares = f"the whole of {kept} against its own share of {matched}"
             return f"each node matches {shares}, so rows are repeated"
         for at in (self.left if right else []) + (self.right if left else []):
