@@ -40,6 +40,7 @@ class Judge:
         self.mention_count: Final = mention_count
         self.written_copies: list[Table] = []
         self.moved: Table | None = None  # one that INSERT … SELECT fills with other keys
+        self.keeps_keys = False  # whether it stores each new row where the selected one lives
         self.paired: list[list[int]] = []  # mentions that it pairs, but no key does
         self.apart: list[list[int]] = []  # mentions whose matching rows can be on different nodes
         self.repeating: list[Table] = []  # each physical table of these repeats other rows
@@ -53,7 +54,7 @@ class Judge:
         tables: list[PlacedTable],
         reaches: list[int],
     ) -> list[Finding]:
-        routes = resolution.table_routes()
+        routes = resolution.table_routes()[1 if self.keeps_keys else 0 :]
         excess: Finding | None = None
         if resolution.nodes == 0:
             return []

@@ -232,8 +232,9 @@ class _StatementReader:
         query.collect(TRUE, [], self._planner.joins)
         reader = self._query()
         reader.selects_inserted = self._parsed.select_count
-        if target.table.kind is TableKind.SHARDED and not self._keeps_keys(target, query, columns):
-            reader.judge.moved = target.table
+        if target.table.kind is TableKind.SHARDED:
+            reader.judge.keeps_keys = self._keeps_keys(target, query, columns)
+            reader.judge.moved = None if reader.judge.keeps_keys else target.table
         return reader
 
     def _keeps_keys(self, target: TableSource, query: Query, columns: list[str]) -> bool:
@@ -243,6 +244,9 @@ class _StatementReader:
             by_place = query.output(None, columns.index(key)) if key in columns else None
             origin = self._clauses.origin(query.output(key, None) if query.has_star else by_place)
             if origin is None or origin[0].keys[at : at + 1] != (origin[1],):
+                return False
+            selected = self._catalog.definition(origin[0]) if query.has_star else None
+            if selected and columns and selected.inserted_columns != columns:
                 return False
         return True
 
