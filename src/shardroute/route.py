@@ -11,7 +11,6 @@ from shardroute.model.predictions import Prediction, unknown
 from shardroute.model.routes import ColumnRoute, Kind, Target
 from shardroute.planning.planner import Planner, Planners
 from shardroute.planning.run.plan import Resolution
-from shardroute.sql.clocks import Clock
 from shardroute.sql.shapes import display
 
 
@@ -99,10 +98,3 @@ class Route:
 def resolution_of(route: Route) -> Resolution:
     """What lies under a route, for the package's own jobs."""
     return route._resolution
-
-
-def route_statement(
-    planners: Planners, planner: Planner, clock: Clock, sql: str, params: object
-) -> Route:
-    """One call from the interpreted router into compiled code."""
-    return Route(planners, planner, planners.resolve(planner, clock, sql, params))

@@ -5,28 +5,25 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from shardroute.batches import route_rows
-from shardroute.location import Location, locate_key
 from shardroute.model.errors import ConfigError, RouteError
 from shardroute.model.layout import Layout, Schema
 from shardroute.model.proxy import LoadOptions
-from shardroute.model.routes import Target
 from shardroute.placement.zone import find_timezone
 from shardroute.planning.catalog import Catalog, Definitions
 from shardroute.planning.changes import ZONE_VARIABLE, SessionChange, SetZones, UseSchema
 from shardroute.planning.planner import Planners
 from shardroute.proxies.registry import load_layout
 from shardroute.readers.definitions import read_definitions
-from shardroute.route import Route, resolution_of, route_statement
+from shardroute.route import Route, resolution_of
+from shardroute.routing import Params, Routing
 from shardroute.sql.clocks import UNKNOWN_ZONE, Clock
 from shardroute.sql.scanner import scan
 
 FilePath = str | os.PathLike[str]
 OwnFunctions = Mapping[str, Callable[[dict[str, str]], Any]] | None
-Params = Sequence[object] | Mapping[str, object] | None
 
 
-class Router:
+class Router(Routing):
     """Routes statements in one schema of a config.
 
     It remembers nothing from one statement to the next, is thread-safe and can be pickled.
@@ -41,9 +38,8 @@ class Router:
     ) -> None:
         self._layout = layout
         self._schema = _chosen_schema(layout, schema)
-        self._clock = Clock(now, find_timezone(layout.timezone) if layout.timezone else None)
-        self._planners = Planners(layout, definitions or {}, None)
-        self._planner = self._planners.of(self._schema.name)
+        clock = Clock(now, find_timezone(layout.timezone) if layout.timezone else None)
+        super().__init__(Planners(layout, definitions or {}, None), self._schema.name, clock)
 
     @classmethod
     def from_mycat(
@@ -125,21 +121,6 @@ class Router:
     def schema(self) -> str:
         return self._schema.name
 
-    def route(self, sql: str, params: Params = None) -> Route:
-        """The route of one statement. Raises RouteError."""
-        return route_statement(self._planners, self._planner, self._clock, sql, params)
-
-    def route_batch(self, sql: str, rows: Iterable[Params]) -> tuple[Target, ...]:
-        """For `executemany`: the targets, each with a list of its own rows as `params`.
-
-        Raises RouteError if any row has no certain place.
-        """
-        return route_rows(self._planners, self._planner, self._clock, sql, rows)
-
-    def locate(self, table: str, key: object) -> Location:
-        """Where a row belongs, by its key or by a mapping of its columns. Raises RouteError."""
-        return locate_key(self._planner.catalog, self._clock, table, key)
-
     def session(self, physical_names: bool = False) -> "Session":
         """Something that, like a connection, follows USE and learns from CREATE TABLE.
 
@@ -162,13 +143,11 @@ class Router:
         return f"<Router {self._schema.name}: {len(self._schema.tables)} tables>"
 
 
-class Session:
+class Session(Routing):
     """What one connection remembers. Get one from `Router.session`, and keep it to one thread."""
 
     def __init__(self, planners: Planners, schema: str, clock: Clock) -> None:
-        self._planners = planners
-        self._planner = planners.of(schema)
-        self._clock = clock
+        super().__init__(planners, schema, clock)
         self._saved_zones: dict[str, str] = {}  # by user variable
 
     @property
@@ -210,14 +189,10 @@ class Session:
 
     def route(self, sql: str, params: Params = None) -> Route:
         """The route of one statement. Raises RouteError."""
-        route = route_statement(self._planners, self._planner, self._clock, sql, params)
+        route = super().route(sql, params)
         if (change := resolution_of(route).change()) is not None:
             self._apply(change)
         return route
-
-    def route_batch(self, sql: str, rows: Iterable[Params]) -> tuple[Target, ...]:
-        """As `Router.route_batch`."""
-        return route_rows(self._planners, self._planner, self._clock, sql, rows)
 
     def route_many(
         self, statements: Iterable[str | tuple[str, Params]]
@@ -230,10 +205,6 @@ class Session:
                 )
             except RouteError as error:
                 yield error
-
-    def locate(self, table: str, key: object) -> Location:
-        """Where a row belongs, by its key or by a mapping of its columns. Raises RouteError."""
-        return locate_key(self.catalog, self._clock, table, key)
 
     def _apply(self, change: SessionChange) -> None:
         if isinstance(change, UseSchema):

@@ -13,7 +13,8 @@ from shardroute.model.predictions import Outcome
 from shardroute.model.routes import ColumnRoute, Kind, Target
 from shardroute.readers.scripts import Statement
 from shardroute.route import Route, resolution_of
-from shardroute.router import Params, Session
+from shardroute.router import Session
+from shardroute.routing import Params
 from shardroute.sql.bound import has_named_parameters
 from shardroute.sql.scanner import scan
 
@@ -44,9 +45,11 @@ class RoutePrinter:
     ) -> None:
         self.has_failed = False
         self._session: Final = session
-        self._proxy: Final[str] = session.catalog.layout.proxy.name
-        self._title: Final[str] = session.catalog.layout.proxy.title
-        self._is_predicted: Final = session.catalog.layout.proxy.predictor() is not None
+        proxy = session.catalog.layout.proxy
+        self._proxy: Final[str] = proxy.name
+        self._title: Final[str] = proxy.title
+        self._is_predicted: Final = proxy.predictor() is not None
+        self._predicts_shards: Final[bool] = proxy.predicts_shards
         self._positional: Final = positional
         self._named: Final = named
         self._as_json: Final = as_json
@@ -107,7 +110,7 @@ class RoutePrinter:
             "findings": [finding_object(finding) for finding in route.findings],
             self._proxy: predicted,
         }
-        if self._proxy == "shardingsphere":
+        if self._predicts_shards:
             predicted["shards"] = prediction.shards
         if self._explains:
             fields["explain"] = route.explain()

@@ -43,9 +43,8 @@ class Proxy:
     locates_mysql_dates = False  # whether a new row's date may be one that only MySQL can read
     telling_words: tuple[str, ...] = ()  # it finds these even inside a name, in lower case
     types_keys = False  # whether a function may tell the number 42 from the text '42'
-    sequence_words = (
-        ""  # how a string starts, in lower case, that it replaces by a sequence's value
-    )
+    sequence_words = ""  # a string that starts so, in lower case, stands for a sequence's value
+    predicts_shards = False  # whether its prediction names physical tables as well as nodes
     numbers_null_keys = True  # whether NULL and 0 in a `sequence_column` get the next number
     refuses_unplaced_keys = True  # whether `key = value` is an error if the value has no shard
 

@@ -208,7 +208,7 @@ class Scan:
 
     def _rows(self, start: i64) -> i64:
         codes = self.codes
-        rows = self.rows
+        rows = vec[i64](capacity=2)
         index = start
         while True:
             end = self.read_row(codes, index, index == start)

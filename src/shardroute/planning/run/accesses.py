@@ -52,7 +52,8 @@ class TableAccess:
         column = self.placed.column
         if self._needs_key and column is not None and _lacks_key(routed, bound):
             table = f"`{self.placed.table.name}` {column.proxy.key_requirement}"
-            raise RouteError(ErrorCode.KEY_MISSING, f"{table}, but {self.why_wide(routed)}")
+            message = f"{table}, and nothing narrows it: {self.why_wide(routed)}"
+            raise RouteError(ErrorCode.KEY_MISSING, message)
         return routed
 
     def why_wide(self, routed: TableRoute) -> Reason:

@@ -24,6 +24,7 @@ class ShardingSphere(Proxy):
     key_requirement = "has a DML_SHARDING_CONDITIONS auditor"
     places_by_order = False
     types_keys = True
+    predicts_shards = True
     numbers_null_keys = False
     refuses_unplaced_keys = False
 
