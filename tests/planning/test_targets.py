@@ -22,6 +22,7 @@ def is_flagged(route):
             "SELECT * FROM c WHERE id = 1 UNION ALL SELECT * FROM c WHERE id = 2",
             [1, 2],
         ),
+        ("UPDATE shop.clicks SET n = (SELECT COUNT(*) FROM mysql.user) WHERE id = 5", [1]),
         ("SELECT * FROM clicks WHERE id = 5 FOR UPDATE OF clicks NOWAIT", [1]),
         ("INSERT INTO clicks (id) SELECT 5 ON DUPLICATE KEY UPDATE clicks.n = clicks.n + 1", [1]),
         ("SELECT * FROM clicks a JOIN clicks b USING (id) WHERE id IN (1, 3)", [1, 3]),

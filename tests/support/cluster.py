@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import pymysql
 from hypothesis import assume
+from pymysql.constants import ER
 
 from generated_sql import NOW
 from generated_tables import NUMBERS, VALUES
@@ -147,7 +148,13 @@ class Cluster:
             assume(False)
 
     def target_results(self, targets):
-        return sum((self.run(each.sql, each.params, on=each.node) for each in targets), Counter())
+        try:
+            results = [self.run(each.sql, each.params, on=each.node) for each in targets]
+        except pymysql.OperationalError as error:
+            # Whether a write meets a bad value depends on the server's plan.
+            assume(error.args[0] != ER.TRUNCATED_WRONG_VALUE)
+            raise
+        return sum(results, Counter())
 
     def stored_rows(self, name):
         """The rows of each shard."""

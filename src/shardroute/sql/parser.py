@@ -98,13 +98,13 @@ class Parsed:
         """Where an identifier stands in the shape."""
         return name.meta["start"], name.meta["end"] + 1
 
-    def schema_prefixes(self) -> Iterator[tuple[int, int]]:
-        """Where `schema.` stands before a table's name in the shape."""
+    def schema_prefixes(self) -> Iterator[tuple[str, int, int]]:
+        """Each `schema.` before a table's name: the schema, and where it stands in the shape."""
         if self._has_dots:
             for node in self.tree.find_all(exp.Table, exp.Column):
                 name = node.this if isinstance(node, exp.Table) else node.args.get("table")
                 if node.args.get("db") and isinstance(name, exp.Identifier):
-                    yield self.span(node.args["db"])[0], self.span(name)[0]
+                    yield node.text("db"), self.span(node.args["db"])[0], self.span(name)[0]
 
 
 def parse(shape: str, reading: str, lead: str = "") -> Parsed:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from shardroute.planning.build.relations import TableSource
+from shardroute.planning.catalog import Catalog
 from shardroute.planning.run.rewriting import SCHEMA_PREFIX, NameEdit
 from shardroute.sql.parser import Parsed
 
@@ -17,7 +18,9 @@ class ParsedReading(NamedTuple):
     first_table: int  # its index among the statement's
 
 
-def find_edits(tables: list[TableSource], readings: list[ParsedReading]) -> list[NameEdit]:
+def find_edits(
+    catalog: Catalog, tables: list[TableSource], readings: list[ParsedReading]
+) -> list[NameEdit]:
     edits: dict[int, NameEdit] = {}
     ends = [reading.first_table for reading in readings[1:]] + [len(tables)]
     for (parsed, first), end in zip(readings, ends, strict=True):
@@ -25,8 +28,9 @@ def find_edits(tables: list[TableSource], readings: list[ParsedReading]) -> list
             for name in _names_of(tables[at]):
                 start, stop = parsed.span(name)
                 edits.setdefault(start, NameEdit(start, stop, at))
-        for start, stop in parsed.schema_prefixes():
-            edits[start] = NameEdit(start, stop, SCHEMA_PREFIX)
+        for schema, start, stop in parsed.schema_prefixes():
+            if not catalog.is_system_schema(schema):
+                edits[start] = NameEdit(start, stop, SCHEMA_PREFIX)
     return [edits[start] for start in sorted(edits)]
 
 

@@ -77,4 +77,4 @@ class QueryPlanner:
         )
 
     def edits(self) -> list[NameEdit]:
-        return find_edits(self.reader.tables, self._readings)
+        return find_edits(self.catalog, self.reader.tables, self._readings)
