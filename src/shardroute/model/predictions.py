@@ -24,3 +24,7 @@ class Prediction(NamedTuple):
 
 def unknown(reason: str) -> Prediction:
     return Prediction(Outcome.UNKNOWN, (), reason, ())
+
+
+class UnsureError(Exception):
+    """What a proxy does cannot be known offline. The message says why."""

@@ -6,13 +6,13 @@ from typing import Final
 
 from shardroute.model.caches import BoundedCache
 from shardroute.model.findings import Finding
-from shardroute.model.predictions import Prediction
+from shardroute.model.predictions import Prediction, UnsureError
 from shardroute.placement.tables import PlacedTable, is_several
 from shardroute.planning.run.plan import Resolution
-from shardroute.proxies.mycat.prediction.errors import RejectedError, UnsureError
-from shardroute.proxies.mycat.prediction.faults import Cause, ResultFaults, ServerFault
+from shardroute.proxies.mycat.prediction.errors import RejectedError
+from shardroute.proxies.mycat.prediction.faults import Cause, ResultFaults
+from shardroute.proxies.mycat.prediction.literals import Premise
 from shardroute.sql.bound import BoundStatement
-from shardroute.sql.constants import Constant
 
 _QUOTED_CHARACTERS: Final = 200
 _TRIED_CHARACTERS: Final = 8192
@@ -46,18 +46,15 @@ def by_itself() -> Answer:
 
 
 class Reader:
-    """Serves every statement of a shape whose `premises` come out as they did for the first.
-
-    A premise is a test of literals that changes how the rest is read, such as `1 = 0` under OR.
-    """
+    """Serves every statement of a shape whose `premises` come out as they did for the first."""
 
     def __init__(self) -> None:
-        self.premises: list[tuple[Constant, object]] = []
+        self.premises: list[Premise] = []
         self.plain: Final[dict[int, Prediction]] = {}  # those with nothing to remark, by nodes
         self.is_session_command = False  # Mycat answers it before it looks for a hint
         self.fails_after_db_type = False
-        self.faults: list[ServerFault] = []  # whatever the route
-        self.spread_faults: list[ServerFault] = []  # if it has several targets
+        self.faults: list[Finding] = []  # whatever the route
+        self.spread_faults: list[Finding] = []  # if it has several targets
         self.results: ResultFaults | None = None  # for a query
         self.only_names_keys = False  # so few values of its parameters need be tried
         self._tried: BoundedCache[str, tuple[Finding, ...]] | None = None
@@ -67,12 +64,6 @@ class Reader:
         if self._tried is None:
             self._tried = BoundedCache(_TRIED_CHARACTERS)
         return self._tried
-
-    def fits(self, bound: BoundStatement) -> bool:
-        for test, outcome in self.premises:  # noqa: SIM110 - a generator is slow once compiled
-            if test.value(bound) is not outcome:
-                return False
-        return True
 
     def answer(self, bound: BoundStatement) -> Answer:
         """Raises RejectedError or UnsureError."""

@@ -6,12 +6,13 @@ from typing import Final
 
 from shardroute.model.errors import RouteError
 from shardroute.model.findings import FindingCode
+from shardroute.model.predictions import UnsureError
 from shardroute.placement.keys.dates import DateColumn
 from shardroute.placement.keys.keysets import INFINITY
 from shardroute.planning.run.plan import Resolution
 from shardroute.planning.run.pruning import TableRoute
 from shardroute.proxies.mycat.prediction.answers import shortened
-from shardroute.proxies.mycat.prediction.errors import RejectedError, UnsureError
+from shardroute.proxies.mycat.prediction.errors import RejectedError
 from shardroute.proxies.mycat.prediction.faults import Cause
 from shardroute.proxies.mycat.prediction.keys import KeyRouter
 from shardroute.proxies.mycat.prediction.literals import Printed, key_text
@@ -26,7 +27,7 @@ _OPERATORS: Final = "write the range with `>=` and `<=`"
 _NARROWS: Final = "it narrows only on `=`, IN and BETWEEN between the bare key and literals"
 
 
-class Term:
+class KeyTerm:
     """One `=`, IN or BETWEEN on a key."""
 
     def __init__(self, text: Printed, constants: list[Constant], is_range: bool) -> None:
@@ -93,7 +94,7 @@ class Suspects:
     """What a shape holds that can make Mycat's route wrong or wide."""
 
     def __init__(self) -> None:
-        self.terms: list[Term] = []
+        self.terms: list[KeyTerm] = []
         self.certain: Cause | None = None
         self.likely: Cause | None = None
         self.widening: Cause | None = None

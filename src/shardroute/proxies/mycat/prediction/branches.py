@@ -6,7 +6,7 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from shardroute.proxies.mycat.prediction.errors import UnsureError
+from shardroute.model.predictions import UnsureError
 from shardroute.proxies.mycat.prediction.literals import Sketch
 from shardroute.sql.bound import BoundStatement
 from shardroute.sql.constants import Constant
@@ -53,7 +53,7 @@ class Split:
         return len(self.nested) > 1 or any([part.multiplies() for part in self.nested])  # noqa: C419
 
 
-class Expansion:
+class Branches:
     """One statement's branches. Only a product looks at its literals."""
 
     def __init__(self, bound: BoundStatement, thins: bool) -> None:

@@ -6,6 +6,7 @@ from functools import partial
 from sqlglot import exp
 
 from shardroute.model.errors import RouteError
+from shardroute.model.predictions import UnsureError
 from shardroute.planning.catalog import Catalog
 from shardroute.proxies.mycat.prediction import history
 from shardroute.proxies.mycat.prediction.answers import (
@@ -16,19 +17,14 @@ from shardroute.proxies.mycat.prediction.answers import (
     Unsure,
 )
 from shardroute.proxies.mycat.prediction.commands import command_reader, own_answer
-from shardroute.proxies.mycat.prediction.errors import (
-    RejectedError,
-    UnsureError,
-    not_parsed,
-    unchecked,
-)
+from shardroute.proxies.mycat.prediction.errors import RejectedError, not_parsed, unchecked
 from shardroute.proxies.mycat.prediction.faults import Cause, ResultFaults
 from shardroute.proxies.mycat.prediction.inserts import insert_reader
 from shardroute.proxies.mycat.prediction.old_walk import end_of_parsing
 from shardroute.proxies.mycat.prediction.premises import Premises
 from shardroute.proxies.mycat.prediction.queries import QueryBuilder
 from shardroute.proxies.mycat.prediction.query_reader import QueryReader
-from shardroute.proxies.mycat.prediction.results.entry import result_faults
+from shardroute.proxies.mycat.prediction.results.entry import judge_result
 from shardroute.proxies.mycat.prediction.schemas import SchemaView
 from shardroute.proxies.mycat.prediction.spelling import Spelling
 from shardroute.proxies.mycat.prediction.stripping import altered_names
@@ -65,11 +61,11 @@ def build_reader(catalog: Catalog, bound: BoundStatement) -> Reader:
     except RejectedError as error:
         reader = Rejecting(error.message, error.fix)
     except UnsureError as error:
-        reader = Unsure(error.reason)
+        reader = Unsure(str(error))
     except RouteError as error:
         reader = Unsure(error.message)
     except (ShapeSyntaxError, RecursionError, *MALFORMED_TREE):
-        reader = Unsure(unchecked("this syntax").reason)
+        reader = Unsure(str(unchecked("this syntax")))
     reader.premises = premises.made
     return reader
 
@@ -88,7 +84,7 @@ def _read(view: SchemaView, premises: Premises, bound: BoundStatement) -> Reader
     if opening.verb is Verb.INSERT and "REPLACE" in words:
         raise RejectedError(_REPLACE, "use INSERT … ON DUPLICATE KEY UPDATE")
     if opening.verb not in _PARSED or words.endswith(("TABLE", "VALUES")):
-        return command_reader(view, shape, text)
+        return command_reader(view, premises, shape, text)
     text, faults = altered_names(text, view.stripped)
     masked = _QUOTED_NAMES.sub(lambda name: "`" * len(name[0]), text) if "`" in text else text
     if found := _NOT_PARSED.search(masked):
@@ -125,6 +121,6 @@ def _query_reader(
     elif isinstance(reader, QueryReader) and "/*" in shape:
         reader.suspects.likely = reader.suspects.widening = _CODE_IGNORED
     if isinstance(tree, exp.Query) and end == len(text):
-        is_distinct = bool(tree.unnest().args.get("distinct"))
-        reader.results = ResultFaults(partial(result_faults, view, shape, text), is_distinct)
+        has_distinct = "DISTINCT" in masked.upper()
+        reader.results = ResultFaults(partial(judge_result, view, shape, text), has_distinct)
     return reader

@@ -2,14 +2,16 @@
 
 from sqlglot import exp
 
+from shardroute.model.findings import Finding
 from shardroute.model.layout import Table, TableKind
+from shardroute.model.predictions import UnsureError
 from shardroute.placement.abilities import extra_column_of
 from shardroute.placement.tables import PlacedTable
 from shardroute.proxies.mycat.prediction import history
-from shardroute.proxies.mycat.prediction.errors import RejectedError, UnsureError, unchecked
+from shardroute.proxies.mycat.prediction.errors import RejectedError, unchecked
 from shardroute.proxies.mycat.prediction.expressions import bare, is_literal, slot
-from shardroute.proxies.mycat.prediction.faults import Cause, ServerFault, fails
-from shardroute.proxies.mycat.prediction.literals import ConstantTest, Written
+from shardroute.proxies.mycat.prediction.faults import Cause, fails
+from shardroute.proxies.mycat.prediction.literals import ConstantTest, UnevaluatedSlot
 from shardroute.proxies.mycat.prediction.premises import Premises
 from shardroute.proxies.mycat.prediction.schemas import SchemaView
 from shardroute.proxies.mycat.prediction.walk import Walk
@@ -19,14 +21,14 @@ _DISABLED = 'it answers "Distributed transaction is disabled!"'
 _KEEP_KEY = "leave the key out of SET"
 
 
-def distributed_write(view: SchemaView) -> list[ServerFault]:
+def distributed_write(view: SchemaView) -> list[Finding]:
     """For a write to several nodes or sub-tables."""
     cause = f"{_DISABLED}, since server.xml sets handleDistributedTransactions to 1"
     fix = "write to each node in a statement and a transaction of its own"
     return [fails(Cause(cause, fix))] if view.server.refuses_distributed_writes else []
 
 
-def distributed_lock(view: SchemaView, query: exp.Expr) -> list[ServerFault]:
+def distributed_lock(view: SchemaView, query: exp.Expr) -> list[Finding]:
     """For a query of several nodes. One that locks rows is meant for a transaction."""
     if not view.server.refuses_distributed_writes or not query.args.get("locks"):
         return []
@@ -166,4 +168,6 @@ def _is_same(pin: exp.Expr, value: exp.Expr, premises: Premises) -> bool:
     if isinstance(pin, exp.Neg) != isinstance(value, exp.Neg):
         return False
     pin, value = (bare(one.this) if isinstance(one, exp.Neg) else one for one in (pin, value))
-    return premises.decide(ConstantTest("=", Written(slot(pin)), Written(slot(value))))
+    return premises.decide(
+        ConstantTest("=", UnevaluatedSlot(slot(pin)), UnevaluatedSlot(slot(value)))
+    )

@@ -13,7 +13,7 @@ from shardroute.proxies.mycat.prediction.answers import (
 from shardroute.proxies.mycat.prediction.ddl import ddl_reader
 from shardroute.proxies.mycat.prediction.errors import RejectedError, no_node, not_parsed, unchecked
 from shardroute.proxies.mycat.prediction.faults import Cause
-from shardroute.proxies.mycat.prediction.literals import ConstantTest, Literal
+from shardroute.proxies.mycat.prediction.literals import ComparedSlot, ConstantTest
 from shardroute.proxies.mycat.prediction.premises import Premises
 from shardroute.proxies.mycat.prediction.schemas import SchemaView
 from shardroute.sql.constants import Fixed
@@ -58,7 +58,7 @@ def own_answer(view: SchemaView, premises: Premises, shape: str, text: str) -> R
         reader.is_session_command = True
         return reader
     is_heartbeat = _HEARTBEAT.fullmatch(shape) and premises.decide(
-        ConstantTest("same", Literal(0), Fixed(1))
+        ConstantTest("same", ComparedSlot(0), Fixed(1))
     )
     if is_heartbeat or _OWN_ANSWER.match(text):
         return Settled(by_itself(), _NOT_RUN)
@@ -68,9 +68,9 @@ def own_answer(view: SchemaView, premises: Premises, shape: str, text: str) -> R
     return None
 
 
-def command_reader(view: SchemaView, shape: str, text: str) -> Reader:
+def command_reader(view: SchemaView, premises: Premises, shape: str, text: str) -> Reader:
     if _DDL.match(text):
-        return ddl_reader(view, shape, text)
+        return ddl_reader(view, premises, shape, text)
     if view.release < history.NEW_PARSER and (found := _ONCE_REFUSED.match(text)):
         raise view.unchecked(found[1].upper())
     if found := _METADATA.match(text):

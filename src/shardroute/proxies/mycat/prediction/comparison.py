@@ -7,7 +7,7 @@ from typing import Final
 
 from shardroute.model.errors import RouteError
 from shardroute.model.findings import Finding
-from shardroute.model.predictions import Outcome, Prediction, unknown
+from shardroute.model.predictions import Outcome, Prediction, UnsureError, unknown
 from shardroute.planning.planner import Planner, Planners
 from shardroute.planning.run.plan import Resolution
 from shardroute.proxies.mycat import hints
@@ -20,30 +20,31 @@ from shardroute.proxies.mycat.prediction.answers import (
     by_itself,
     shortened,
 )
-from shardroute.proxies.mycat.prediction.errors import (
-    SQL_MARK,
-    RejectedError,
-    UnsureError,
-    unchecked,
+from shardroute.proxies.mycat.prediction.errors import SQL_MARK, RejectedError, unchecked
+from shardroute.proxies.mycat.prediction.faults import (
+    MAX_VARIANTS,
+    Cause,
+    Delivery,
+    fails,
+    with_literals,
+    worst,
 )
-from shardroute.proxies.mycat.prediction.faults import Cause, Delivery, ServerFault, fails
 from shardroute.proxies.mycat.prediction.findings import (
-    add_faults,
     differences,
     refusal,
     server_faults,
 )
+from shardroute.proxies.mycat.prediction.literals import all_hold
 from shardroute.proxies.mycat.prediction.schemas import SchemaView
 from shardroute.proxies.mycat.prediction.stripping import altered_strings
 from shardroute.sql import lexer
 from shardroute.sql.bound import BoundStatement
 from shardroute.sql.scanner import COMMENT_MARK, scan
 
-_MAX_READERS_OF_SHAPE: Final = 16
 _MAX_PLAIN_PREDICTIONS: Final = 64
 _SEQUENCE: Final = re.compile(r"next\s+value\s+for\s+MYCATSEQ_", re.IGNORECASE)
 _CHANGES_NO_ROW: Final = re.compile(r"\b(?:DISABLE|ENABLE)\s+KEYS\s*\*/", re.IGNORECASE)
-_NO_FAULTS: Final[list[ServerFault]] = []
+_NO_FAULTS: Final[list[Finding]] = []
 _CLIENT_TAG: Final = "/* ApplicationName"
 _SENT_AS_CODE: Final = [
     fails(
@@ -79,7 +80,7 @@ def compare(planners: Planners, planner: Planner, resolution: Resolution) -> Pre
     except UnsureError as error:
         is_unbound = bound.params is None and bool(bound.scan.parameters)
         findings = _tried(planners, planner, resolution) if is_unbound else ()
-        return Prediction(Outcome.UNKNOWN, (), error.reason, findings)
+        return Prediction(Outcome.UNKNOWN, (), str(error), findings)
     except RouteError as error:
         return unknown(error.message)
 
@@ -102,17 +103,17 @@ def _tried(planners: Planners, planner: Planner, resolution: Resolution) -> tupl
 def _reader(planner: Planner, bound: BoundStatement) -> Reader:
     plan = planner.plan(bound.scan)
     for reader in plan.proxy_readers:
-        if isinstance(reader, Reader) and reader.fits(bound):
+        if isinstance(reader, Reader) and all_hold(reader.premises, bound):
             return reader
     from shardroute.proxies.mycat.prediction.builder import build_reader
 
     built = build_reader(planner.catalog, bound)
-    plan.proxy_readers = (built, *plan.proxy_readers[: _MAX_READERS_OF_SHAPE - 1])
+    plan.proxy_readers = (built, *plan.proxy_readers[: MAX_VARIANTS - 1])
     return built
 
 
 def _predict(
-    planner: Planner, reader: Reader, resolution: Resolution, faults: list[ServerFault]
+    planner: Planner, reader: Reader, resolution: Resolution, faults: list[Finding]
 ) -> Prediction:
     bound = resolution.bound
     text = bound.scan.text
@@ -126,7 +127,8 @@ def _predict(
     is_own = bound is resolution.bound
     answer = reader.answer_beside(resolution) if is_own else reader.answer(bound)
     is_hidden = lexer.char_at(text, lexer.spaces_end(bound.scan.codes, 0)) == lexer.MINUS
-    own = server_faults(reader, answer, Delivery.AFTER_COMMENT if is_hidden else Delivery.MERGED)
+    merging = Delivery.AFTER_COMMENT if is_hidden else Delivery.MERGED
+    own = server_faults(reader, bound, answer, merging)
     return _judged(reader, bound, resolution, answer, faults + own if faults else own)
 
 
@@ -135,11 +137,11 @@ def _judged(
     bound: BoundStatement,
     resolution: Resolution,
     answer: Answer,
-    faults: list[ServerFault],
+    faults: list[Finding],
 ) -> Prediction:
     findings = differences(reader, bound, resolution, answer)
     if faults:
-        add_faults(findings, faults, resolution.bound)
+        findings = worst(findings + [with_literals(each, resolution.bound) for each in faults])
     prediction = None if findings else reader.plain.get(answer.nodes)
     if prediction is None:
         names = resolution.index.names(answer.nodes)
@@ -185,7 +187,7 @@ def _hinted(
     planner: Planner,
     resolution: Resolution,
     hint: str,
-    faults: list[ServerFault],
+    faults: list[Finding],
 ) -> Prediction:
     bound = resolution.bound
     kind, value = hints.read_hint(hint)
@@ -210,6 +212,6 @@ def _hinted(
     answer = Answer(found.nodes, found.reason)
     answer.is_random = found.is_random
     if own.results is not None and answer.has_several_targets():
-        faults = faults + own.results.under(Delivery.AFTER_HINT)
+        faults = faults + own.results.under(Delivery.AFTER_HINT, bound)
     blamed = reader if bound.scan.hint_end else Settled(answer, _HINT_TAKEN)
     return _judged(blamed, guide, resolution, answer, faults)

@@ -2,12 +2,14 @@
 
 import re
 
+from shardroute.model.findings import Finding
 from shardroute.placement.tables import PlacedTable
 from shardroute.proxies.mycat.prediction import history
 from shardroute.proxies.mycat.prediction.answers import Answer, Reader, Settled
 from shardroute.proxies.mycat.prediction.errors import RejectedError, unchecked
-from shardroute.proxies.mycat.prediction.faults import Cause, ServerFault, fails, wrong
+from shardroute.proxies.mycat.prediction.faults import Cause, fails, wrong
 from shardroute.proxies.mycat.prediction.literals import HasSmallLetters
+from shardroute.proxies.mycat.prediction.premises import Premises
 from shardroute.proxies.mycat.prediction.schemas import SchemaView
 from shardroute.sql.scanner import COMMENT_MARK, STRING_MARK
 
@@ -17,7 +19,7 @@ _ONE_BY_ONE = "name one table, and send the statement to each of its nodes with 
 _IN_CAPITALS = "it sends DDL to the nodes in capitals"
 
 
-def ddl_reader(view: SchemaView, shape: str, text: str) -> Reader:
+def ddl_reader(view: SchemaView, premises: Premises, shape: str, text: str) -> Reader:
     start = len(text) - len(text.lstrip())
     comments = shape.count(COMMENT_MARK) + shape.count("/*")
     is_after_comment = COMMENT_MARK in shape[:start]
@@ -38,7 +40,7 @@ def ddl_reader(view: SchemaView, shape: str, text: str) -> Reader:
     answer.unrenamed = name if placed is not None and placed.has_sub_tables else ""
     reader = Settled(answer, Cause(f"{cause} {unseen}".rstrip(), _ONE_BY_ONE))
     if placed is not None and not answer.unrenamed and view.release >= history.DDL_IN_CAPITALS:
-        reader.faults += _garbling(placed, name, upper)
+        reader.faults += _garbling(placed, premises, name, upper)
     return reader
 
 
@@ -65,16 +67,16 @@ def _table_name(statement: str, upper: str) -> str:
     return after.partition("(")[0].strip().partition(" ")[0]
 
 
-def _garbling(placed: PlacedTable, name: str, upper: str) -> list[ServerFault]:
+def _garbling(placed: PlacedTable, premises: Premises, name: str, upper: str) -> list[Finding]:
     if upper.startswith("CREATE") and _INDEX.match(upper):
         return [fails(_hinted(placed, "it cuts CREATE INDEX off at the first `ON`"))]
     faults = []
     if name != name.upper():
         cause = _hinted(placed, f"{_IN_CAPITALS}, so they get `{name.upper()}`")
         faults.append(fails(cause, "unless the nodes set lower_case_table_names"))
-    if STRING_MARK in upper:
+    if STRING_MARK in upper and premises.decide(HasSmallLetters()):
         cause = _hinted(placed, f"{_IN_CAPITALS}, defaults and comments included")
-        faults.append(wrong(cause).only(when=HasSmallLetters()))
+        faults.append(wrong(cause))
     return faults
 
 

@@ -1,4 +1,6 @@
-"""The two ways in which a prediction ends without nodes."""
+"""The ways in which a prediction ends without nodes."""
+
+from shardroute.model.predictions import UnsureError
 
 
 class RejectedError(Exception):
@@ -8,14 +10,6 @@ class RejectedError(Exception):
         super().__init__(message, fix)
         self.message = message
         self.fix = fix
-
-
-class UnsureError(Exception):
-    """What Mycat does cannot be known offline."""
-
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
-        self.reason = reason
 
 
 SQL_MARK = "\0sql\0"

@@ -7,7 +7,12 @@ from sqlglot import exp
 
 from shardroute.proxies.mycat.prediction import literals
 from shardroute.proxies.mycat.prediction.errors import unchecked
-from shardroute.proxies.mycat.prediction.literals import Listed, Literal, Printed, Written
+from shardroute.proxies.mycat.prediction.literals import (
+    ComparedSlot,
+    Listed,
+    Printed,
+    UnevaluatedSlot,
+)
 from shardroute.proxies.mycat.prediction.spelling import Spelling, is_located, reprinted
 from shardroute.sql.constants import Call, Constant, Fixed
 from shardroute.sql.parser import SEQUENCE_FUNCTION, slot_of
@@ -103,7 +108,7 @@ def written(node: exp.Expr, spelling: Spelling) -> Constant:
     """What Mycat takes for a key that it does not evaluate."""
     node = bare(node)
     if isinstance(node, exp.Literal):
-        return Written(slot(node))
+        return UnevaluatedSlot(slot(node))
     if isinstance(node, exp.Boolean):
         return Fixed("true" if node.this else "false")
     if call_name(node) == SEQUENCE_FUNCTION:
@@ -136,7 +141,7 @@ def compared(node: exp.Expr, spelling: Spelling) -> Constant:
 def evaluated(node: exp.Expr) -> Constant:
     node = bare(node)
     if isinstance(node, exp.Literal):
-        return Literal(slot(node))
+        return ComparedSlot(slot(node))
     if isinstance(node, _NOT_EVALUATED) and not is_call(node):
         return NO_VALUE
     if isinstance(node, exp.Neg):

@@ -1,4 +1,7 @@
-"""What goes wrong after a statement is routed: on the nodes, or as their rows are merged."""
+"""What goes wrong after a statement is routed: on the nodes, or as their rows are merged.
+
+A *fault* is a finding about a whole shape. Its message is marked text, with slots for literals.
+"""
 
 # mypyc: compile
 
@@ -7,12 +10,10 @@ from enum import Enum
 from typing import Final, NamedTuple
 
 from shardroute.model.findings import Finding, FindingCode
-from shardroute.proxies.mycat.prediction.literals import Printed
+from shardroute.proxies.mycat.prediction.literals import Premise, Printed, all_hold
 from shardroute.sql.bound import BoundStatement
-from shardroute.sql.constants import Constant
 
-FAILS: Final = "it fails behind Mycat"
-_WRONG: Final = "Mycat's result is wrong"
+MAX_VARIANTS: Final = 16  # of one shape, under different premises
 
 
 class Cause(NamedTuple):
@@ -22,59 +23,41 @@ class Cause(NamedTuple):
     fix: str = ""  # holds no value or column from the statement
     rewrite: str = ""  # the same advice, in the statement's own words
 
-
-def finding_of(code: FindingCode, effect: str, cause: Cause) -> Finding:
-    advice = cause.rewrite or cause.fix
-    return Finding(code, f"{effect}: {cause.cause}" + (f"; {advice}" if advice else ""), cause.fix)
-
-
-class ServerFault:
-    """A finding for each statement of a shape whose literals allow it. Its words are marked."""
-
-    def __init__(self, finding: Finding) -> None:
-        self.finding: Final = finding
-        self._message: Final = Printed(finding.message)
-        self.when: Constant | None = None
-        self.unless: Constant | None = None
-
-    def only(self, when: Constant | None = None, unless: Constant | None = None) -> "ServerFault":
-        self.when, self.unless = when, unless
-        return self
-
-    def applies(self, bound: BoundStatement) -> bool:
-        if self.when is not None and self.when.value(bound) is not True:
-            return False
-        return self.unless is None or self.unless.value(bound) is not True
-
-    def finding_for(self, bound: BoundStatement) -> Finding:
-        if not self._message.slots:
-            return self.finding
-        return self.finding._replace(message=self._message.text(bound))
+    def finding(self, code: FindingCode, effect: str, given: str = "") -> Finding:
+        """`given` names the unusual data that it takes to show, if it takes any."""
+        advice = self.rewrite or self.fix
+        message = f"{effect} {given}".rstrip() + f": {self.cause}"
+        return Finding(code, f"{message}; {advice}" if advice else message, self.fix, bool(given))
 
 
-def wrong(cause: Cause, given: str = "") -> ServerFault:
-    """`given` names the unusual data that it takes to show, if it takes any."""
-    return _fault(FindingCode.MYCAT_WRONG_RESULT, _WRONG, cause, given)
+def wrong(cause: Cause, given: str = "") -> Finding:
+    return cause.finding(FindingCode.MYCAT_WRONG_RESULT, "Mycat's result is wrong", given)
 
 
-def fails(cause: Cause, given: str = "") -> ServerFault:
-    return _fault(FindingCode.MYCAT_REJECTS, FAILS, cause, given)
+def fails(cause: Cause, given: str = "") -> Finding:
+    return cause.finding(FindingCode.MYCAT_REJECTS, "it fails behind Mycat", given)
 
 
-def _fault(code: FindingCode, effect: str, cause: Cause, given: str) -> ServerFault:
-    finding = finding_of(code, f"{effect} {given}".rstrip(), cause)
-    return ServerFault(finding._replace(is_unlikely=bool(given)))
+def worst(faults: list[Finding]) -> list[Finding]:
+    """The first sure fault of each code, or else the first unlikely one.
 
-
-def worst(faults: list[ServerFault], bound: BoundStatement) -> list[Finding]:
-    """The first sure fault of each code, or else the first unlikely one."""
-    chosen: dict[FindingCode, ServerFault] = {}
+    What is sure to fail has no result to be wrong.
+    """
+    chosen: dict[FindingCode, Finding] = {}
     for fault in faults:
-        rival = chosen.get(fault.finding.code)
-        is_worse = rival is None or (rival.finding.is_unlikely and not fault.finding.is_unlikely)
-        if is_worse and fault.applies(bound):
-            chosen[fault.finding.code] = fault
-    return [fault.finding_for(bound) for fault in chosen.values()]
+        rival = chosen.get(fault.code)
+        if rival is None or (rival.is_unlikely and not fault.is_unlikely):
+            chosen[fault.code] = fault
+    failure = chosen.get(FindingCode.MYCAT_REJECTS)
+    if failure is not None and not failure.is_unlikely:
+        chosen.pop(FindingCode.MYCAT_WRONG_RESULT, None)
+    return [*chosen.values()]
+
+
+def with_literals(fault: Finding, bound: BoundStatement) -> Finding:
+    if "\0" not in fault.message:
+        return fault
+    return Finding(fault.code, Printed(fault.message).text(bound), fault.fix, fault.is_unlikely)
 
 
 class Delivery(Enum):
@@ -87,16 +70,28 @@ class Delivery(Enum):
     AFTER_HINT = "strung together, since Mycat reads only the hint's statement"
 
 
+class Verdict(NamedTuple):
+    delivery: Delivery
+    premises: list[Premise]
+    faults: list[Finding]
+
+
 class ResultFaults:
     """A query's faults under each delivery, worked out when that is first met."""
 
-    def __init__(self, find: Callable[[Delivery], list[ServerFault]], is_distinct: bool) -> None:
-        self._find: Final = find
-        self._found: Final[dict[Delivery, list[ServerFault]]] = {}
-        self.may_harm_one: Final = is_distinct
+    def __init__(
+        self, judge: Callable[[Delivery, BoundStatement], Verdict], may_harm_one: bool
+    ) -> None:
+        self._judge: Final = judge
+        self._may_harm_one: Final = may_harm_one
+        self._verdicts: list[Verdict] = []
 
-    def under(self, delivery: Delivery) -> list[ServerFault]:
-        faults = self._found.get(delivery)
-        if faults is None:
-            faults = self._found[delivery] = self._find(delivery)
-        return faults
+    def under(self, delivery: Delivery, bound: BoundStatement) -> list[Finding]:
+        if delivery is Delivery.FROM_ONE and not self._may_harm_one:
+            return []
+        for verdict in self._verdicts:
+            if verdict.delivery is delivery and all_hold(verdict.premises, bound):
+                return verdict.faults
+        verdict = self._judge(delivery, bound)
+        self._verdicts = [verdict, *self._verdicts[: MAX_VARIANTS - 1]]
+        return verdict.faults

@@ -2,27 +2,17 @@
 
 # mypyc: compile
 
-from typing import Final
-
 from shardroute.model.findings import Finding, FindingCode
 from shardroute.model.routes import Kind
+from shardroute.model.wording import some_of
 from shardroute.placement.positions import members
 from shardroute.placement.tables import PlacedTable
 from shardroute.planning.run.insert_plan import InsertResolution
 from shardroute.planning.run.plan import Resolution
 from shardroute.proxies.mycat.prediction.answers import Answer, Reader
-from shardroute.proxies.mycat.prediction.faults import (
-    FAILS,
-    Cause,
-    Delivery,
-    ServerFault,
-    finding_of,
-    worst,
-)
+from shardroute.proxies.mycat.prediction.faults import Cause, Delivery, fails
 from shardroute.proxies.mycat.prediction.insert_reader import misplaced_rows
 from shardroute.sql.bound import BoundStatement
-
-_MAX_LISTED: Final = 6
 
 
 def differences(
@@ -43,41 +33,31 @@ def differences(
             f"it leaves the name `{answer.unrenamed}` as it is, but the node has only sub-tables",
             "name each sub-table in a statement of its own, after a dataNode hint",
         )
-        findings.append(finding_of(FindingCode.MYCAT_REJECTS, FAILS, fault))
+        findings.append(fails(fault))
     if answer.added_limit >= 0:
         fault = Cause("the schema sets sqlMaxLimit", "give the query a LIMIT of its own")
         effect = f"Mycat adds LIMIT {answer.added_limit}, and drops any further rows"
-        findings.append(finding_of(FindingCode.MYCAT_ADDS_LIMIT, effect, fault))
+        findings.append(fault.finding(FindingCode.MYCAT_ADDS_LIMIT, effect))
     return findings
 
 
-def server_faults(reader: Reader, answer: Answer, merging: Delivery) -> list[ServerFault]:
+def server_faults(
+    reader: Reader, bound: BoundStatement, answer: Answer, merging: Delivery
+) -> list[Finding]:
     """`merging` is how a query's rows are delivered if they come from several targets."""
-    faults, results = reader.faults, reader.results
+    faults = reader.faults
     if not answer.has_several_targets():
-        may_harm = (
-            results is not None and results.may_harm_one and merging is not Delivery.AFTER_HINT
-        )
-        return faults + results.under(Delivery.FROM_ONE) if results and may_harm else faults
-    if results is None:
-        return faults + reader.spread_faults if reader.spread_faults else faults
+        merging = Delivery.FROM_ONE
+    elif reader.spread_faults:
+        faults = faults + reader.spread_faults
     if merging is Delivery.MERGED and answer.added_limit >= 0:
         merging = Delivery.MERGED_AT_MAX_LIMIT
-    return faults + reader.spread_faults + results.under(merging)
-
-
-def add_faults(findings: list[Finding], faults: list[ServerFault], bound: BoundStatement) -> None:
-    """Keep to one finding of each code. What is sure to fail has no result to be wrong."""
-    known = [finding.code for finding in findings]
-    findings += [finding for finding in worst(faults, bound) if finding.code not in known]
-    for finding in findings:
-        if finding.code is FindingCode.MYCAT_REJECTS and not finding.is_unlikely:
-            findings[:] = [f for f in findings if f.code is not FindingCode.MYCAT_WRONG_RESULT]
-            return
+    found = None if reader.results is None else reader.results.under(merging, bound)
+    return faults + found if found else faults
 
 
 def refusal(message: str, fix: str) -> Finding:
-    return finding_of(FindingCode.MYCAT_REJECTS, "Mycat refuses it", Cause(message.strip(), fix))
+    return Cause(message.strip(), fix).finding(FindingCode.MYCAT_REJECTS, "Mycat refuses it")
 
 
 def _misplaced(
@@ -96,7 +76,7 @@ def _misplaced(
     others = f" (and misplaces {len(wrong) - 1} more)" if len(wrong) > 1 else ""
     fault = reader.why_missed(bound, resolution, answer)
     effect = f"Mycat stores {which} on {places}{others}"
-    return None if fault is None else finding_of(FindingCode.MYCAT_MISPLACES_ROWS, effect, fault)
+    return None if fault is None else fault.finding(FindingCode.MYCAT_MISPLACES_ROWS, effect)
 
 
 def _other_nodes(
@@ -114,9 +94,9 @@ def _other_nodes(
             f"Mycat sends it to {used}, but it needs {index.listed(missed or resolution.nodes)}"
         )
         fault = reader.why_missed(bound, resolution, answer)
-        return None if fault is None else finding_of(FindingCode.MYCAT_MISSES_ROWS, effect, fault)
+        return None if fault is None else fault.finding(FindingCode.MYCAT_MISSES_ROWS, effect)
     effect = f"Mycat needlessly sends it to {index.listed(extra)}"
-    return finding_of(FindingCode.MYCAT_OVERREADS, effect, reader.why_wide(bound, resolution))
+    return reader.why_wide(bound, resolution).finding(FindingCode.MYCAT_OVERREADS, effect)
 
 
 def _other_sub_tables(
@@ -134,14 +114,12 @@ def _other_sub_tables(
         used, missed = _labels(placed, answer.reach), _labels(placed, needed & ~answer.reach)
         effect = f"Mycat sends it to {used}, but it needs {missed}"
         fault = reader.why_missed(bound, resolution, answer)
-        return None if fault is None else finding_of(FindingCode.MYCAT_MISSES_ROWS, effect, fault)
+        return None if fault is None else fault.finding(FindingCode.MYCAT_MISSES_ROWS, effect)
     if not needed or needed == answer.reach:
         return None
     effect = f"Mycat needlessly sends it to {_labels(placed, answer.reach & ~needed)}"
-    return finding_of(FindingCode.MYCAT_OVERREADS, effect, reader.why_wide(bound, resolution))
+    return reader.why_wide(bound, resolution).finding(FindingCode.MYCAT_OVERREADS, effect)
 
 
 def _labels(placed: PlacedTable, reach: int) -> str:
-    positions = members(reach)
-    more = f" and {len(positions) - _MAX_LISTED} more" if len(positions) > _MAX_LISTED else ""
-    return ", ".join([placed.table.label_at(at) for at in positions[:_MAX_LISTED]]) + more
+    return some_of([placed.table.label_at(at) for at in members(reach)])

@@ -7,13 +7,14 @@ from typing import Final
 
 from mypy_extensions import i64
 
+from shardroute.model.predictions import UnsureError
 from shardroute.placement.tables import PlacedTable
 from shardroute.planning.run.cells import computed_end
 from shardroute.planning.run.insert_plan import InsertResolution, row_count
 from shardroute.planning.run.plan import Resolution
 from shardroute.proxies.mycat.prediction import history
 from shardroute.proxies.mycat.prediction.answers import Answer, Reader, shortened
-from shardroute.proxies.mycat.prediction.errors import RejectedError, UnsureError, unchecked
+from shardroute.proxies.mycat.prediction.errors import RejectedError, unchecked
 from shardroute.proxies.mycat.prediction.faults import Cause
 from shardroute.proxies.mycat.prediction.keys import KeyRouter
 from shardroute.proxies.mycat.prediction.literals import as_written, has_blank_edge, key_text

@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 from sqlglot import exp
 
 from shardroute.model.layout import Table
+from shardroute.model.predictions import UnsureError
 from shardroute.placement.tables import PlacedTable
 from shardroute.proxies.mycat.prediction import history
 from shardroute.proxies.mycat.prediction.answers import Answer, Reader, Settled
@@ -13,7 +14,6 @@ from shardroute.proxies.mycat.prediction.checks import distributed_write
 from shardroute.proxies.mycat.prediction.errors import (
     SQL_MARK,
     RejectedError,
-    UnsureError,
     not_parsed,
     unchecked,
 )

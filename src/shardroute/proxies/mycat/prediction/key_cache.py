@@ -5,10 +5,10 @@ It routes a SELECT by the cache if the table's only pairs are on that key, whate
 
 from sqlglot import exp
 
-from shardroute.model.findings import FindingCode
+from shardroute.model.findings import Finding, FindingCode
 from shardroute.proxies.mycat.prediction import places
 from shardroute.proxies.mycat.prediction.expressions import bare, is_literal
-from shardroute.proxies.mycat.prediction.faults import Cause, ServerFault, finding_of
+from shardroute.proxies.mycat.prediction.faults import Cause
 from shardroute.proxies.mycat.prediction.terms import term_of
 from shardroute.proxies.mycat.prediction.walk import SeenComparison, Walk
 
@@ -17,7 +17,7 @@ _POISONS = "Mycat misses rows in later lookups by primary key"
 _MERGED = ("order", "group", "limit", "distinct")
 
 
-def cache_faults(tree: exp.Expr, walk: Walk, branches: list[set[int]]) -> list[ServerFault]:
+def cache_faults(tree: exp.Expr, walk: Walk, branches: list[set[int]]) -> list[Finding]:
     """For a query of one table. Each branch is given as the numbers of its entries."""
     pairs = [one for one in walk.comparisons if one.entry.table >= 0]
     if not pairs or not all(one.entry.is_primary and not one.entry.is_range for one in pairs):
@@ -31,7 +31,7 @@ def cache_faults(tree: exp.Expr, walk: Walk, branches: list[set[int]]) -> list[S
             place = term.place or "lists more than literals"
             cause = f"it routes by `{term.text.marked}`, although that {place}"
             fault = Cause(cause, term.fix, f"write `{term.rewrite.marked}`{term.sequel}")
-            return [ServerFault(finding_of(FindingCode.MYCAT_MISSES_ROWS, _CACHED, fault))]
+            return [fault.finding(FindingCode.MYCAT_MISSES_ROWS, _CACHED)]
     return _poisoning(tree, pairs[0].column.name.lower())
 
 
@@ -49,7 +49,7 @@ def _confine(comparisons: list[SeenComparison], query: exp.Expr) -> bool:
     return False
 
 
-def _poisoning(tree: exp.Expr, key: str) -> list[ServerFault]:
+def _poisoning(tree: exp.Expr, key: str) -> list[Finding]:
     """The cache is filled from whichever column of the result has the key's name."""
     if not isinstance(tree, exp.Select) or any(map(tree.args.get, _MERGED)):
         return []
@@ -60,5 +60,5 @@ def _poisoning(tree: exp.Expr, key: str) -> list[ServerFault]:
                 return []
             cause = f"it caches the values selected as `{key}` as if they were the primary key"
             fault = Cause(cause, "give that item another alias")
-            return [ServerFault(finding_of(FindingCode.MYCAT_MISSES_ROWS, _POISONS, fault))]
+            return [fault.finding(FindingCode.MYCAT_MISSES_ROWS, _POISONS)]
     return []

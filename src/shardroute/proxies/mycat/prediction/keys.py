@@ -6,6 +6,7 @@ from typing import Final
 
 from shardroute.model.algorithm import Algorithm, KeyType
 from shardroute.model.errors import UndecidedKeyError, UnreadableKeyError
+from shardroute.model.predictions import UnsureError
 from shardroute.placement.abilities import Uncertain, likeliest
 from shardroute.placement.keys.columns import KeyColumn, as_key
 from shardroute.placement.private import Private, Unsupplied
@@ -13,7 +14,7 @@ from shardroute.proxies.mycat.functions.between import RoutesBetween
 from shardroute.proxies.mycat.functions.month import Months
 from shardroute.proxies.mycat.prediction import history
 from shardroute.proxies.mycat.prediction.answers import shortened
-from shardroute.proxies.mycat.prediction.errors import RejectedError, UnsureError, unchecked
+from shardroute.proxies.mycat.prediction.errors import RejectedError, unchecked
 from shardroute.proxies.mycat.prediction.literals import Sketch, key_text
 from shardroute.sql.bound import BoundStatement
 from shardroute.sql.values import Unknown
@@ -56,7 +57,7 @@ class KeyRouter:
         """Of the releases that may be in use, the default's answer counts if no other has one."""
         key = value if isinstance(value, int) and self._reads_numbers else as_key(self._text(value))
         try:
-            return algorithm.place_value(key) if isinstance(key, int) else algorithm.place(key)
+            return algorithm.place_key(key)
         except UndecidedKeyError:
             newest, size = likeliest(algorithm), self.column.size
             if newest is algorithm or not isinstance(algorithm, Uncertain):

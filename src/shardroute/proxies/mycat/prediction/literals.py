@@ -24,6 +24,17 @@ _INT_RANGE: Final = 2**31
 _LONG_RANGE: Final = 2**63
 
 
+# A test of a statement's literals that changed how its shape was read, and how the test came out.
+Premise = tuple[Constant, object]
+
+
+def all_hold(premises: list[Premise], bound: BoundStatement) -> bool:
+    for test, outcome in premises:  # noqa: SIM110 - a generator is slow once compiled
+        if test.value(bound) != outcome:
+            return False
+    return True
+
+
 class Sketch:
     """SQL text that Mycat takes for a key, perhaps not in exactly this spelling."""
 
@@ -31,7 +42,7 @@ class Sketch:
         self.text: Final = text
 
 
-class Literal(Constant):
+class ComparedSlot(Constant):
     """A slot on one side of a comparison."""
 
     def __init__(self, slot: i64) -> None:
@@ -57,7 +68,7 @@ class Listed(Constant):
         return values
 
 
-class Written(Constant):
+class UnevaluatedSlot(Constant):
     """A slot that Mycat does not evaluate: an inserted key, or an end of BETWEEN."""
 
     def __init__(self, slot: i64) -> None:
@@ -134,6 +145,17 @@ class HasSmallLetters(Constant):
         return any([text[-1] in "'\"" and text[1:] != text[1:].upper() for text in texts])  # noqa: C419
 
 
+class FirstTwins(Constant):
+    """For each of some slots, the first of them that is spelt alike."""
+
+    def __init__(self, slots: list[int]) -> None:
+        self.slots: Final = slots
+
+    def value(self, bound: BoundStatement) -> object:
+        firsts: dict[str, int] = {}
+        return [firsts.setdefault(_spelling(bound, slot), slot) for slot in self.slots]
+
+
 class ConstantTest(Constant):
     """A comparison of constants: True, False, or None if Mycat's verdict is not known.
 
@@ -180,8 +202,10 @@ def _slot_text(bound: BoundStatement, slot: i64) -> str:
 
 def _spelling(bound: BoundStatement, slot: i64) -> str:
     text = _slot_text(bound, slot)
-    if bound.params is None or text[0] not in "?%:":
+    if text[0] not in "?%:":
         return text
+    if bound.params is None:
+        return "?"
     value = _sent(bound.slot(slot))
     if isinstance(value, str):
         return f"'{value}'"

@@ -80,8 +80,8 @@ class OldWalk(Walk):
         self, spot: Spot, arm: Arm, side: exp.Expr, operator: str, values: list[exp.Expr]
     ) -> None:
         side = bare(side)
-        is_binary = isinstance(side, exp.BitwiseNot)  # see Spelling
-        if found := self._column(side.this if is_binary else side):
+        is_cast = isinstance(side, (exp.Cast, exp.BitwiseNot))  # see Spelling for BINARY
+        if found := self._column(side.this if is_cast else side):
             constants = [self._value(bare(value), operator) for value in values]
             self._add(spot, arm, *found, operator, constants)
 

@@ -1,8 +1,10 @@
-"""The conditions that Mycat decides from their literals, before it splits an OR."""
+"""What a shape's reading takes from its literals, such as that `1 = 0` under OR is false."""
+
+from collections.abc import Callable
 
 from sqlglot import exp
 
-from shardroute.proxies.mycat.prediction.errors import UnsureError
+from shardroute.model.predictions import UnsureError
 from shardroute.proxies.mycat.prediction.expressions import (
     NO_VALUE,
     bare,
@@ -11,9 +13,9 @@ from shardroute.proxies.mycat.prediction.expressions import (
     is_literal,
     slot,
 )
-from shardroute.proxies.mycat.prediction.literals import ConstantTest, Listed
+from shardroute.proxies.mycat.prediction.literals import ConstantTest, Listed, Premise
 from shardroute.sql.bound import BoundStatement
-from shardroute.sql.constants import Constant, Fixed, Items
+from shardroute.sql.constants import Call, Constant, Fixed, Items
 
 # For each comparison, the orders of its two sides that make it true.
 ORDERS: dict[type[exp.Expr], str] = {
@@ -34,11 +36,19 @@ class Premises:
     def __init__(self, bound: BoundStatement) -> None:
         self._bound = bound
         self._truths: dict[int, bool | int | None] = {}
-        self.made: list[tuple[Constant, object]] = []
+        self.made: list[Premise] = []
+
+    def value(self, test: Constant) -> object:
+        outcome = test.value(self._bound)
+        self.made.append((test, outcome))
+        return outcome
+
+    def holds(self, test: Callable[..., bool], *literals: Constant) -> bool:
+        """False if one of the literals is NULL or not known."""
+        return bool(self.value(ConstantTest("same", Call(test, [*literals]), Fixed(True))))
 
     def decide(self, test: Constant) -> bool:
-        outcome = test.value(self._bound)
-        self.made.append((test, outcome if isinstance(outcome, bool) else None))
+        outcome = self.value(test)
         if not isinstance(outcome, bool):
             raise UnsureError("its route depends on how Mycat decides a comparison of constants")
         return outcome

@@ -11,7 +11,7 @@ from shardroute.proxies.mycat.prediction.answers import (
     Settled,
     any_of,
 )
-from shardroute.proxies.mycat.prediction.branches import Expansion, Split
+from shardroute.proxies.mycat.prediction.branches import Branches, Split
 from shardroute.proxies.mycat.prediction.checks import (
     APART,
     check_having,
@@ -214,7 +214,7 @@ class QueryBuilder:
         split = self._without_idle_ors(sources, heeds_primary)
         reader = QueryReader(sources, split, self._walk.entry_count, self._view.release)
         if not split.multiplies():
-            reader.branches = Expansion(bound, False).branches(split)
+            reader.branches = Branches(bound, False).branches(split)
             if is_cached and not table.is_copied:
                 branches = [{entry.number for entry in branch} for branch in reader.branches]
                 reader.faults += cache_faults(self._tree, self._walk, branches)

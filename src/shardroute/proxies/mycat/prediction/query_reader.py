@@ -15,7 +15,7 @@ from shardroute.placement.tables import PlacedTable, is_several
 from shardroute.planning.run.plan import Resolution
 from shardroute.proxies.mycat.prediction import blame, history
 from shardroute.proxies.mycat.prediction.answers import Answer, Reader
-from shardroute.proxies.mycat.prediction.branches import Entry, Expansion, Split
+from shardroute.proxies.mycat.prediction.branches import Branches, Entry, Split
 from shardroute.proxies.mycat.prediction.errors import SQL_MARK, RejectedError, unchecked
 from shardroute.proxies.mycat.prediction.faults import Cause
 from shardroute.proxies.mycat.prediction.keys import KeyRouter
@@ -63,7 +63,7 @@ class QueryReader(Reader):
     def answer(self, bound: BoundStatement) -> Answer:
         branches = self.branches
         if branches is None:
-            branches = Expansion(bound, self.thins_branches).branches(self.split)
+            branches = Branches(bound, self.thins_branches).branches(self.split)
         run = _Run(self, bound)
         if not branches and not self.is_select:
             run.add([])

@@ -3,10 +3,10 @@
 # mypyc: compile
 
 from shardroute.model.layout import Schema
+from shardroute.model.predictions import UnsureError
 from shardroute.placement.tables import PlacedTable
 from shardroute.planning.catalog import Catalog
 from shardroute.proxies.mycat.config.server import server_settings
-from shardroute.proxies.mycat.prediction.errors import UnsureError
 from shardroute.proxies.mycat.prediction.keys import KeyRouter
 
 

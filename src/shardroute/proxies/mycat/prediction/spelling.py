@@ -16,7 +16,6 @@ from shardroute.sql.shapes import NAME, QUOTED_NAME
 
 _MARKS = (NUMBER_MARK, STRING_MARK, LIST_MARK, ROWS_MARK, COMMENT_MARK)
 _TOKEN = re.compile(rf"@*{NAME}|<=>|->>?|[<>!:]=|<>|\|\||&&|<<|>>|\S")
-_MARKED_SLOT = re.compile(r"\0\d+\0")
 _KEYWORDS = re.compile(
     "AND|X?OR|NOT|IS|IN|LIKE|BETWEEN|DIV|DISTINCT|AS|BY|CASE|[WT]HEN|ELSE|INTERVAL"
 )
@@ -31,14 +30,14 @@ _LIKE_A_CAST = re.compile(
 )
 
 
-class Token(NamedTuple):
+class MarkedToken(NamedTuple):
     text: str  # marked
     start: int
     is_spaced: bool  # from the one before
     depth: int  # of the parentheses around it
 
 
-Phrase = list[Token]
+Phrase = list[MarkedToken]
 
 
 class Spelling:
@@ -63,7 +62,7 @@ class Spelling:
                 text, slot = f"\0{slot}\0", slot + 1
             if self._reading[start : start + 1].strip():
                 depth -= text == ")"
-                tokens.append(Token(text, start, start > end, depth))
+                tokens.append(MarkedToken(text, start, start > end, depth))
                 depth += text == "("
                 end = found.end()
         return tokens
@@ -110,6 +109,9 @@ class Spelling:
     def clause(self, word: str) -> Phrase:
         return self._clauses.get(word, [])
 
+    def slots(self, word: str) -> list[int]:
+        return [int(token.text[1:-1]) for token in self.clause(word) if token.text[0] == "\0"]
+
     def items(self, word: str) -> list[Phrase]:
         """The select list, or the terms of GROUP BY or ORDER BY without their directions."""
         clause = self.clause(word)
@@ -152,8 +154,3 @@ def reprinted(phrase: Phrase) -> str:
         joins_next = word in ("(", ".") or (wants_value and word in ("-", "+", "~", "!"))
         wants_value = is_keyword or (word.isascii() and word[-1] in "(,+-*/%<=>|&^~!")
     return text
-
-
-def without_values(marked: str) -> str:
-    """Two expressions that differ only in their literals are taken for the same."""
-    return _MARKED_SLOT.sub("?", marked)

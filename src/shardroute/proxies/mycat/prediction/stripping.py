@@ -5,14 +5,16 @@
 import re
 from typing import Final
 
-from shardroute.proxies.mycat.prediction.errors import UnsureError, not_parsed
-from shardroute.proxies.mycat.prediction.faults import Cause, ServerFault, fails, wrong
+from shardroute.model.findings import Finding
+from shardroute.model.predictions import UnsureError
+from shardroute.proxies.mycat.prediction.errors import not_parsed
+from shardroute.proxies.mycat.prediction.faults import Cause, fails, wrong
 from shardroute.sql.scanner import Scan
 
 _COUNTED_QUOTE: Final = re.compile(r"(?<!\\)'")
 
 
-def altered_strings(scan: Scan, schema: str) -> tuple[str, list[ServerFault]]:
+def altered_strings(scan: Scan, schema: str) -> tuple[str, list[Finding]]:
     """The statement with its strings as the nodes get them, and the fault if any has changed.
 
     It spares what follows an odd number of single quotes.
@@ -39,7 +41,7 @@ def altered_strings(scan: Scan, schema: str) -> tuple[str, list[ServerFault]]:
     return "".join(pieces) + text[copied:], [wrong(Cause(cause, fix))]
 
 
-def altered_names(reading: str, schema: str) -> tuple[str, list[ServerFault]]:
+def altered_names(reading: str, schema: str) -> tuple[str, list[Finding]]:
     """The same for a reading's names: `workshop.id` becomes one unknown name."""
     if not schema or schema not in reading.lower():
         return reading, []

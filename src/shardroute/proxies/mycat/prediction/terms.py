@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from shardroute.proxies.mycat.prediction import places
-from shardroute.proxies.mycat.prediction.blame import Term
+from shardroute.proxies.mycat.prediction.blame import KeyTerm
 from shardroute.proxies.mycat.prediction.expressions import bare, printed
 from shardroute.proxies.mycat.prediction.literals import Printed
 from shardroute.proxies.mycat.prediction.spelling import Spelling
@@ -32,7 +32,7 @@ _SHOWN_NEGATED = {
 }
 
 
-def term_of(comparison: SeenComparison, spelling: Spelling) -> Term:
+def term_of(comparison: SeenComparison, spelling: Spelling) -> KeyTerm:
     node, place = comparison.spot.node, comparison.spot.place
     kind = next(kind for kind in _SHOWN if isinstance(node, kind))
     parts = [printed(part, spelling) for part in _operands(node)]
@@ -40,9 +40,11 @@ def term_of(comparison: SeenComparison, spelling: Spelling) -> Term:
         parts[1:] = [f"({', '.join(parts[1:])})"]
     is_negated = place is places.NEGATED and _is_negated(node)
     shown = (_SHOWN_NEGATED if is_negated else _SHOWN)[kind]
-    term = Term(Printed(shown.format(*parts)), comparison.constants, kind is exp.Between)
+    term = KeyTerm(Printed(shown.format(*parts)), comparison.constants, kind is exp.Between)
     hidden = _HIDDEN_EXACTLY if place is not None and place.is_sure else _HIDDEN
     rewrite, term.fix = (_INVERTED if is_negated else hidden)[kind]
+    if isinstance(node.parent, exp.Predicate) and rewrite.startswith("NOT"):
+        rewrite = f"({rewrite})"  # as in `id = 5 IS NULL`, where NOT would take in the rest
     term.rewrite = Printed(rewrite.format(*parts))
     clause = node.find_ancestor(exp.Order, exp.Group, exp.Select, exp.Window)
     if comparison.spot.block and isinstance(clause, (exp.Order, exp.Group)):

@@ -4,18 +4,25 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
+from shardroute.model.findings import Finding
+from shardroute.proxies.mycat.prediction import history
 from shardroute.proxies.mycat.prediction.expressions import bare, is_literal, printed
-from shardroute.proxies.mycat.prediction.faults import Cause, ServerFault, wrong
+from shardroute.proxies.mycat.prediction.faults import Cause, fails, wrong
 from shardroute.proxies.mycat.prediction.results.blocks import aggregates_in
 from shardroute.proxies.mycat.prediction.results.selection import COMBINED, Item, Selection
+from shardroute.proxies.mycat.prediction.results.terms import sort_key
 from shardroute.proxies.mycat.prediction.results.traits import TEXTS, ValueType
 
 _TAKEN_BY_NAME = ("COUNT(", "SUM(", "MIN(", "MAX(")
 _OVER = "select it inside a derived table, with the sharding key in PARTITION BY"
 
 
-def aggregate_faults(selection: Selection) -> Iterator[ServerFault]:
+def aggregate_faults(selection: Selection) -> Iterator[Finding]:
     block = selection.block
+    for item in selection.items if block.view.release < history.UNQUOTES_GROUPS else []:
+        if item.is_combined and item.has_quoted_alias:
+            cause = f"this release looks for the alias of `{item.written}` with its quotes on"
+            yield fails(Cause(cause, "give the aggregate an alias without quotes"))
     if block.has_whole_groups:
         return
     is_folded = bool(block.groups) or any(item.is_combined for item in selection.items)
@@ -30,7 +37,7 @@ def aggregate_faults(selection: Selection) -> Iterator[ServerFault]:
                 yield wrong(_not_combined(selection, item, calls))
 
 
-def _combining(selection: Selection, call: exp.Expr, text: str) -> Iterator[ServerFault]:
+def _combining(selection: Selection, call: exp.Expr, text: str) -> Iterator[Finding]:
     block, argument = selection.block, call.this
     if not isinstance(call, (exp.Min, exp.Max)):
         if isinstance(argument, exp.Distinct) and not block.are_whole(argument.expressions):
@@ -39,14 +46,16 @@ def _combining(selection: Selection, call: exp.Expr, text: str) -> Iterator[Serv
             cause = f"it adds up each node's `{text}`, and a value may be on several"
             yield wrong(Cause(cause, fix, fix.replace("the values", f"`{values}`")))
         return
-    compared = block.traits(argument).type
+    compared, value = block.traits(argument).type, printed(argument, selection.spelling)
+    cause = f"for `{text}` it compares the lengths of the nodes' answers"
     if compared in TEXTS:
-        fix = "select the text with `HEX(WEIGHT_STRING(…)) AS k`, and ORDER BY k with LIMIT 1"
-        yield wrong(Cause(f"for `{text}` it compares the lengths of the nodes' answers", fix))
+        order = "k DESC" if isinstance(call, exp.Max) else "k"
+        rows = f"select the texts that are not NULL with `{sort_key(compared)} AS k`"
+        fix = f"{rows}, ORDER BY {order}, and take the first{' of each group' * bool(block.groups)}"
+        yield wrong(Cause(cause, fix, fix.replace("…", value)))
     elif compared is ValueType.FLOAT:
-        cast = f"CAST({printed(argument, selection.spelling)} AS DECIMAL(20,6))"
-        cause = f"for `{text}` it compares the lengths of the nodes' answers"
-        yield wrong(Cause(cause, "CAST it to DECIMAL", f"write `{call.key.upper()}({cast})`"))
+        rewrite = f"write `{call.key.upper()}(CAST({value} AS DECIMAL(20,6)))`"
+        yield wrong(Cause(cause, "CAST it to DECIMAL", rewrite))
 
 
 def _combines_like(node: exp.Expr, first: exp.Expr) -> bool:

@@ -1,12 +1,13 @@
 """One SELECT with its tables: what its columns hold, and whether its groups are whole."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import cached_property
 
 from sqlglot import exp
 
 from shardroute.placement.tables import PlacedTable
 from shardroute.proxies.mycat.prediction.expressions import bare, call_name, is_literal
+from shardroute.proxies.mycat.prediction.premises import Premises
 from shardroute.proxies.mycat.prediction.results.traits import (
     Traits,
     column_traits,
@@ -14,18 +15,27 @@ from shardroute.proxies.mycat.prediction.results.traits import (
     is_spread,
 )
 from shardroute.proxies.mycat.prediction.schemas import SchemaView
+from shardroute.sql.constants import Slot
 from shardroute.sql.parser import slot_of
 
 _NULL_REJECTING = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.In, exp.Between, exp.Like)
 
 
-class Block:
-    def __init__(self, view: SchemaView, select: exp.Select, outer: "Block | None" = None) -> None:
+class SelectBlock:
+    def __init__(
+        self,
+        view: SchemaView,
+        premises: Premises,
+        select: exp.Select,
+        outer: "SelectBlock | None" = None,
+    ) -> None:
         self.view = view
+        self.premises = premises
         self.select = select
+        self.names = [self._name_of(item).lower() for item in select.expressions]
         self.outer = outer  # the block whose columns it can name
         self.tables: dict[str, PlacedTable | None] = {}  # by alias; None for all but a listed one
-        self.derived: dict[str, list[Block]] = {}  # by alias, each arm
+        self.derived: dict[str, list[SelectBlock]] = {}  # by alias, each arm
         self._optional: set[str] = set()  # an outer join may fill these with NULL
         self._using: set[str] = set()
         self._conditions = conjuncts(select.args.get("where"))
@@ -35,11 +45,24 @@ class Block:
         self.rolls_up = bool(group and group.args.get("rollup"))
         self.groups = [self.meaning(term) for term in group.expressions] if group else []
 
+    def _name_of(self, item: exp.Expr) -> str:
+        """An alias may be a string, which is no part of the shape."""
+        name = item.alias_or_name
+        return self.text_of(exp.Literal.string(name)) if item.alias.startswith("$[") else name
+
+    def text_of(self, node: exp.Expr) -> str:
+        """That of a string, or "" for anything else."""
+        number = slot_of(node) if isinstance(node, exp.Literal) and node.is_string else None
+        text = None if number is None else self.premises.value(Slot(number))
+        return text if isinstance(text, str) else ""
+
     def _add(self, source: exp.Expr, joins: list[exp.Join]) -> None:
         inner = source.unnest()
         if isinstance(inner, exp.Query):
             self.tables[source.alias.lower()] = None
-            self.derived[source.alias.lower()] = [Block(self.view, arm) for arm in arms_of(inner)]
+            self.derived[source.alias.lower()] = [
+                SelectBlock(self.view, self.premises, arm) for arm in arms_of(inner)
+            ]
         else:
             self.tables[inner.alias_or_name.lower()] = self.view.table(inner.name.lower())
             joins = [*(inner.args.get("joins") or []), *joins]
@@ -69,18 +92,15 @@ class Block:
         items = self.select.expressions
         if isinstance(term, exp.Literal) and slot_of(term) is None and term.is_int:
             return next((bare(item.unalias()) for item in items[int(term.this) - 1 :]), term)
-        if isinstance(term, exp.Column) and not term.table:
-            for item in items:
-                if item.alias_or_name.lower() == term.name.lower():
-                    return bare(item.unalias())
+        if isinstance(term, exp.Column) and not term.table and term.name.lower() in self.names:
+            return bare(items[self.names.index(term.name.lower())].unalias())
         return term
 
     def columns_of(self, alias: str) -> tuple[list[str], bool]:
         """The names that a table is known to have, and whether those are all."""
         placed = self.tables[alias]
         if placed is None:
-            items = self.derived[alias][0].select.expressions if alias in self.derived else []
-            names = [item.alias_or_name.lower() for item in items]
+            names = self.derived[alias][0].names if alias in self.derived else []
             return [name for name in names if name != "*"], bool(names) and "*" not in names
         table = placed.table
         if definition := self.view.catalog.definition(table):
@@ -102,7 +122,7 @@ class Block:
     def traits(self, node: exp.Expr) -> Traits:
         node = bare(node)
         if not isinstance(node, exp.Column):
-            return computed_traits(node, self.traits)
+            return computed_traits(node, self.traits, self.text_of)
         alias = self.alias_of(node)
         if alias is None:
             return Traits()
@@ -121,7 +141,7 @@ class Block:
         arms = self.derived.get(alias)
         if not arms:
             return Traits()
-        names = [item.alias_or_name.lower() for item in arms[0].select.expressions]
+        names = arms[0].names
         if name not in names:  # it comes through a star
             return agreed([arm.output(exp.column(name)) for arm in arms])
         return agreed([arm.output_at(names.index(name)) for arm in arms])
@@ -145,12 +165,12 @@ class Block:
     def is_same(self, first: exp.Expr, second: exp.Expr) -> bool:
         return self._signature(first) == self._signature(second)
 
-    def _signature(self, node: exp.Expr) -> object:
+    def _signature(self, node: exp.Expr) -> Hashable:
         """Equal for expressions that differ at most in their literals and spelling."""
         node = bare(node)
         if isinstance(node, exp.Column):
             return self.alias_of(node) or node.table.lower(), node.name.lower()
-        return node.key, call_name(node), [self._signature(one) for one in node.iter_expressions()]
+        return node.key, call_name(node), *map(self._signature, node.iter_expressions())
 
     def are_equal(self, first: exp.Expr, second: exp.Expr) -> bool:
         """Whether both have the same value in every row."""

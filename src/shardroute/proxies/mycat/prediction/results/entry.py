@@ -4,17 +4,24 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
+from shardroute.model.findings import Finding
+from shardroute.model.predictions import UnsureError
 from shardroute.proxies.mycat.prediction import history
-from shardroute.proxies.mycat.prediction.errors import UnsureError
-from shardroute.proxies.mycat.prediction.faults import Cause, Delivery, ServerFault, fails, wrong
+from shardroute.proxies.mycat.prediction.faults import Cause, Delivery, Verdict, worst, wrong
+from shardroute.proxies.mycat.prediction.premises import Premises
 from shardroute.proxies.mycat.prediction.results import limits, terms, unmerged
 from shardroute.proxies.mycat.prediction.results.aggregates import aggregate_faults
-from shardroute.proxies.mycat.prediction.results.blocks import Block, aggregates_in, arms_of
+from shardroute.proxies.mycat.prediction.results.blocks import SelectBlock, aggregates_in, arms_of
 from shardroute.proxies.mycat.prediction.results.having import Having
-from shardroute.proxies.mycat.prediction.results.rewritten import average_faults, distinct_faults
-from shardroute.proxies.mycat.prediction.results.selection import Selection, Term
+from shardroute.proxies.mycat.prediction.results.rewritten import (
+    average_faults,
+    distinct_faults,
+    having_distinct_faults,
+)
+from shardroute.proxies.mycat.prediction.results.selection import Selection, SortTerm
 from shardroute.proxies.mycat.prediction.schemas import SchemaView
 from shardroute.proxies.mycat.prediction.spelling import Spelling
+from shardroute.sql.bound import BoundStatement
 from shardroute.sql.parser import MALFORMED_TREE
 
 _UNMERGED = {
@@ -30,20 +37,25 @@ _LOCKING = Cause(
     "it does not merge a query with FOR UPDATE",
     "lock the rows in a plain query first, or use LOCK IN SHARE MODE, which is a weaker lock",
 )
-_OVERFLOW = Cause("it adds up LIMIT's numbers in 32 bits", "keep their sum below 2147483648")
 _DISTINCT_ROW = Cause("it does not merge DISTINCTROW", "write DISTINCT")
 
 
-def result_faults(view: SchemaView, shape: str, text: str, how: Delivery) -> list[ServerFault]:
+def judge_result(
+    view: SchemaView, shape: str, text: str, how: Delivery, bound: BoundStatement
+) -> Verdict:
+    premises = Premises(bound)
     try:
-        return list(_faults(view, Spelling(shape, text), how))
+        faults = worst([*_faults(view, premises, Spelling(shape, text), how)])
+        return Verdict(how, premises.made, faults)
     except (RecursionError, *MALFORMED_TREE):
         raise UnsureError("how Mycat merges the rows of this query is not known") from None
 
 
-def _faults(view: SchemaView, spelling: Spelling, how: Delivery) -> Iterator[ServerFault]:
+def _faults(
+    view: SchemaView, premises: Premises, spelling: Spelling, how: Delivery
+) -> Iterator[Finding]:
     query = spelling.tree
-    arms = [Block(view, select) for select in arms_of(query)]
+    arms = [SelectBlock(view, premises, select) for select in arms_of(query)]
     why = _UNMERGED.get(how) or _why_unmerged(view, query)
     if len(arms) == 1 and how is not Delivery.AFTER_HINT:
         block = arms[0]
@@ -52,6 +64,8 @@ def _faults(view: SchemaView, spelling: Spelling, how: Delivery) -> Iterator[Ser
         is_merged = how is not Delivery.FROM_ONE and why is None
         if selection.is_distinct:
             yield from distinct_faults(selection, is_merged)
+        elif block.select.args.get("having"):
+            yield from having_distinct_faults(selection)
         if how is not Delivery.FROM_ONE:
             yield from average_faults(selection, is_merged)
         if is_merged:
@@ -67,13 +81,13 @@ def _why_unmerged(view: SchemaView, query: exp.Expr) -> Cause | None:
     return _LOCKING if is_locking and view.release >= history.UNMERGED_LOCKS else None
 
 
-def _has_sub_tables(block: Block) -> bool:
+def _has_sub_tables(block: SelectBlock) -> bool:
     inner = [arm for arms in block.derived.values() for arm in arms]
     own = any(placed and placed.has_sub_tables for placed in block.tables.values())
     return own or any(map(_has_sub_tables, inner))
 
 
-def _merging_faults(selection: Selection, is_limited: bool) -> Iterator[ServerFault]:
+def _merging_faults(selection: Selection, is_limited: bool) -> Iterator[Finding]:
     block, select = selection.block, selection.block.select
     groups, order = selection.groups(), selection.order()
     yield from terms.lookup_faults(
@@ -89,18 +103,15 @@ def _merging_faults(selection: Selection, is_limited: bool) -> Iterator[ServerFa
         reaches_nodes = not is_limited and not _has_sub_tables(block)
         yield from Having(selection).faults(reaches_nodes, is_limited)
     if select.args.get("limit"):
-        yield fails(_OVERFLOW).only(when=limits.is_refused(select))
-        yield wrong(_OVERFLOW).only(when=limits.wraps(select))
-    if is_limited and _cuts_groups(block, order):
+        yield from limits.overflow_faults(block)
+    if is_limited and _cuts_groups(block, order) and limits.may_cut(block.premises, select):
         cause = "each node cuts its partial groups at the LIMIT, before they are combined"
-        fix = "raise the LIMIT above the number of groups, and take the first rows"
-        is_own = select.args.get("limit")
-        yield wrong(Cause(cause, fix)).only(unless=is_own and limits.cuts_nothing(select))
+        yield wrong(Cause(cause, limits.RAISE_IT))
     yield from terms.grouping_faults(selection, groups)
     yield from terms.sorting_faults(selection, order)
 
 
-def _cuts_groups(block: Block, order: list[Term]) -> bool:
+def _cuts_groups(block: SelectBlock, order: list[SortTerm]) -> bool:
     """Paging is right in the order of the grouping columns, or of a lone MAX descending."""
     if not block.groups or not block.aggregates or block.has_whole_groups:
         return False

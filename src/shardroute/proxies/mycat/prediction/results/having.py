@@ -4,20 +4,19 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
+from shardroute.model.findings import Finding
 from shardroute.proxies.mycat.prediction.expressions import bare, evaluated, is_literal
-from shardroute.proxies.mycat.prediction.faults import Cause, ServerFault, fails, wrong
+from shardroute.proxies.mycat.prediction.faults import Cause, fails, wrong
 from shardroute.proxies.mycat.prediction.results import limits
 from shardroute.proxies.mycat.prediction.results.blocks import aggregates_in, own_parts
 from shardroute.proxies.mycat.prediction.results.selection import Selection
 from shardroute.proxies.mycat.prediction.results.traits import TEXTS, ValueType
-from shardroute.proxies.mycat.prediction.spelling import as_written, reprinted, without_values
-from shardroute.sql.constants import Call
+from shardroute.proxies.mycat.prediction.spelling import as_written, reprinted
 
 _FILTERS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
 _RISING, _FALLING = (exp.GT, exp.GTE), (exp.LT, exp.LTE)
 _IN_APPLICATION = "leave HAVING out, and filter the groups in the application"
 _OUTSIDE = "move the GROUP BY into a derived table, and test its columns in an outer WHERE"
-_DATE_WIDTH = len("2019-03-15")
 
 
 class Having:
@@ -44,10 +43,10 @@ class Having:
             return ""
         if isinstance(left, exp.GroupConcat):
             return left.key
-        text = without_values(reprinted(spelling.call(left)))
+        text = self._selection.comparable(reprinted(spelling.call(left)))
         return self._selection.alias_for(text.replace("(DISTINCT ", "(", 1))
 
-    def faults(self, reaches_nodes: bool, is_limited: bool) -> Iterator[ServerFault]:
+    def faults(self, reaches_nodes: bool, is_limited: bool) -> Iterator[Finding]:
         """Mycat takes HAVING out whenever it rewrites a query for a LIMIT or for sub-tables."""
         yield from self._filter_faults(reaches_nodes)
         block = self._block
@@ -64,37 +63,36 @@ class Having:
             yield wrong(Cause(cause, self._fix if self._is_average() else fix))
         elif is_limited and block.groups and not self._follows_order():
             cause = f"it applies {self._text} only after each node has cut its groups at the LIMIT"
-            fix = "raise the LIMIT above the number of groups, and take the first rows"
-            is_own = block.select.args.get("limit")
-            yield wrong(Cause(cause, fix)).only(unless=is_own and limits.cuts_nothing(block.select))
+            if limits.may_cut(block.premises, block.select):
+                yield wrong(Cause(cause, self._by_limit(limits.RAISE_IT)))
 
-    def _filter_faults(self, reaches_nodes: bool) -> Iterator[ServerFault]:
+    def _filter_faults(self, reaches_nodes: bool) -> Iterator[Finding]:
         one_shape = f"its filter knows one selected item beside one literal, and not {self._text}"
         right = self._test.expression
         if not self._name or (self._column and not is_literal(right)):
             yield fails(Cause(one_shape, self._fix))
         if self._column is None or not self._filters or not is_literal(right):
             return
-        traits, value = self._block.traits(self._column), [evaluated(right)]
-        if traits.type is ValueType.INTEGER:
+        traits, holds = self._block.traits(self._column), self._block.premises.holds
+        if traits.type is ValueType.INTEGER and holds(_has_point, evaluated(right)):
             cause = Cause(
                 f"it reads the literal in {self._text} as an integer", "write a whole one"
             )
-            yield fails(cause).only(when=Call(lambda given: "." in str(given), value))
+            yield fails(cause)
         if traits.is_nullable and not reaches_nodes:
             cause = Cause(f"its filter breaks on a NULL in {self._text}", self._fix)
             yield fails(cause, "if there are NULLs")
         by_length = f"in {self._text} it compares the lengths of the two sides"
         if traits.type is ValueType.DATETIME:
-            fault = wrong(Cause(by_length, "give the literal a time of day too"))
-            yield fault.only(when=Call(lambda given: len(str(given)) <= _DATE_WIDTH, value))
+            if holds(_is_bare_date, evaluated(right)):
+                yield wrong(Cause(by_length, "give the literal a time of day too"))
         elif traits.type in TEXTS and isinstance(self._test, (*_RISING, *_FALLING)):
             yield wrong(Cause(by_length, self._fix))
         elif traits.ignores_case:
             cause = Cause(f"in {self._text} it compares bytes", self._fix)
             yield wrong(cause, "if the text is in mixed case")
 
-    def _node_faults(self) -> Iterator[ServerFault]:
+    def _node_faults(self) -> Iterator[Finding]:
         block = self._block
         if self._is_average() and isinstance(self._left, exp.Column):
             yield fails(Cause(f"it renames the average that {self._text} names", self._fix))
@@ -102,15 +100,18 @@ class Having:
         has_aggregate = any(map(aggregates_in, (self._test, *named)))
         if block.has_whole_groups or not has_aggregate or self._keeps_extreme():
             return
-        fix = self._fix
-        if self._filters and block.groups:
-            fix = "add a LIMIT above the number of groups, such as `LIMIT 1000000`"
-        fault = wrong(Cause(f"each node applies {self._text} to its own part of a group", fix))
         is_count = isinstance(block.meaning(self._left), exp.Count) and block.groups
         if is_count and isinstance(self._test, _RISING) and is_literal(self._test.expression):
             passed_by_all = 0 if isinstance(self._test, exp.GT) else 1
-            fault.unless = Call(lambda n: n == passed_by_all, [evaluated(self._test.expression)])
-        yield fault
+            if block.premises.holds(lambda n: n == passed_by_all, evaluated(self._test.expression)):
+                return
+        fix = self._by_limit("add a LIMIT above the number of groups, such as `LIMIT 1000000`")
+        yield wrong(Cause(f"each node applies {self._text} to its own part of a group", fix))
+
+    def _by_limit(self, fix: str) -> str:
+        """A high LIMIT leaves the test to Mycat's filter, which is a fix if that filter works."""
+        works = self._filters and self._block.groups and not any(self._filter_faults(False))
+        return fix if works else self._fix
 
     def _is_average(self) -> bool:
         return isinstance(self._block.meaning(self._left), exp.Avg)
@@ -131,3 +132,11 @@ class Having:
         if first is None or not block.is_same(block.meaning(first), block.meaning(self._left)):
             return False
         return isinstance(self._test, _RISING if first.args.get("desc") else _FALLING)
+
+
+def _has_point(literal: object) -> bool:
+    return "." in str(literal)
+
+
+def _is_bare_date(literal: object) -> bool:
+    return len(str(literal)) <= len("2019-03-15")

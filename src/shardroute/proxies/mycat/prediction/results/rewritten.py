@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from shardroute.proxies.mycat.prediction.expressions import slot
-from shardroute.proxies.mycat.prediction.faults import Cause, ServerFault, fails, wrong
+from shardroute.model.findings import Finding
+from shardroute.proxies.mycat.prediction.expressions import bare, evaluated
+from shardroute.proxies.mycat.prediction.faults import Cause, fails, wrong
 from shardroute.proxies.mycat.prediction.results.blocks import aggregates_in
-from shardroute.proxies.mycat.prediction.results.selection import Item, Selection
-from shardroute.sql.constants import Call, Slot
+from shardroute.proxies.mycat.prediction.results.selection import COMBINED, Selection
 
 _AS_GROUPS = "it rewrites DISTINCT as a GROUP BY of the select items"
 _LIST_COLUMNS = "list the columns instead of `*`"
@@ -16,7 +16,7 @@ _NO_DISTINCT = "leave DISTINCT out, and remove any duplicates in the application
 _SUM_AND_COUNT = "select SUM and COUNT instead of AVG, and divide"
 
 
-def distinct_faults(selection: Selection, is_merged: bool) -> Iterator[ServerFault]:
+def distinct_faults(selection: Selection, is_merged: bool) -> Iterator[Finding]:
     block, select = selection.block, selection.block.select
     for number, item in enumerate(selection.items):
         if isinstance(item.value, exp.Column) and item.value.is_star:
@@ -24,9 +24,10 @@ def distinct_faults(selection: Selection, is_merged: bool) -> Iterator[ServerFau
         elif item.is_listed and (aggregates_in(item.value) or item.value.find(exp.Window)):
             yield fails(Cause(f"{_AS_GROUPS}, `{item.written}` among them", _NO_DISTINCT))
         elif item.value.is_int:
-            cause = Cause(f"{_AS_GROUPS}, where `{item.written}` is a position", "quote the number")
-            is_position = Call(range(1, len(selection.items) + 1).__contains__, [_value(item)])
-            yield fails(cause).only(unless=is_position)
+            positions = range(1, len(selection.items) + 1)
+            if not block.premises.holds(positions.__contains__, evaluated(item.value)):
+                cause = f"{_AS_GROUPS}, where `{item.written}` is a position"
+                yield fails(Cause(cause, "quote the number"))
         elif isinstance(item.value, exp.Star) and (
             is_merged or number or not _is_unique(selection)
         ):
@@ -35,8 +36,13 @@ def distinct_faults(selection: Selection, is_merged: bool) -> Iterator[ServerFau
         yield wrong(Cause(f"{_AS_GROUPS}, and drops the query's GROUP BY and HAVING", _NO_DISTINCT))
 
 
-def _value(item: Item) -> Slot:
-    return Slot(slot(item.value.find(exp.Literal) or item.value))
+def having_distinct_faults(selection: Selection) -> Iterator[Finding]:
+    """Mycat respells an aggregate on the left of HAVING, and the nodes get any new print."""
+    test = bare(selection.block.select.args["having"].this)
+    call = bare(test.this) if isinstance(test, exp.Predicate) and test.this else test
+    if selection.is_renamed and isinstance(call, COMBINED) and isinstance(call.this, exp.Distinct):
+        cause = "it drops DISTINCT from HAVING when it gives the other aggregates aliases"
+        yield wrong(Cause(cause, "give each selected aggregate an alias"))
 
 
 def _is_unique(selection: Selection) -> bool:
@@ -51,13 +57,13 @@ def _is_unique(selection: Selection) -> bool:
     return len(selection.items) == 1
 
 
-def average_faults(selection: Selection, is_merged: bool) -> Iterator[ServerFault]:
+def average_faults(selection: Selection, is_merged: bool) -> Iterator[Finding]:
     """On several nodes, it sends a SUM and a COUNT under new names."""
     block = selection.block
     for item in selection.items:
         if not isinstance(item.call, exp.Avg):
             continue
-        if item.alias[:1] in ("`", "'"):
+        if item.has_quoted_alias:
             cause = f"it adds SUM and COUNT to the alias of `{item.written}`, after its quotes"
             yield fails(Cause(cause, f"give AVG an alias without quotes, or {_SUM_AND_COUNT}"))
         elif not is_merged:

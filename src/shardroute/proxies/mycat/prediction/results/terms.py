@@ -4,15 +4,18 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from shardroute.proxies.mycat.prediction.faults import Cause, ServerFault, fails, wrong
-from shardroute.proxies.mycat.prediction.results.selection import Selection, Term
+from shardroute.model.findings import Finding
+from shardroute.proxies.mycat.prediction.expressions import printed
+from shardroute.proxies.mycat.prediction.faults import Cause, fails, wrong
+from shardroute.proxies.mycat.prediction.results.selection import Selection, SortTerm
 from shardroute.proxies.mycat.prediction.results.traits import NUMBERS, Traits, ValueType
 
 _MIXED_CASE = "if the text is in mixed case"
 _NULLS = "if there are NULLs"
+_NOT_NULL = "IFNULL(…, -999)"
 
 
-def lookup_faults(selection: Selection, clause: str, terms: list[Term]) -> Iterator[ServerFault]:
+def lookup_faults(selection: Selection, clause: str, terms: list[SortTerm]) -> Iterator[Finding]:
     block = selection.block
     found = [term.found for term in terms if term.found is not None]
     for at, term in enumerate(terms):
@@ -23,23 +26,23 @@ def lookup_faults(selection: Selection, clause: str, terms: list[Term]) -> Itera
             yield wrong(Cause(cause, f"give each an alias of its own, and use those in {clause}"))
 
 
-def _not_found(clause: str, term: Term) -> Cause:
+def _not_found(clause: str, term: SortTerm) -> Cause:
     cause = f"it looks for `{term.written}` of {clause} among the result's columns, by name"
     if isinstance(term.meaning, exp.Null):
         return Cause(cause, f"leave {clause} NULL out")
     if isinstance(term.meaning, exp.Avg):
         return Cause(cause, "sort by the average in the application")
     if clause == "DISTINCT":
-        return Cause(cause, "give the item an alias")
+        return Cause(cause, "give the item an alias without quotes")
     fix = f"select each term under an alias without quotes, and name that in {clause}"
     if isinstance(term.meaning, exp.Column) and term.meaning.parent_select is not None:
         is_selected = term.meaning.find_ancestor(exp.Order, exp.Group) is None
-        if not is_selected:
+        if not is_selected and "`" not in term.written:
             return Cause(cause, fix, f"add `{term.written}` to the select list")
     return Cause(cause, fix)
 
 
-def grouping_faults(selection: Selection, terms: list[Term]) -> Iterator[ServerFault]:
+def grouping_faults(selection: Selection, terms: list[SortTerm]) -> Iterator[Finding]:
     block = selection.block
     values = [term.meaning for term in terms]
     is_whole = block.are_whole(values) and not block.rolls_up
@@ -48,13 +51,15 @@ def grouping_faults(selection: Selection, terms: list[Term]) -> Iterator[ServerF
         others = [value for value in values if value is not term.meaning]
         if traits.ignores_case and not is_whole and not block.determine(others, term.meaning):
             cause = f"it groups `{term.written}` by its bytes, so `new` and `NEW` stay apart"
-            yield wrong(_by_weight(cause, term, "GROUP BY"), _MIXED_CASE)
+            yield wrong(
+                _by_key(selection, cause, term, sort_key(traits.type), "GROUP BY"), _MIXED_CASE
+            )
         if traits.is_nullable and block.rolls_up:
             cause = f"it adds the total of ROLLUP to the group in which `{term.written}` is NULL"
-            yield wrong(_without_nulls(cause, term, "GROUP BY"), _NULLS)
+            yield wrong(_by_key(selection, cause, term, _NOT_NULL, "GROUP BY"), _NULLS)
 
 
-def sorting_faults(selection: Selection, terms: list[Term]) -> Iterator[ServerFault]:
+def sorting_faults(selection: Selection, terms: list[SortTerm]) -> Iterator[Finding]:
     block = selection.block
     values = [term.meaning for term in terms]
     items = [item.value for item in selection.items]
@@ -69,36 +74,37 @@ def sorting_faults(selection: Selection, terms: list[Term]) -> Iterator[ServerFa
         traits = block.traits(term.meaning)
         if traits != Traits() and not is_idle(at):
             has_next = not all(map(is_idle, range(at + 1, len(terms))))
-            yield from _comparing(term, traits, has_next)
+            yield from _comparing(selection, term, traits, has_next)
 
 
-def _comparing(term: Term, traits: Traits, has_next: bool) -> Iterator[ServerFault]:
+def _comparing(
+    selection: Selection, term: SortTerm, traits: Traits, has_next: bool
+) -> Iterator[Finding]:
     if traits.type is ValueType.LONG_TEXT:
         cause = f"it does not sort by `{term.written}`, which is TEXT, BLOB or JSON"
-        fix = "select the start of the text as CHAR under an alias, and ORDER BY that"
-        key = f"CAST(HEX(WEIGHT_STRING(LEFT({term.written}, 60))) AS CHAR(255)) AS k"
-        yield wrong(Cause(cause, fix, f"select `{key}`, and ORDER BY k"))
+        yield wrong(_by_key(selection, cause, term, sort_key(traits.type), "ORDER BY"))
     elif traits.type is ValueType.ENUM:
         fix = "select the ENUM plus 0 under an alias, and ORDER BY that"
         yield wrong(Cause(f"it sorts the ENUM `{term.written}` by its text", fix))
     elif traits.ignores_case:
         cause = f"it sorts `{term.written}` by its bytes, so `Zed` comes before `ada`"
-        yield wrong(_by_weight(cause, term, "ORDER BY"), _MIXED_CASE)
+        yield wrong(_by_key(selection, cause, term, sort_key(traits.type), "ORDER BY"), _MIXED_CASE)
     elif traits.is_nullable and has_next and traits.type in (*NUMBERS, ValueType.DATE):
         cause = f"two NULLs in `{term.written}` never tie, so it ignores the later terms for them"
-        yield wrong(_without_nulls(cause, term, "ORDER BY"), _NULLS)
+        yield wrong(_by_key(selection, cause, term, _NOT_NULL, "ORDER BY"), _NULLS)
 
 
-def _by_weight(cause: str, term: Term, clause: str) -> Cause:
-    fix = f"select `HEX(WEIGHT_STRING(…)) AS k`, and {clause} k"
-    return Cause(cause, fix, fix.replace("…", _value(term)))
+def sort_key(text: ValueType) -> str:
+    """An expression whose bytes are in the order of the text that stands for its `…`."""
+    if text is ValueType.LONG_TEXT:
+        return "CAST(HEX(WEIGHT_STRING(LEFT(…, 60))) AS CHAR(255))"
+    return "HEX(WEIGHT_STRING(…))"
 
 
-def _without_nulls(cause: str, term: Term, clause: str) -> Cause:
-    fix = f"select `IFNULL(…, -999) AS k`, with a value below all others, and {clause} k"
-    return Cause(cause, fix, fix.replace("…", _value(term)))
-
-
-def _value(term: Term) -> str:
-    """A select item cannot use another's alias."""
-    return term.meaning.sql("mysql") if isinstance(term.meaning, exp.Column) else term.written
+def _by_key(selection: Selection, cause: str, term: SortTerm, key: str, clause: str) -> Cause:
+    fix = f"select `{key} AS k`{', with a number below all others' * (key == _NOT_NULL)}"
+    fix += f", and put k for that term in {clause}"
+    if selection.is_distinct:
+        fix = f"write DISTINCT as a GROUP BY, {fix}"
+    # A select item cannot use another's alias.
+    return Cause(cause, fix, fix.replace("…", printed(term.meaning, selection.spelling)))

@@ -1,5 +1,6 @@
 """What is known of an expression's values, from the config and the declared columns."""
 
+import re
 from collections.abc import Callable, Hashable
 from enum import Enum, auto
 from typing import NamedTuple
@@ -7,7 +8,9 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from shardroute.model.layout import Table, TableKind
+from shardroute.placement.abilities import likeliest
 from shardroute.placement.tables import PlacedTable
+from shardroute.proxies.mycat.functions.month import Months
 from shardroute.proxies.mycat.prediction.expressions import arguments, bare
 from shardroute.sql.collations import collation_of
 from shardroute.sql.definitions import ColumnDefinition, Holds, TableDefinition
@@ -41,12 +44,13 @@ class Traits(NamedTuple):
     placement: Hashable = None
     alias: str = ""  # of its table, for a column
     is_unique: bool = False  # in that table
-    is_timed_key: bool = False  # a date key whose day alone decides the shard
+    period: str = ""  # for a date key, the fields that decide the shard: "ym" or "ymd"
 
 
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Abs, exp.Round, exp.Sum, exp.Avg)
 _CHOOSING = (exp.Coalesce, exp.If, exp.Case, exp.Min, exp.Max, exp.Greatest, exp.Least)
 _CUTTING = (exp.Concat, exp.ConcatWs, exp.Left, exp.Right, exp.Substring, exp.Trim, exp.Replace)
+_FIELDS = {"y": "%[Yy]", "m": "%[mcMb]", "d": "%[deD]"}
 
 
 def is_spread(placed: PlacedTable) -> bool:
@@ -68,8 +72,9 @@ def column_traits(table: Table, definition: TableDefinition | None, name: str) -
     if name in table.keys:
         rule = table.rules[0]
         key_format = rule.algorithm.key_format
-        is_timed = key_format is not None and key_format.day_width > 0
-        return traits._replace(placement=(rule.function, table.shards), is_timed_key=is_timed)
+        period = "ymd" if key_format is not None and key_format.day_width > 0 else ""
+        period = "ym" if isinstance(likeliest(rule.algorithm), Months) else period
+        return traits._replace(placement=(rule.function, table.shards), period=period)
     is_placing = is_unique or name == table.join_key
     return traits._replace(placement=(table, name) if is_placing else None)
 
@@ -87,16 +92,26 @@ def _type_of(declared: ColumnDefinition | None) -> ValueType:
     return ValueType.ENUM if declared.type == "enum" else ValueType.TEXT
 
 
-def computed_traits(node: exp.Expr, of: Callable[[exp.Expr], Traits]) -> Traits:
-    """For anything but a column. `of` gives those of its parts."""
+def computed_traits(
+    node: exp.Expr, of: Callable[[exp.Expr], Traits], text_of: Callable[[exp.Expr], str]
+) -> Traits:
+    """For anything but a column. `of` gives those of its parts, and `text_of` its strings."""
     if isinstance(node, exp.Count):
         return Traits(ValueType.INTEGER)
     if isinstance(node, exp.GroupConcat):
         return Traits(ValueType.LONG_TEXT)
+    if isinstance(node, (exp.Hex, exp.WeightString)):
+        is_long = of(node.this).type is ValueType.LONG_TEXT
+        return Traits(ValueType.LONG_TEXT if is_long else ValueType.UNKNOWN)
     if isinstance(node, exp.TsOrDsToDate):
         time = of(node.this)
-        placement = time.placement if time.is_timed_key else None
+        placement = time.placement if time.period else None
         return Traits(ValueType.DATE, False, time.is_nullable, placement)
+    if isinstance(node, exp.TimeToStr):  # DATE_FORMAT
+        time = of(arguments(node)[0])
+        pattern = text_of(node.args["format"]) if time.period else ""
+        is_whole = pattern and all(re.search(_FIELDS[field], pattern) for field in time.period)
+        return Traits(placement=time.placement if is_whole else None)
     if not isinstance(node, (*_ARITHMETIC, *_CHOOSING, *_CUTTING, exp.Distinct)):
         return Traits()
     parts = [of(part) for part in _values(node)]

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
+from shardroute.model.findings import Finding
 from shardroute.proxies.mycat.prediction.expressions import bare
-from shardroute.proxies.mycat.prediction.faults import Cause, ServerFault, wrong
+from shardroute.proxies.mycat.prediction.faults import Cause, wrong
 from shardroute.proxies.mycat.prediction.results import limits
 from shardroute.proxies.mycat.prediction.results.blocks import (
-    Block,
+    SelectBlock,
     aggregates_in,
     agreed,
     arms_of,
@@ -17,7 +18,8 @@ from shardroute.proxies.mycat.prediction.results.blocks import (
 
 _IN_UNION = Cause(
     "it strings the nodes' rows together for a UNION",
-    "read the UNION as a derived table, and sort, limit, total or use DISTINCT outside it",
+    "read the UNION as a derived table; outside it, name the columns, and sort, limit, total or "
+    "use DISTINCT there",
 )
 _IN_DERIVED = Cause(
     "it merges only the outermost SELECT",
@@ -42,7 +44,7 @@ _TOTAL_OF: dict[type[exp.Expr], type[exp.Expr]] = {
 }
 
 
-def strung_together(query: exp.Expr, arms: list[Block], why: Cause) -> Iterator[ServerFault]:
+def strung_together(query: exp.Expr, arms: list[SelectBlock], why: Cause) -> Iterator[Finding]:
     """For an outermost query that Mycat does not merge. It may be in brackets."""
     why = _IN_UNION if len(arms) > 1 else why
     is_pinned = len(arms) == 1 and arms[0].are_whole([])
@@ -54,7 +56,7 @@ def strung_together(query: exp.Expr, arms: list[Block], why: Cause) -> Iterator[
     yield from _query_faults(query, arms, None, why)
 
 
-def inner_faults(block: Block) -> Iterator[ServerFault]:
+def inner_faults(block: SelectBlock) -> Iterator[Finding]:
     """Those of a block's windows, and of the queries in it."""
     for part in own_parts(block.select):
         if isinstance(part, exp.Window) and part.arg_key != "windows":
@@ -69,20 +71,20 @@ def inner_faults(block: Block) -> Iterator[ServerFault]:
                 yield from _subquery_faults(part, block)
 
 
-def repeats(block: Block) -> Iterator[ServerFault]:
+def repeats(block: SelectBlock) -> Iterator[Finding]:
     if not block.is_spread and not block.select.args.get("distinct"):
         yield wrong(_REPEATED)
 
 
-def _is_whole(block: Block, window: exp.Window) -> bool:
+def _is_whole(block: SelectBlock, window: exp.Window) -> bool:
     named = [one for one in block.select.args.get("windows") or [] if one.name == window.alias]
     terms = [term for one in (window, *named) for term in one.args.get("partition_by") or []]
     return block.are_whole(terms)
 
 
-def _subquery_faults(query: exp.Expr, outer: Block) -> Iterator[ServerFault]:
+def _subquery_faults(query: exp.Expr, outer: SelectBlock) -> Iterator[Finding]:
     for select in arms_of(query):
-        arm = Block(outer.view, select, outer)
+        arm = SelectBlock(outer.view, outer.premises, select, outer)
         if arm.is_spread and not arm.is_correlated:
             if arm.aggregates and not arm.has_whole_groups:
                 yield _per_node("an aggregate", _IN_SUBQUERY)
@@ -92,8 +94,8 @@ def _subquery_faults(query: exp.Expr, outer: Block) -> Iterator[ServerFault]:
 
 
 def _query_faults(
-    query: exp.Expr, arms: list[Block], reader: Block | None, why: Cause
-) -> Iterator[ServerFault]:
+    query: exp.Expr, arms: list[SelectBlock], reader: SelectBlock | None, why: Cause
+) -> Iterator[Finding]:
     """`reader` is the block that has the query for a derived table."""
     if reader is not None and not any(arm.is_spread for arm in arms):
         return
@@ -101,8 +103,9 @@ def _query_faults(
     forgives_repeats = reader is not None and _recombines(reader, {})
     for level in _levels(query):
         own = [by_select[id(select)] for select in arms_of(level)]
-        if level.args.get("limit") and not (len(own) == 1 and own[0].are_whole([])):
-            yield _per_node("LIMIT", why).only(unless=limits.cuts_nothing(level))
+        is_cut = level.args.get("limit") and not (len(own) == 1 and own[0].are_whole([]))
+        if is_cut and limits.may_cut(arms[0].premises, level):
+            yield _per_node("LIMIT", why)
         is_distinct = isinstance(level, exp.SetOperation) and level.args.get("distinct")
         if is_distinct and not forgives_repeats and not _share_placement(own):
             yield _per_node("the removal of duplicates", _IN_UNION)
@@ -114,7 +117,7 @@ def _query_faults(
             yield _per_node(what, why)
 
 
-def _partial_work(arm: Block, first: Block, reader: Block | None) -> str:
+def _partial_work(arm: SelectBlock, first: SelectBlock, reader: SelectBlock | None) -> str:
     """What the arm does to only a part of a group, unless its reader completes that."""
     select = arm.select
     is_partial = select.args.get("distinct") and not is_whole_distinct(arm)
@@ -122,15 +125,13 @@ def _partial_work(arm: Block, first: Block, reader: Block | None) -> str:
         return "DISTINCT"
     if (not arm.aggregates and not arm.groups) or arm.has_whole_groups:
         return ""
-    items = zip(
-        first.select.expressions, select.expressions, strict=False
-    )  # the first arm names them
-    partial = {name.alias.lower(): bare(own.unalias()) for name, own in items if aggregates_in(own)}
+    items = zip(first.names, select.expressions, strict=False)  # the first arm names them
+    partial = {name: bare(own.unalias()) for name, own in items if aggregates_in(own)}
     is_completed = reader and not select.args.get("having") and _recombines(reader, partial)
     return "" if is_completed else "an aggregate" if arm.aggregates else "GROUP BY"
 
 
-def _recombines(reader: Block, partial: dict[str, exp.Expr]) -> bool:
+def _recombines(reader: SelectBlock, partial: dict[str, exp.Expr]) -> bool:
     """Whether a block gives the same from each node's partial groups as from whole ones."""
     if not (reader.aggregates or reader.groups or reader.select.args.get("distinct")):
         return False
@@ -149,7 +150,7 @@ def _recombines(reader: Block, partial: dict[str, exp.Expr]) -> bool:
     )
 
 
-def _outputs(arm: Block) -> list[exp.Expr]:
+def _outputs(arm: SelectBlock) -> list[exp.Expr]:
     """Its items, with each star as the columns that it is known to stand for."""
     outputs: list[exp.Expr] = []
     for item in arm.select.expressions:
@@ -161,7 +162,7 @@ def _outputs(arm: Block) -> list[exp.Expr]:
     return outputs
 
 
-def _share_placement(arms: list[Block]) -> bool:
+def _share_placement(arms: list[SelectBlock]) -> bool:
     """Whether equal rows of all the arms are on one node."""
     rows = [[arm.traits(item) for item in _outputs(arm)] for arm in arms]
     return any(agreed(list(column)).placement for column in zip(*rows, strict=False))
@@ -173,9 +174,9 @@ def _levels(query: exp.Expr) -> list[exp.Expr]:
     return [node for node in found if isinstance(node, exp.Query)]
 
 
-def _per_node(what: str, why: Cause) -> ServerFault:
+def _per_node(what: str, why: Cause) -> Finding:
     return wrong(why._replace(cause=f"{what} is left to each node, since {why.cause}"))
 
 
-def is_whole_distinct(block: Block) -> bool:
+def is_whole_distinct(block: SelectBlock) -> bool:
     return block.are_whole(_outputs(block))
