@@ -252,17 +252,24 @@ def is_hint(codes: bytes, start: i64) -> bool:
     """Whether a comment at `start` has the form of some proxy's hint.
 
     It opens with `/*!name:`, `/*#name:` or `/**name:`, or with two words that end in `hint:`.
+    Without its mark, or with spaces before that, it must also hold a `=`.
     """
     if code_at(codes, start) != SLASH or code_at(codes, start + 1) != STAR:
         return False
     mark = code_at(codes, start + 2)
-    is_marked = mark == BANG or mark == HASH or mark == STAR
-    name = spaces_end(codes, start + 3 if is_marked else start + 2)
+    name: i64 = start + 2
+    while code_at(codes, name) == STAR or code_at(codes, name) == SPACE:
+        name += 1
+    if code_at(codes, name) == BANG or code_at(codes, name) == HASH:
+        name += 1
+    name = spaces_end(codes, name)
     end = word_end(codes, name)
     if not is_letter(code_at(codes, name)):
         return False
-    if is_marked and code_at(codes, end) == COLON:
-        return True
+    if code_at(codes, end) == COLON:
+        is_marked = mark == BANG or mark == HASH or mark == STAR
+        if is_marked or codes.find(b"=", end, codes.find(b"*/", end)) >= 0:
+            return True
     end = word_end(codes, spaces_end(codes, end))
     return mark != BANG and code_at(codes, end) == COLON and is_word(codes, end - 4, end, b"hint")
 

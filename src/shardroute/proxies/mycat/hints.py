@@ -17,7 +17,7 @@ DB_TYPE: Final = "db_type"
 # What Mycat takes for a hint. It is the very start of the statement.
 LEADING_HINT: Final = re.compile(r"\s*/\*[ *]*[!#]?mycat:(.*?)\*/", re.DOTALL)
 
-_MEANT_AS_HINT: Final = re.compile(r"/\*[!#*]\s*mycat\s*:", re.IGNORECASE)
+_MEANT_AS_HINT: Final = re.compile(r"/\*[\s*]*[!#]?\s*mycat:", re.IGNORECASE)
 _EXPLAIN: Final = re.compile(r"\s*EXPLAIN\b", re.IGNORECASE)
 _MISSPELT: Final = "Mycat ignores the hint: open it with exactly `/*!mycat:`, with no space"
 _NOT_FIRST: Final = "Mycat ignores a hint that is not the very first thing in the statement"

@@ -61,7 +61,8 @@ _NEVER_RUN: Final = Cause(
     "it answers OK, and runs nothing, when a statement starts with `/*!` and ends with `*/`",
     "do not end the statement with a comment",
 )
-_HINT_TAKEN: Final = Cause("it takes the first comment for a hint", "remove or reword the comment")
+_REWORD: Final = "remove or reword the comment"
+_HINT_TAKEN: Final = Cause("it takes the first comment for a hint", _REWORD)
 
 
 def compare(planners: Planners, planner: Planner, resolution: Resolution) -> Prediction:
@@ -190,6 +191,8 @@ def _hinted(
     faults: list[Finding],
 ) -> Prediction:
     bound = resolution.bound
+    if "=" not in hint:
+        raise RejectedError("comment in sql must meet :/*!mycat:type=value*/", _REWORD)
     kind, value = hints.read_hint(hint)
     if kind == hints.SCHEMA:
         if planner.catalog.schema_named(value).name != value:
@@ -213,5 +216,4 @@ def _hinted(
     answer.is_random = found.is_random
     if own.results is not None and answer.has_several_targets():
         faults = faults + own.results.under(Delivery.AFTER_HINT, bound)
-    blamed = reader if bound.scan.hint_end else Settled(answer, _HINT_TAKEN)
-    return _judged(blamed, guide, resolution, answer, faults)
+    return _judged(reader, guide, resolution, answer, faults)

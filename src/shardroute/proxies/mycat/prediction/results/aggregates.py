@@ -19,7 +19,7 @@ _OVER = "select it inside a derived table, with the sharding key in PARTITION BY
 
 def aggregate_faults(selection: Selection) -> Iterator[Finding]:
     block = selection.block
-    for item in selection.items if block.view.release < history.UNQUOTES_GROUPS else []:
+    for item in selection.items if block.view.release < history.NEW_PARSER else []:
         if item.is_combined and item.has_quoted_alias:
             cause = f"this release looks for the alias of `{item.written}` with its quotes on"
             yield fails(Cause(cause, "give the aggregate an alias without quotes"))

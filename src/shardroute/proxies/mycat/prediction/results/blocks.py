@@ -1,6 +1,6 @@
 """One SELECT with its tables: what its columns hold, and whether its groups are whole."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 
 from sqlglot import exp
@@ -38,6 +38,7 @@ class SelectBlock:
         self.derived: dict[str, list[SelectBlock]] = {}  # by alias, each arm
         self._optional: set[str] = set()  # an outer join may fill these with NULL
         self._using: set[str] = set()
+        self._owners: dict[str, str | None] = {}  # by the name of a bare column
         self._conditions = conjuncts(select.args.get("where"))
         if source := select.args.get("from_"):
             self._add(source.this, select.args.get("joins") or [])
@@ -96,6 +97,10 @@ class SelectBlock:
             return bare(items[self.names.index(term.name.lower())].unalias())
         return term
 
+    def tables_under(self, star: exp.Expr) -> list[str]:
+        """The aliases that `*` or `u.*` stands for."""
+        return [star.table.lower()] if isinstance(star, exp.Column) else [*self.tables]
+
     def columns_of(self, alias: str) -> tuple[list[str], bool]:
         """The names that a table is known to have, and whether those are all."""
         placed = self.tables[alias]
@@ -111,13 +116,26 @@ class SelectBlock:
         """That of the column's table, if it is known to be one of this block's."""
         if column.table:
             return column.table.lower() if column.table.lower() in self.tables else None
-        name, possible = column.name.lower(), []
+        name = column.name.lower()
+        if name not in self._owners:
+            self._owners[name] = self._owner_of(name)
+        return self._owners[name]
+
+    def _owner_of(self, name: str) -> str | None:
+        possible = []
         for alias in self.tables:
             names, are_all = self.columns_of(alias)
             if name in names:
                 return alias
             possible += [] if are_all else [alias]
+        if len(possible) > 1:  # a bare name would be ambiguous if a second table had it
+            possible = [alias for alias in possible if (alias, name) in self._qualified]
         return possible[0] if len(possible) == 1 else None
+
+    @cached_property
+    def _qualified(self) -> set[tuple[str, str]]:
+        columns = (part for part in own_parts(self.select) if isinstance(part, exp.Column))
+        return {(column.table.lower(), column.name.lower()) for column in columns}
 
     def traits(self, node: exp.Expr) -> Traits:
         node = bare(node)
@@ -129,7 +147,7 @@ class SelectBlock:
         traits = self._traits_in(alias, node.name.lower())._replace(alias=alias)
         if not traits.is_nullable and alias not in self._optional:
             return traits
-        if any(self.is_same(node, tested) for tested in self._never_null()):
+        if self.signature(node) in self._never_null:
             return traits._replace(is_nullable=False)
         if alias in self._optional:  # any node may have rows without a match
             return traits._replace(is_nullable=True, placement=None, is_unique=False)
@@ -149,37 +167,40 @@ class SelectBlock:
     def output(self, node: exp.Expr) -> Traits:
         """An item's traits, for the query that reads this one."""
         traits = self.traits(node)
-        return traits._replace(is_unique=self.tell_rows_apart([node]) and not traits.is_nullable)
+        return traits._replace(is_unique=Ties(self, [node]).are_broken() and not traits.is_nullable)
 
     def output_at(self, position: int) -> Traits:
         items = self.select.expressions
         return self.output(items[position].unalias()) if position < len(items) else Traits()
 
-    def _never_null(self) -> Iterator[exp.Expr]:
+    @cached_property
+    def _never_null(self) -> set[Hashable]:
+        tested: list[exp.Expr] = []
         for condition in self._conditions:
             if isinstance(condition, _NULL_REJECTING):
-                yield from map(bare, condition.iter_expressions())
+                tested += condition.iter_expressions()
             elif isinstance(condition, exp.Not) and isinstance(condition.this, exp.Is):
-                yield bare(condition.this.this)
+                tested.append(condition.this.this)
+        return set(map(self.signature, tested))
 
     def is_same(self, first: exp.Expr, second: exp.Expr) -> bool:
-        return self._signature(first) == self._signature(second)
+        return self.signature(first) == self.signature(second)
 
-    def _signature(self, node: exp.Expr) -> Hashable:
+    def signature(self, node: exp.Expr) -> Hashable:
         """Equal for expressions that differ at most in their literals and spelling."""
         node = bare(node)
-        if isinstance(node, exp.Column):
-            return self.alias_of(node) or node.table.lower(), node.name.lower()
-        return node.key, call_name(node), *map(self._signature, node.iter_expressions())
+        if not isinstance(node, exp.Column):
+            return node.key, call_name(node), *map(self.signature, node.iter_expressions())
+        name = node.name.lower()
+        return name if name in self._using else (self.alias_of(node) or node.table.lower(), name)
 
-    def are_equal(self, first: exp.Expr, second: exp.Expr) -> bool:
-        """Whether both have the same value in every row."""
-        is_joined = first.name.lower() == second.name.lower() and first.name.lower() in self._using
-        return (
-            is_joined
-            or self.is_same(first, second)
-            or any(self.is_same(a, first) and self.is_same(b, second) for a, b in self._equalities)
-        )
+    @cached_property
+    def equals(self) -> dict[Hashable, list[Hashable]]:
+        """By a signature, those that have the same value in every row."""
+        equals: dict[Hashable, list[Hashable]] = {}
+        for own, other in self._equalities:
+            equals.setdefault(self.signature(own), []).append(self.signature(other))
+        return equals
 
     @cached_property
     def _equalities(self) -> list[tuple[exp.Expr, exp.Expr]]:
@@ -218,19 +239,37 @@ class SelectBlock:
     def has_whole_groups(self) -> bool:
         return bool(self.groups) and not self.rolls_up and self.are_whole(self.groups)
 
-    def determine(self, terms: list[exp.Expr], other: exp.Expr) -> bool:
-        """Whether rows that agree on the terms agree on `other`."""
-        if any(self.are_equal(term, other) for term in terms):
-            return True
-        unique = {traits.alias for traits in map(self.traits, terms) if traits.is_unique}
-        aliases = {self.alias_of(column) for column in other.find_all(exp.Column)}
-        return aliases <= unique and not aggregates_in(other)
 
-    def tell_rows_apart(self, terms: list[exp.Expr]) -> bool:
-        """Whether no two rows of the result agree on them all."""
-        if self.groups:
-            return all(self.determine(terms, group) for group in self.groups)
-        return len(self.tables) == 1 and any(self.traits(term).is_unique for term in terms)
+class Ties:
+    """What else two rows of a block's result agree on, if they agree on some terms."""
+
+    def __init__(self, block: SelectBlock, terms: Iterable[exp.Expr] = ()) -> None:
+        self._block = block
+        self._values: set[Hashable] = set()
+        self._tables: set[str | None] = set()  # those whose row is fixed by a unique column
+        self._open_groups = block.groups[::-1]
+        for term in terms:
+            self.add(term)
+
+    def add(self, term: exp.Expr) -> None:
+        signature, traits = self._block.signature(term), self._block.traits(term)
+        self._values.update([signature], self._block.equals.get(signature, []))
+        if traits.is_unique:
+            self._tables.add(traits.alias)
+
+    def fix(self, other: exp.Expr) -> bool:
+        if self._block.signature(other) in self._values:
+            return True
+        aliases = {self._block.alias_of(column) for column in other.find_all(exp.Column)}
+        return aliases <= self._tables and not aggregates_in(other)
+
+    def are_broken(self) -> bool:
+        """Whether no two rows agree on all the terms."""
+        if not self._block.groups:
+            return len(self._block.tables) == 1 and bool(self._tables)
+        while self._open_groups and self.fix(self._open_groups[-1]):
+            self._open_groups.pop()
+        return not self._open_groups
 
 
 def agreed(arms: list[Traits]) -> Traits:

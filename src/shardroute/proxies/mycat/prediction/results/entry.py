@@ -11,7 +11,12 @@ from shardroute.proxies.mycat.prediction.faults import Cause, Delivery, Verdict,
 from shardroute.proxies.mycat.prediction.premises import Premises
 from shardroute.proxies.mycat.prediction.results import limits, terms, unmerged
 from shardroute.proxies.mycat.prediction.results.aggregates import aggregate_faults
-from shardroute.proxies.mycat.prediction.results.blocks import SelectBlock, aggregates_in, arms_of
+from shardroute.proxies.mycat.prediction.results.blocks import (
+    SelectBlock,
+    Ties,
+    aggregates_in,
+    arms_of,
+)
 from shardroute.proxies.mycat.prediction.results.having import Having
 from shardroute.proxies.mycat.prediction.results.rewritten import (
     average_faults,
@@ -120,7 +125,7 @@ def _cuts_groups(block: SelectBlock, order: list[SortTerm]) -> bool:
         if aggregates_in(term.meaning):
             break
         leading.append(term.meaning)
-    if block.tell_rows_apart(leading):
+    if Ties(block, leading).are_broken():
         return False
     if len(leading) == len(order):
         return True

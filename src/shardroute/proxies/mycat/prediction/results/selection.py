@@ -77,7 +77,8 @@ class Selection:
         has_average = any(isinstance(item.call, exp.Avg) for item in self.items)
         self._is_rewritten = is_rewritten or self.is_distinct or self.is_renamed or has_average
         self._aliases: dict[str, str] = {}  # by the text of an item
-        self._columns: list[tuple[str, exp.Expr]] = []  # "" for the rest of a table's
+        self._columns: dict[str, exp.Expr] = {}  # the first of each name, in capitals
+        self._starred: list[str] = []  # the tables whose other columns come through a star
         for number, item in enumerate(self.items):
             self._add(number, item)
 
@@ -98,31 +99,28 @@ class Selection:
         value, text = item.value, self.comparable(item.reprinted)
         alias = item.alias or (f"{item.call.key}{number}" if item.is_combined else "")
         if isinstance(item.call, exp.Avg):
-            self._columns.append((f"{alias}SUM".upper(), value))
+            self._columns.setdefault(f"{alias}SUM".upper(), value)
             return
         is_noted = not item.is_combined or self.block.view.release >= history.LISTS_AGGREGATES
         if item.is_listed and is_noted:
             self._aliases[text] = alias or text
         if value.is_star and not isinstance(value, exp.Query):
-            for table in (
-                [value.table.lower()] if isinstance(value, exp.Column) else self.block.tables
-            ):
+            for table in self.block.tables_under(value):
                 names, are_all = self.block.columns_of(table)
-                self._columns += [(name.upper(), exp.column(name, table)) for name in names]
-                self._columns += [] if are_all else [("", exp.to_identifier(table))]
+                for name in names:
+                    self._columns.setdefault(name.upper(), exp.column(name, table))
+                self._starred += [] if are_all else [table]
             return
         name = " ".join(item.reprinted.split()) if self._is_rewritten else item.written
         name = alias.strip("`'\"") or (value.name if isinstance(value, exp.Column) else name)
-        self._columns.append((self.comparable(name).upper(), value))
+        self._columns.setdefault(self.comparable(name).upper(), value)
 
     def column(self, name: str) -> exp.Expr | None:
         """What fills the first column of that name."""
         name = name.upper()
-        for own, value in self._columns:
-            if own == name:
-                return value
-        tables = [value for own, value in self._columns if not own]
-        return exp.column(name, tables[0].name) if tables and _NAME.fullmatch(name) else None
+        if name in self._columns or not (self._starred and _NAME.fullmatch(name)):
+            return self._columns.get(name)
+        return exp.column(name, self._starred[0])
 
     def alias_for(self, text: str) -> str:
         """A bare name also matches the end of a qualified one."""
@@ -158,8 +156,7 @@ class Selection:
 
     def _is_lone_star(self, meaning: exp.Expr) -> bool:
         """Whether a column comes through a star, and no earlier one is known to share its name."""
-        name = meaning.name.upper()
-        return isinstance(meaning, exp.Column) and all(own != name for own, _ in self._columns)
+        return isinstance(meaning, exp.Column) and meaning.name.upper() not in self._columns
 
     def groups(self) -> list[SortTerm]:
         """Mycat takes a DISTINCT for a GROUP BY of the items."""

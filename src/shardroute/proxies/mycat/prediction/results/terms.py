@@ -7,8 +7,9 @@ from sqlglot import exp
 from shardroute.model.findings import Finding
 from shardroute.proxies.mycat.prediction.expressions import printed
 from shardroute.proxies.mycat.prediction.faults import Cause, fails, wrong
+from shardroute.proxies.mycat.prediction.results.blocks import Ties
 from shardroute.proxies.mycat.prediction.results.selection import Selection, SortTerm
-from shardroute.proxies.mycat.prediction.results.traits import NUMBERS, Traits, ValueType
+from shardroute.proxies.mycat.prediction.results.traits import NUMBERS, ValueType
 
 _MIXED_CASE = "if the text is in mixed case"
 _NULLS = "if there are NULLs"
@@ -16,12 +17,14 @@ _NOT_NULL = "IFNULL(…, -999)"
 
 
 def lookup_faults(selection: Selection, clause: str, terms: list[SortTerm]) -> Iterator[Finding]:
-    block = selection.block
-    found = [term.found for term in terms if term.found is not None]
-    for at, term in enumerate(terms):
+    found = [] if clause == "ORDER BY" else [term.found for term in terms if term.found]
+    ties = Ties(selection.block, found)
+    for term in terms:
         if term.found is None:
             yield fails(_not_found(clause, term))
-        elif not block.determine(found[: at + 1] if clause == "ORDER BY" else found, term.meaning):
+            continue
+        ties.add(term.found)
+        if not ties.fix(term.meaning):
             cause = f"for `{term.written}` in {clause} it takes another column of the same name"
             yield wrong(Cause(cause, f"give each an alias of its own, and use those in {clause}"))
 
@@ -46,10 +49,10 @@ def grouping_faults(selection: Selection, terms: list[SortTerm]) -> Iterator[Fin
     block = selection.block
     values = [term.meaning for term in terms]
     is_whole = block.are_whole(values) and not block.rolls_up
+    ties = Ties(block, [value for value in values if not block.traits(value).ignores_case])
     for term in terms:
         traits = block.traits(term.meaning)
-        others = [value for value in values if value is not term.meaning]
-        if traits.ignores_case and not is_whole and not block.determine(others, term.meaning):
+        if traits.ignores_case and not is_whole and not ties.fix(term.meaning):
             cause = f"it groups `{term.written}` by its bytes, so `new` and `NEW` stay apart"
             yield wrong(
                 _by_key(selection, cause, term, sort_key(traits.type), "GROUP BY"), _MIXED_CASE
@@ -60,26 +63,21 @@ def grouping_faults(selection: Selection, terms: list[SortTerm]) -> Iterator[Fin
 
 
 def sorting_faults(selection: Selection, terms: list[SortTerm]) -> Iterator[Finding]:
-    block = selection.block
-    values = [term.meaning for term in terms]
-    items = [item.value for item in selection.items]
-
-    def is_idle(at: int) -> bool:
-        """Whether the terms before it leave no tie for it to break."""
-        earlier = values[:at]
-        is_all = selection.is_distinct and all(block.determine(earlier, one) for one in items)
-        return is_all or block.tell_rows_apart(earlier) or block.determine(earlier, values[at])
-
-    for at, term in enumerate(terms):
-        traits = block.traits(term.meaning)
-        if traits != Traits() and not is_idle(at):
-            has_next = not all(map(is_idle, range(at + 1, len(terms))))
-            yield from _comparing(selection, term, traits, has_next)
+    ties = Ties(selection.block)
+    open_items = [item.value for item in selection.items[::-1]]
+    deciding = []  # the terms that have a tie to break
+    for term in terms:
+        while selection.is_distinct and open_items and ties.fix(open_items[-1]):
+            open_items.pop()
+        if open_items and not ties.are_broken() and not ties.fix(term.meaning):
+            deciding.append(term)
+        ties.add(term.meaning)
+    for term in deciding:
+        yield from _comparing(selection, term, term is not deciding[-1])
 
 
-def _comparing(
-    selection: Selection, term: SortTerm, traits: Traits, has_next: bool
-) -> Iterator[Finding]:
+def _comparing(selection: Selection, term: SortTerm, has_next: bool) -> Iterator[Finding]:
+    traits = selection.block.traits(term.meaning)
     if traits.type is ValueType.LONG_TEXT:
         cause = f"it does not sort by `{term.written}`, which is TEXT, BLOB or JSON"
         yield wrong(_by_key(selection, cause, term, sort_key(traits.type), "ORDER BY"))

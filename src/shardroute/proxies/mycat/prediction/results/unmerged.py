@@ -155,7 +155,7 @@ def _outputs(arm: SelectBlock) -> list[exp.Expr]:
     outputs: list[exp.Expr] = []
     for item in arm.select.expressions:
         if isinstance(item, exp.Star) or (isinstance(item, exp.Column) and item.is_star):
-            for alias in [item.table.lower()] if isinstance(item, exp.Column) else arm.tables:
+            for alias in arm.tables_under(item):
                 outputs += [exp.column(name, alias) for name in arm.columns_of(alias)[0]]
         else:
             outputs.append(item.unalias())
