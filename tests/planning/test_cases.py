@@ -48,3 +48,32 @@ def test_statement(case):
         assert {table for target in route.targets for table in target.tables} == set(case["tables"])
     if "targets" in case:
         assert [target.sql for target in route.targets] == case["targets"]
+
+
+@pytest.mark.parametrize("name", ["statements-1.6", "predicates-1.6"])
+def test_rows_are_where_they_are_under_the_oldest_release(name):
+    routed = [case for case in cases(name) if "error" not in case]
+    routes = [(case, router_for(case).route(case["sql"], case.get("params"))) for case in routed]
+    assert [case for case, route in routes if list(route.nodes) != case["nodes"]] == []
+
+
+@pytest.mark.parametrize("case", cases("faults"), ids=lambda case: case["sql"][:70])
+def test_statement_in_a_session(case):
+    """`needs` are nodes that the route must include, and `flagged` codes of which it has one."""
+    session = router_for(case).session()
+    for sql in case.get("before", []):
+        session.route(sql)
+    if "error" in case:
+        with pytest.raises(RouteError) as raised:
+            session.route(case["sql"], case.get("params"))
+        assert raised.value.code == case["error"]
+        return
+    route = session.route(case["sql"], case.get("params"))
+    codes = {finding.code for finding in route.findings}
+    assert (
+        set(route.nodes) >= set(case["needs"])
+        if "needs" in case
+        else list(route.nodes) == case["nodes"]
+    )
+    assert "flagged" not in case or codes & set(case["flagged"])
+    assert not codes & set(case.get("clear", []))

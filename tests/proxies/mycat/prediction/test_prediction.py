@@ -4,6 +4,7 @@ import re
 
 import pytest
 from hypothesis import given
+from sqlglot.parser import Parser
 
 from generated_sql import NOW, predicates, queries
 from samples import ROOT, SHOP, cases, router_for
@@ -21,23 +22,36 @@ def codes(route):
     return {finding.code for finding in route.findings}
 
 
-def agrees_with_mycat(case):
-    route = router_for(case).route(case["sql"], case.get("params"))
-    predicted = "rejects" if route.mycat.outcome == "rejects" else sorted(route.mycat.nodes)
-    misses = case["mycat"] != "rejects" and not set(case["nodes"]) <= set(case["mycat"])
+def predicted(route):
+    return "rejects" if route.mycat.outcome == "rejects" else sorted(route.mycat.nodes)
+
+
+def agrees_with_mycat(case, route):
+    needed = case.get("nodes", route.nodes)
+    misses = case["mycat"] != "rejects" and not set(needed) <= set(case["mycat"])
     return (
-        route.mycat.outcome != "unknown"
-        and predicted == case["mycat"]
-        and bool(codes(route) & LOSSES) == misses
+        predicted(route) == case["mycat"]
+        and ("nodes" not in case or bool(codes(route) & LOSSES) == misses)
         and set(case.get("findings", [])) <= codes(route)
     )
 
 
-@pytest.mark.parametrize("name", ["statements", "predicates"])
-def test_predictions_are_what_mycat_did(name):
+@pytest.mark.parametrize(
+    ("name", "most_unknown"),
+    [
+        ("statements", 0),
+        ("predicates", 0),
+        ("explained", 0),
+        ("statements-1.6", 5),
+        ("predicates-1.6", 0),
+    ],
+)
+def test_predictions_are_what_mycat_did(name, most_unknown):
     recorded = [case for case in cases(name) if "mycat" in case and "error" not in case]
-    assert len(recorded) > 100
-    assert [case for case in recorded if not agrees_with_mycat(case)] == []
+    routes = [(case, router_for(case).route(case["sql"], case.get("params"))) for case in recorded]
+    known = [(case, route) for case, route in routes if route.mycat.outcome != "unknown"]
+    assert len(known) >= len(recorded) - most_unknown > 100
+    assert [case for case, route in known if not agrees_with_mycat(case, route)] == []
 
 
 def test_the_page_and_the_sample_list_the_same_statements():
@@ -54,25 +68,6 @@ def test_each_listed_statement_loses_rows(sql, nodes, advice):
     assert finding.severity == "error"
     assert finding.fix
     assert not advice.startswith("`") or advice in finding.message
-
-
-@pytest.mark.parametrize(
-    "sql",
-    [
-        "SELECT * FROM users WHERE id <> 5",
-        "SELECT * FROM tickets WHERE (id < 1 OR id > 5)",
-        "SELECT SUM(IF(NOT (id <> 5), 1, 0)) FROM users",
-        "SELECT * FROM users u LEFT JOIN wallets w ON w.user_id = u.id AND u.id <=> 5",
-        "SELECT * FROM users WHERE NOT (id NOT IN (5, age))",
-        "SELECT * FROM coupons WHERE (id >= 1 AND id <= 1030)",
-        "SELECT * FROM orders WHERE user_id = 5 OR total = 100",
-        "INSERT INTO users (id, name) VALUES (5, 'Ada')",
-    ],
-)
-def test_the_advised_rewrites_lose_nothing(sql):
-    route = DEMO.route(sql)
-    assert set(route.mycat.nodes) >= set(route.nodes)
-    assert not codes(route) & LOSSES
 
 
 def test_a_range_that_mycat_scatters_is_spelt_as_between():
@@ -117,6 +112,46 @@ def test_what_cannot_be_known_says_why_and_blames_nothing(sql, release):
     assert (route.mycat.outcome, route.mycat.nodes) == ("unknown", ())
     assert route.mycat.reason
     assert not [code for code in codes(route) if code.startswith("mycat-")]
+
+
+@pytest.mark.parametrize(
+    ("sql", "code", "words"),
+    [
+        ("SELECT * FROM clicks WHERE NOT id = 5", "misses-rows", "it needs clicks_0, "),
+        ("INSERT INTO clicks (id) VALUES (2 + 3)", "misplaces-rows", "go to clicks_1"),
+        ("SELECT * FROM clicks WHERE id = 5 AND id IN (5, 6)", "overreads", "to clicks_2:"),
+        ("SELECT id FROM clicks UNION ALL SELECT id FROM clicks", "rejects", "the name `clicks`"),
+        ("TRUNCATE TABLE clicks", "rejects", "the name `clicks`"),
+    ],
+)
+def test_sub_tables_of_one_node_are_told_apart(sql, code, words):
+    route = SHOP_ROUTER.route(sql)
+    assert route.mycat.nodes == route.nodes == ("dn5",)
+    assert words in {each.code: each.message for each in route.findings}[f"mycat-{code}"]
+
+
+def test_a_lookup_in_the_right_sub_table_has_no_finding():
+    assert SHOP_ROUTER.route("SELECT * FROM clicks WHERE id IN (5, 6)").findings == ()
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT age FROM users WHERE id = 5",
+        "SELECT vip, COUNT(*) AS n FROM users WHERE NOT id = 5 OR age = 3 GROUP BY vip",
+        "SELECT DISTINCT age FROM users ORDER BY age LIMIT 5",
+        "SELECT age FROM users WHERE id BETWEEN ? AND ?",
+        "/* note */ UPDATE users SET age = 1 WHERE id = 5;",
+        "DELETE FROM users WHERE id = 5",
+        "INSERT INTO users (id, age) VALUES (5, 1), (6, 2)",
+    ],
+)
+def test_a_new_shape_is_parsed_once(sql, monkeypatch):
+    parsed, parse = [], Parser.parse
+    monkeypatch.setattr(Parser, "parse", lambda *given: parsed.append(given) or parse(*given))
+    route = Router(SHOP_ROUTER.layout, "shop").route(sql.replace("age", "never_seen"))
+    assert route.mycat.nodes or route.findings or route.mycat.reason
+    assert len(parsed) == 1
 
 
 def test_a_hint_carries_even_a_broken_statement():

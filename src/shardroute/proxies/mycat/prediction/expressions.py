@@ -50,6 +50,13 @@ def bare(node: exp.Expr) -> exp.Expr:
     return node
 
 
+def parent_of(node: exp.Expr, *passed: type[exp.Expr]) -> exp.Expr | None:
+    parent = node.parent
+    while parent is not None and isinstance(parent, (exp.Paren, *passed)):
+        parent = parent.parent
+    return parent
+
+
 def is_call(node: exp.Expr) -> bool:
     """Whether it is written as `name(…)`, and is no aggregate."""
     if isinstance(node, exp.If):

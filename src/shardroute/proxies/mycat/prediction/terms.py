@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from shardroute.proxies.mycat.prediction import places
 from shardroute.proxies.mycat.prediction.blame import KeyTerm
-from shardroute.proxies.mycat.prediction.expressions import bare, printed
+from shardroute.proxies.mycat.prediction.expressions import bare, parent_of, printed
 from shardroute.proxies.mycat.prediction.literals import Printed
 from shardroute.proxies.mycat.prediction.spelling import Spelling
 from shardroute.proxies.mycat.prediction.walk import SeenComparison
@@ -38,12 +38,13 @@ def term_of(comparison: SeenComparison, spelling: Spelling) -> KeyTerm:
     parts = [printed(part, spelling) for part in _operands(node)]
     if kind is exp.In:
         parts[1:] = [f"({', '.join(parts[1:])})"]
-    is_negated = place is places.NEGATED and _is_negated(node)
+    is_negated = place is places.NEGATED and isinstance(parent_of(node), (exp.Not, exp.BitwiseNot))
     shown = (_SHOWN_NEGATED if is_negated else _SHOWN)[kind]
     term = KeyTerm(Printed(shown.format(*parts)), comparison.constants, kind is exp.Between)
     hidden = _HIDDEN_EXACTLY if place is not None and place.is_sure else _HIDDEN
     rewrite, term.fix = (_INVERTED if is_negated else hidden)[kind]
-    if isinstance(node.parent, exp.Predicate) and rewrite.startswith("NOT"):
+    is_operand = isinstance(parent_of(node), exp.Predicate) and place is not places.ASSIGNED
+    if is_operand and rewrite.startswith("NOT"):
         rewrite = f"({rewrite})"  # as in `id = 5 IS NULL`, where NOT would take in the rest
     term.rewrite = Printed(rewrite.format(*parts))
     clause = node.find_ancestor(exp.Order, exp.Group, exp.Select, exp.Window)
@@ -68,10 +69,3 @@ def _operands(node: exp.Expr) -> list[exp.Expr]:
     if isinstance(node, exp.In):
         return [node.this, *node.expressions]
     return [node.this, node.expression]
-
-
-def _is_negated(node: exp.Expr) -> bool:
-    parent = node.parent
-    while isinstance(parent, exp.Paren):
-        parent = parent.parent
-    return isinstance(parent, (exp.Not, exp.BitwiseNot))

@@ -19,6 +19,7 @@ from shardroute.proxies.mycat.prediction.expressions import (
     is_call,
     is_literal,
     listed,
+    parent_of,
     written,
 )
 from shardroute.proxies.mycat.prediction.literals import Solved, negate
@@ -281,9 +282,9 @@ class Walk:
             return next(iter(self.tables), "")
         if column.name in self._qualifiers and not column.this.quoted:
             return self._qualifiers[column.name]
-        parent = _parent(node, exp.Not)
+        parent = parent_of(node, exp.Not)
         if isinstance(parent, exp.Binary):
-            parent = _parent(parent)
+            parent = parent_of(parent)
         block = parent.parent if isinstance(parent, exp.Where) else None
         if isinstance(block, (exp.Update, exp.Delete)):
             return str((block.args.get("tables") or [block.this])[0].name.lower())
@@ -314,13 +315,6 @@ def _parts(spot: Spot, select_parts: tuple[str, ...]) -> list[Spot]:
     else:
         parts = list(node.iter_expressions())
     return [Spot(part, places.within(spot.place, node, part), block) for part in parts]
-
-
-def _parent(node: exp.Expr, *passed: type[exp.Expr]) -> exp.Expr | None:
-    parent = node.parent
-    while parent is not None and isinstance(parent, (exp.Paren, *passed)):
-        parent = parent.parent
-    return parent
 
 
 def _sole_argument(node: exp.Expr) -> exp.Expr | None:

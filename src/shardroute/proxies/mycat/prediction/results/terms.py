@@ -7,7 +7,7 @@ from sqlglot import exp
 from shardroute.model.findings import Finding
 from shardroute.proxies.mycat.prediction.expressions import printed
 from shardroute.proxies.mycat.prediction.faults import Cause, fails, wrong
-from shardroute.proxies.mycat.prediction.results.blocks import Ties
+from shardroute.proxies.mycat.prediction.results.blocks import Ties, aggregates_in
 from shardroute.proxies.mycat.prediction.results.selection import Selection, SortTerm
 from shardroute.proxies.mycat.prediction.results.traits import NUMBERS, ValueType
 
@@ -100,6 +100,8 @@ def sort_key(text: ValueType) -> str:
 
 
 def _by_key(selection: Selection, cause: str, term: SortTerm, key: str, clause: str) -> Cause:
+    if aggregates_in(term.meaning) and not selection.block.has_whole_groups:
+        return Cause(cause, "sort in the application")  # Mycat would not combine the key
     fix = f"select `{key} AS k`{', with a number below all others' * (key == _NOT_NULL)}"
     fix += f", and put k for that term in {clause}"
     if selection.is_distinct:
