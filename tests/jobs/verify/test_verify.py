@@ -126,13 +126,30 @@ def test_a_misplaced_row_is_said_to_be_the_only_copy(tmp_path, home, only_copy):
     assert report["only_copies"] == (only_copy is not False)
 
 
-@pytest.mark.parametrize(("collation", "codes"), [("general_ci", ["key-collation"]), ("bin", [])])
-def test_equal_shard_keys_on_two_nodes(tmp_path, collation, codes):
-    table = f"CREATE TABLE tokens (token char(9) COLLATE utf8mb4_{collation});"
-    homes = {Router.from_mycat(DEMO).locate("tokens", t).node: t for t in ("ab", "Ab", "aB", "AB")}
-    dumps = {node: f"{table} INSERT tokens VALUES ('{token}');" for node, token in homes.items()}
+@pytest.mark.parametrize("others", [0, 300])
+@pytest.mark.parametrize(
+    ("collation", "twin", "count"),
+    [
+        *[("general_ci", twin, 1) for twin in ("KEY", "Key", "kéy")],
+        ("bin", "KEY", 0),
+    ],
+)
+def test_equal_shard_keys_on_two_nodes(tmp_path, collation, twin, count, others):
+    router = Router.from_mycat(DEMO)
+
+    def home(token):
+        return router.locate("tokens", token).node
+
+    numbers = [str(number) for number in range(others * 5)]
+    prefix = next(n for n in range(99) if home(f"{n}key") != home(f"{n}{twin}"))
+    table = f"CREATE TABLE tokens (token varchar(9) COLLATE utf8mb4_{collation});"
+    dumps = {}
+    for token in f"{prefix}key", f"{prefix}{twin}":
+        tokens = [token, *(number for number in numbers if home(number) == home(token))]
+        rows = ",".join(f"('{each}')" for each in tokens)
+        dumps[home(token)] = f"{table} INSERT tokens VALUES {rows};"
     report = json.loads(verify(tmp_path, **dumps).stdout)
-    assert [fault["code"] for fault in report["findings"]] == codes
+    assert [fault["code"] for fault in report["findings"]] == ["key-collation"] * count
 
 
 def test_a_primary_key_that_is_added_after_the_rows_counts(tmp_path):

@@ -23,7 +23,8 @@ class BlockCensus(NamedTuple):
     rows: int
     by_position: dict[int, int]
     records: Pieces
-    shard_keys: Pieces
+    shard_keys: Pieces | None  # None if they can wait
+    key_cases: int  # see `shard_keys`
     has_key: bool
     checksum: int  # of a copied table's rows
     without_key: int  # rows

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from shardroute.dumps.blocks import Block, Heading
-from shardroute.dumps.buckets import Buckets
+from shardroute.dumps.buckets import Buckets, Pieces
 from shardroute.dumps.commands import Command
 from shardroute.dumps.reading import Progress
 from shardroute.dumps.rows import Rows
@@ -16,6 +16,8 @@ from shardroute.jobs.census.forms import BlockCensus, Questions
 from shardroute.jobs.census.inventory import Inventory, PhysicalTable, Unread, check_syntax
 from shardroute.jobs.census.keys import key_recipe, row_key
 from shardroute.jobs.census.records import EVERY_COPY, LONG, NO_HOME, SHORT
+from shardroute.jobs.census.shard_keys import MIXED, late_records
+from shardroute.jobs.census.shelf import Shelf
 from shardroute.jobs.census.tallies import tally
 from shardroute.jobs.passes import Passes, Work
 from shardroute.model.errors import InputError
@@ -54,6 +56,10 @@ class Census:
         self.lack_parents: set[Table] = set()
         self.zoneless: dict[str, str] = {}  # by table, a file with TIMESTAMPs in no known zone
         self._zoned: set[str] = set()
+        self._key_cases: dict[Table | None, int] = {}
+        self._waiting: dict[
+            PhysicalTable, list[int]
+        ] = {}  # blocks whose shard keys have no records
         self._recipes: dict[str, set[Hashable]] = {}  # those that keys were made by, by table
         self._current: PhysicalTable
 
@@ -70,6 +76,7 @@ class Census:
         self.cluster.check_nodes(self.inventory.paths_with_others)
         if not is_source and not self.inventory.has_tables:
             raise InputError("the nodes' dumps have no tables: are they of the right databases?")
+        self._add_late_shard_keys(passes)
 
     def revisit(
         self,
@@ -174,7 +181,11 @@ class Census:
         self.places += [PASSED_OVER] * (number - len(self.places)) + [physical.number]
         self.sizes += [0] * (number - len(self.sizes)) + [found.rows]
         self.records.add(found.records)
-        self.shard_keys.add(found.shard_keys)
+        self._key_cases[physical.table] = self._key_cases.get(physical.table, 0) | found.key_cases
+        if found.shard_keys is None:
+            self._waiting.setdefault(physical, []).append(number)
+        else:
+            self.shard_keys.add(found.shard_keys)
         physical.rows += found.rows
         physical.has_key &= found.has_key
         physical.checksum += found.checksum
@@ -184,6 +195,19 @@ class Census:
         self.without_key[physical] += found.without_key * found.has_key
         if physical.table is not None and physical.node is not None:
             self._note_places(number, found, physical, physical.table)
+
+    def _add_late_shard_keys(self, passes: Passes) -> None:
+        due = {p: some for p, some in self._waiting.items() if self._key_cases[p.table] == MIXED}
+        self._waiting.clear()
+        blocks = {block for some in due.values() for block in some}
+        shelf = Shelf(passes.scratch, blocks)
+
+        def choose(physical: PhysicalTable) -> Work[Pieces] | None:
+            agreed = self.agreed.get(physical.table_name.lower())
+            return partial(late_records, shelf, agreed) if physical in due else None
+
+        for _, _, pieces in self.revisit(passes, choose, max(blocks, default=0)):
+            self.shard_keys.add(pieces)
 
     def _note_heading(self, heading: Heading, physical: PhysicalTable) -> None:
         name, definition = physical.table_name.lower(), heading.definition

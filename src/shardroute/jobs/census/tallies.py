@@ -25,7 +25,7 @@ from shardroute.jobs.census.records import (
     SHORT,
     write_place,
 )
-from shardroute.model.layout import Rule, Table
+from shardroute.jobs.census.shard_keys import ShardKeys
 from shardroute.sql.collations import collation_of
 from shardroute.sql.definitions import TableDefinition
 
@@ -37,11 +37,15 @@ def tally(questions: Questions, rows: Rows, placer: Placer) -> BlockCensus:
     positions = [NO_HOME] * rows.count if table is None else placement_of(rows, placer).positions
     clerk = _Clerk(questions, rows)
     records = clerk.records(positions)
+    keys = None
+    if table is not None and questions.compares_shard_keys:
+        keys = ShardKeys(rows, table, rows.heading.definition or questions.definition)
     return BlockCensus(
         rows.count,
         dict(Counter(positions)),
         records,
-        clerk.shard_keys(table, positions) if table and questions.compares_shard_keys else {},
+        {} if keys is None else None if keys.can_wait else keys.records(positions),
+        0 if keys is None else keys.cases,
         clerk.keys is not None,
         clerk.checksum,
         clerk.without_key,
@@ -69,7 +73,6 @@ class _Clerk:
         self._rows: Final = rows
         self._block: Final[int] = questions.first_block + rows.block.number
         self._is_copied: Final = table is not None and table.is_copied
-        self._definition: Final[TableDefinition | None] = heading.definition or agreed
         self.keys: Final = _keys(rows, scope, agreed or heading.definition, questions.is_strict)
         self.checksum = 0
         self.without_key = 0
@@ -77,7 +80,9 @@ class _Clerk:
         self.narrowed = 0
         self._digests: Digests | None = None
         if questions.has_digests or self._is_copied:
-            self._digests = Digests(rows, scope, self._definition, questions.proxy_columns)
+            self._digests = Digests(
+                rows, scope, heading.definition or agreed, questions.proxy_columns
+            )
         narrowed = (
             narrowed_columns(heading) if questions.doubts_narrowed or questions.is_source else []
         )
@@ -118,29 +123,6 @@ class _Clerk:
                 return MAY_BE_NARROWED if self._questions.doubts_narrowed else digest
         return digest
 
-    def shard_keys(self, table: Table, positions: list[int]) -> Pieces:
-        """Records of the text that each rule reads. Their position stands for the rule's token."""
-        writer = BytesWriter()
-        for number, rule in enumerate(table.rules if table.parent is None else ()):
-            if self._reads_text(rule):
-                keys = Keys(self._rows, f"{table.name} {number}", rule.columns, self._definition)
-                firsts = {at: _first_with_token(rule, at) for at in set(positions) if at >= 0}
-                seen: dict[bytes, int] = {}
-                for row, position in enumerate(positions):
-                    key = keys.of_row(row) if position >= 0 else None
-                    if key is not None and seen.get(key) != firsts[position]:
-                        seen[key] = firsts[position]
-                        writer.write(key)
-                        write_place(writer, self._block, row, firsts[position])
-        return partition(writer.getvalue(), SHORT)
-
-    def _reads_text(self, rule: Rule) -> bool:
-        definition = self._definition
-        if definition is None or not all(map(self._rows.insert.has, rule.columns)):
-            return False
-        columns = [definition.column(name) for name in rule.columns]
-        return any(c is not None and c.has_charset and not c.is_bytes for c in columns)
-
 
 def _keys(rows: Rows, scope: str, definition: TableDefinition | None, strict: bool) -> Keys | None:
     key = row_key(definition, rows.insert.table)
@@ -154,10 +136,3 @@ def _keys(rows: Rows, scope: str, definition: TableDefinition | None, strict: bo
     columns, prefixes = key.columns + more, key.prefixes + (0,) * len(more)
     is_exact = all(collation_of(definition.column(name)).is_exact for name in columns)
     return Keys(rows, scope, columns, definition, prefixes, not is_exact)
-
-
-def _first_with_token(rule: Rule, position: int) -> int:
-    for shards in rule.shards_by_token:
-        if shards >> position & 1:
-            return (shards & -shards).bit_length() - 1
-    return position
