@@ -92,3 +92,9 @@ def test_a_job_that_stores_rows_is_right_in_every_zone_or_stops(tmp_path, class_
             sql = f"DELETE FROM t WHERE k BETWEEN '{day}' AND '{day} 23:00'"
             assert places <= set(careful.route(sql).nodes)
     assert 0 < outcomes.count("config") < 250
+
+
+def test_an_undecided_date_of_a_declared_column_asks_for_the_release():
+    session = UNKNOWN.session()
+    session.route("CREATE TABLE by_date_natural (k DATE)")
+    assert place(session, "by_date_natural", "2018-10-01") == "config"

@@ -13,7 +13,7 @@ from shardroute.sql.clocks import converted, zone_named
 from shardroute.sql.lexer import COLON, MINUS, SPACE, char_at, code_at, codes_of
 from shardroute.sql.values import Moment, short_whole_number
 
-_UNITS: Final = [10 ** (6 - digits) for digits in range(7)]  # in microseconds
+_UNITS: Final[list[int]] = [10 ** (6 - digits) for digits in range(7)]  # in microseconds
 _MARK: Final = r"[!-/:-@\[-`{-~]"  # any punctuation separates fields
 _SEPARATED: Final = re.compile(
     rf"(\d{{1,4}}){_MARK}(\d\d?){_MARK}(\d\d?)"

@@ -161,7 +161,11 @@ class DateColumn(KeyColumn):
             time = self._agreed_time(text[:width])
             if time is None or start not in (text[:width], text[:width] + " "):
                 return None
-            if self.format.write(time) != text[:width] or not self.has_node(time):
+            if self.format.write(time) != text[:width]:
+                return None
+            try:
+                self.token(time)
+            except RouteError:  # it has no node, or none for certain
                 return None
             day = self._written_days.put(start, self._day(time))
         return day
