@@ -149,12 +149,14 @@ def test_keys_of_another_table_settle_nothing(convert, conf):
     assert convert("dble", "--keys", "-", stdin="a\n5\n")[0] == 0
 
 
-def test_the_keys_choose_among_expressions(convert, conf, out):
+def test_the_keys_choose_among_expressions(convert, conf, out, tmp_path):
+    (few := tmp_path / "keys.txt").write_text("1\n2\n")
     one_table(conf, "PartitionByMod", 3, count=3)
     before = Router.from_mycat(conf, mycat_version="1.6.7.6")
     for options, ddl, keys in [
         ((), "CREATE TABLE t (k BIGINT)", [-(2**63), -4, "7"]),
         ((), "CREATE TABLE t (k BIGINT UNSIGNED)", [2**64 - 2, 2**63, "7"]),
+        (("--keys", "t=" + str(few)), "CREATE TABLE t (k BIGINT UNSIGNED)", [2**64 - 2]),
         (("--keys", "-"), "CREATE TABLE t (k CHAR(36))", ["a-1", "b-2", "c"]),
     ]:
         assert convert("shardingsphere", *options, ddl=ddl, stdin="f00d\nbeef\n")[0] == 0

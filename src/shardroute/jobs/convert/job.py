@@ -108,9 +108,11 @@ class Conversion:
             offer: self._real.get((root, offer), KeyCounts(Method.REAL, "")) for offer in offers
         }
         possible = [offer for offer in offers if not real[offer].has_moves]
-        for offer in possible:
-            if offer.domain and (offer.domain.covers(column) or real[offer].shows_no_moves):
-                return offer
+        # One that fits the column's type also fits the keys that are stored after the dump.
+        fitting = [offer for offer in possible if offer.domain and offer.domain.covers(column)]
+        fitting += [offer for offer in possible if real[offer].shows_no_moves]
+        if fitting:
+            return fitting[0]
         best = min(possible or offers, key=lambda o: (real[o].lost_count, o.needs_evidence))
         # `move` cannot bring a row to a rule that has no place for it.
         if real[best].lost_count > real[best].pairs.total() / 2:
@@ -167,7 +169,7 @@ def _require_convertible(layout: Layout, writer: type[ConfigWriter[Any]]) -> Non
     if layout.proxy.name not in writer.sources:
         sources = " or ".join(PROXIES[name].title for name in writer.sources)
         fault = f"this is a config of {layout.proxy.title}"
-        raise ConfigError(f"{fault}, and --to {writer.name} takes one of {sources}")
+        raise ConfigError(f"{fault}, and --to {writer.name} takes a config of {sources}")
     for problem in layout.problems:
         # The written config would send writes to a server that is no longer the primary.
         if problem.code == "switched-writer":

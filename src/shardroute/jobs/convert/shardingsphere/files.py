@@ -159,12 +159,12 @@ class DatabaseFile:
         if table.sub_tables and first_name.startswith(table.name):
             prefix = max(prefix, table.name, key=len)
         # Bound tables must differ in nothing but the first mention of their columns.
-        columns = {variable(each.keys[0]) for each in self._families[table.root]}
-        rests = {
+        rests = (
             form.template.replace(KEY, column).replace(prefix, "", 1).replace(column, "", 1)
-            for column in columns
-        }
-        return form.template.startswith(prefix) and len(rests) == 1
+            for column in (variable(each.keys[0]) for each in self._families[table.root])
+        )
+        first = next(rests)
+        return form.template.startswith(prefix) and all(rest == first for rest in rests)
 
 
 def _section(name: str, body: str) -> str:

@@ -15,6 +15,7 @@ from shardroute.jobs.convert.writer import NoEquivalentError
 # step of a list stands for all lower numbers too.
 Step = tuple[int, int | str]
 NO_POSITION = -1
+TOO_LONG = "its inline expression would be too long"
 
 # It fails, with these words in the error.
 _REFUSAL = "'no node'.toLong()"
@@ -83,7 +84,7 @@ class Labels:
     def template(self, expression: str) -> str:
         """Raises NoEquivalentError."""
         if len(expression) > _MOST_CHARACTERS:
-            raise NoEquivalentError("it would take too long an inline expression")
+            raise NoEquivalentError(TOO_LONG)
         if self._numbers and any(end != str(int(end)) for end in self._ends):
             expression = f"({expression}).toString().padLeft({self._width}, '0')"
         return f"{self.prefix}${{{expression}}}"

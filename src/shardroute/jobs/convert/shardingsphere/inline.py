@@ -17,6 +17,7 @@ from shardroute.model import recipes
 from shardroute.placement import java
 
 _CHAINED_KEYS = 12
+_LONGEST_PREFIX = 64
 
 
 def _has_no_quote(key: str) -> bool:
@@ -116,8 +117,10 @@ def _of_text(recipe: recipes.Recipe, text: str, labels: Labels) -> str:
                 raise NoEquivalentError("its slots depend on a 64-bit hash, and Groovy's has 32")
             return _slots(f"{_slice(text, start, end)}.hashCode()", owners, labels)
         case recipes.PrefixSum(length, modulus, bands):
+            if length > _LONGEST_PREFIX:
+                raise NoEquivalentError(groovy.TOO_LONG)
             # The hash code of one character is its code, and that of none is 0.
-            units = [f"{_slice(text, at, at + 1)}.hashCode()" for at in range(min(length, 1000))]
+            units = [f"{_slice(text, at, at + 1)}.hashCode()" for at in range(length)]
             total = atom(" + ".join(units or [f"{text}.length() * 0"]))
             return _by_remainder(f"{total} % {modulus}", modulus, bands, labels)
         case recipes.SliceNumber(start, end, count, default):

@@ -1,0 +1,12 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!DOCTYPE mycat:schema SYSTEM "schema.dtd">
+<mycat:schema xmlns:mycat="http://io.mycat/">
+  <schema name="shop">
+    <table name="orders" dataNode="dn$1-8" rule="by-id"/>
+  </schema>
+  <dataNode name="dn$1-8" dataHost="east" database="shop_$1-8"/>
+  <dataHost name="east" maxCon="10" minCon="1" balance="0" dbType="mysql" dbDriver="native">
+    <heartbeat>select 1</heartbeat>
+    <writeHost host="east1" url="east.invalid:3306" user="app" password="example-password"/>
+  </dataHost>
+</mycat:schema>
