@@ -294,6 +294,13 @@ def test_a_rule_with_one_answer(convert, conf, out, target):
     assert getattr(Router, f"from_{target}")(out).locate("t", 5).node == "dn0"
 
 
+@TARGETS
+def test_a_schema_that_lists_no_table(convert, conf, out, target):
+    write_config(conf, "", schema='name="s" dataNode="dn3"')
+    assert convert(target)[0] == run("check", "--config", out).exit_code == 0
+    assert getattr(Router, f"from_{target}")(out).route("SELECT * FROM any_table").nodes == ("dn3",)
+
+
 def test_dble_to_shardingsphere(convert):
     _, tables, _ = convert("shardingsphere", config=DATA / "dble" / "functions")
     assert not [table for table in tables.values() if "the written" in (table["reason"] or "")]

@@ -19,6 +19,9 @@ def place(router, table, key):
         found = router.locate(table, key)
     except RouteError as error:
         return error.code
+    # `locate` reads some dates that Mycat refuses, and so never stored.
+    if any(finding.code == "mycat-rejects" for finding in found.findings):
+        return "refused"
     return found.database, found.table
 
 

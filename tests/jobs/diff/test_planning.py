@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from commands import run
-from configs import one_table
+from configs import one_table, write_config
 from shardroute.jobs.diff.order import _best_matching
 
 
@@ -68,3 +68,22 @@ def test_rows_that_may_move_fail_the_gate(tmp_path):
     new = one_table(tmp_path / "new", "PartitionByMonth", 12, sEndDate="2019-12-31", **months)
     result = run("diff", "--config", old, new, "--fail-on-move", "--now", "2019-03-01")
     assert (result.exit_code, "can move" in result.stdout) == (1, True)
+
+
+def test_tables_with_one_rule_are_each_judged_by_their_own_places(tmp_path):
+    def tables(last):
+        lists = {"a": "a_0,a_1", "b": "b_0,b_1", "c": last}
+        return "".join(
+            f'<table name="{name}" dataNode="dn0" subTables="{listed}" rule="r"/>'
+            for name, listed in lists.items()
+        )
+
+    swapped = tables("c_0,c_1").replace("a_0,a_1", "a_1,a_0").replace("b_0,b_1", "b_1,b_0")
+    old = write_config(tmp_path / "old", swapped)
+    new = write_config(tmp_path / "new", tables("c_0,c_2"))
+    found = json.loads(run("diff", "--format", "json", "--config", old, new).stdout)["tables"]
+    assert [[move["to"]["table"] for move in each["moves"]] for each in found] == [
+        ["a_0", "a_1"],
+        ["b_0", "b_1"],
+        ["c_2"],
+    ]
