@@ -210,6 +210,17 @@ def test_an_unknown_zone_or_release_is_asked_for(conf, out):
         assert (result.exit_code, f"give {option}" in result.stdout) == (1, True)
 
 
+@TARGETS
+def test_days_of_the_month_depend_on_the_release(conf, out, target):
+    days = {"dateFormat": "yyyy-MM-dd", "sBeginDate": "2015-04-26", "sPartionDay": 1}
+    one_table(conf, "PartitionByDate", 31, sNaturalDay=1, **days)
+    options = ["--config", conf, "--timezone", "UTC", "--now", "2027-01-01", "--ddl", "-"]
+    ddl = "CREATE TABLE t (k DATE);"
+    for command in ["convert", "--to", target, "--out", out], ["diff", out, "--fail-on-move"]:
+        result = run(*command, *options, stdin=ddl)
+        assert (result.exit_code, "give --mycat-version" in result.stdout) == (1, True)
+
+
 def test_a_wrong_expression_is_caught_by_the_proof(convert, conf, monkeypatch):
     def shifts_an_integer(recipe, key, labels, trims):
         groovy = f"(({key} ^ ({key} >>> 32)) & 1023).intdiv(256)"

@@ -40,7 +40,9 @@ def test_identical_tables_place_every_key_alike(tmp_path, class_name, target):
         scripts = [script] if ddl else []
         zone = random.choice(["UTC", "Asia/Shanghai", "America/New_York"])
         release = random.choice(["1.6.5", "1.6.7.6", "1.6.7.6"])
-        options = ["--timezone", zone, "--mycat-version", release, "--now", NOW, "--format", "json"]
+        options = ["--timezone", zone, "--now", NOW, "--format", "json"]
+        # Where the release is not given, the claim must hold for whichever it is.
+        options += ["--mycat-version", release] if random.random() < 0.6 else []
         options += ["--ddl", script] if ddl else []
         result = run("convert", "--config", old, "--to", target, "--out", new, *options)
         assert result.stderr == "", seed

@@ -19,6 +19,7 @@ from shardroute.placement.abilities import (
     edge_after,
     lap_of,
     listed_keys_of,
+    variants_of,
     wrap_of,
 )
 from shardroute.placement.keys.columns import KeyColumn
@@ -118,7 +119,19 @@ class Axis:
         before = populations.times(low - _YEAR, low - 1)._replace(is_rare=True)
         after = populations.times(high + 1, max(high, self._now) + 10 * _YEAR)
         after = after._replace(description=f"dates after {iso_date(high)}", is_rare=True)
-        return [before, after, populations.listed("some dates", near)]
+        # Where the release is not known, each release's function has periods of its own.
+        laps = [
+            lap_of(variant, each.size, self._now)
+            for each in self._readers
+            for variant in variants_of(each.algorithm)
+            if variant.key_format
+        ]
+        elsewhere = [
+            populations.times(*lap)._replace(is_rare=True)
+            for lap in dict.fromkeys(laps)
+            if lap and not low <= lap[0] <= lap[1] <= high
+        ]
+        return [before, after, populations.listed("some dates", near), *elsewhere]
 
     def _cycle(self) -> int:
         """0 unless every rule repeats itself between two edges, and on the same kind of value."""
