@@ -200,7 +200,7 @@ class InsertResolution(Resolution):
     def is_split(self) -> bool:
         return is_several(self.reach) and bool(self.positions) and not self.waits_for
 
-    def _rows_by_position(self, patches: list[Patch]) -> list[list[str]]:
+    def _rows_by_position(self, inner: dict[int, list[Patch]] | None) -> list[list[str]]:
         """For each position, the text of its rows. Neighbours are sliced in one piece."""
         scan = self.bound.scan
         text, spans = scan.text, scan.rows
@@ -215,14 +215,14 @@ class InsertResolution(Resolution):
                 row += 1
             start, end = spans[2 * first], spans[2 * row - 1]
             rows[position].append(
-                patched(text, patches, start, end) if patches else text[start:end]
+                text[start:end] if inner is None else patched(text, inner[position], start, end)
             )
         return rows
 
     def targets(self) -> list[Target]:
         plan, scan = self.plan, self.bound.scan
         placed, text = plan.placed, scan.text
-        inner = self._subquery_patches() if self.reads else NO_PATCHES
+        inner = self._subquery_patches() if self.reads else None
         rows = self._rows_by_position(inner) if self.is_split() else None
         targets: list[Target] = []
         is_one = len(self.positions) == 1 and not self.waits_for
@@ -231,8 +231,8 @@ class InsertResolution(Resolution):
             patches = NO_PATCHES
             if plan.edits:
                 patches = patches_for(scan, plan.edits, [placed.sub_tables[position]])
-            if inner:
-                patches = sorted(patches + inner, key=lambda patch: patch.start)
+            if inner is not None:
+                patches = sorted(patches + inner[position], key=lambda patch: patch.start)
             if rows is None:
                 sql, params = rewritten(scan, patches), self.bound.params
             else:
@@ -245,15 +245,17 @@ class InsertResolution(Resolution):
             )
         return self._with_read_targets(targets) if self.reads else targets
 
-    def _subquery_patches(self) -> list[Patch]:
-        """Unless the route is flagged, subqueries read one node, or copies that are alike."""
-        order = self.plan.placed.orders[max(0, self.reach.bit_length() - 1)]
-        patches = [
-            Patch(patch.start + read.shift, patch.end + read.shift, patch.words)
-            for read in self.reads
-            for patch in read.route.patches_on(order)
-        ]
-        return sorted(patches, key=lambda patch: patch.start)
+    def _subquery_patches(self) -> dict[int, list[Patch]]:
+        """For each position, those that name the sub-tables of its own node."""
+        by_position: dict[int, list[Patch]] = {}
+        for position in self.plan.placed.in_node_order(self.reach):
+            patches = [
+                Patch(patch.start + read.shift, patch.end + read.shift, patch.words)
+                for read in self.reads
+                for patch in read.route.patches_on(self.plan.placed.orders[position])
+            ]
+            by_position[position] = sorted(patches, key=lambda patch: patch.start)
+        return by_position
 
     def _separator(self) -> str:
         scan = self.bound.scan
