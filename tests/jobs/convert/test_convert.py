@@ -149,6 +149,13 @@ def test_keys_of_another_table_settle_nothing(convert, conf):
     assert convert("dble", "--keys", "-", stdin="a\n5\n")[0] == 0
 
 
+def test_spaces_round_a_text_key_count_in_a_file_as_users_save_it(convert, conf):
+    one_table(conf, "PartitionByString", partitionCount=4, partitionLength=256, hashSlice="0:0")
+    assert convert("dble", "--keys", "-", stdin="\ufeffnorth\r\n\r\nsouth\r\n".encode())[0] == 0
+    status, tables, _ = convert("dble", "--keys", "-", stdin="north \nsouth \neast \n")
+    assert (status, " '" in tables["t"]["reason"][-3:]) == (1, True)
+
+
 def test_the_keys_choose_among_expressions(convert, conf, out, tmp_path):
     (few := tmp_path / "keys.txt").write_text("1\n2\n")
     one_table(conf, "PartitionByMod", 3, count=3)

@@ -21,6 +21,7 @@ from shardroute.sql.values import ENCODING_ADVICE, is_undecoded
 MovedKey = tuple[str, Place, Place | None]
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,64}")
+_BLANKS = " \t"
 _NOT_TEXT = f"a key is not valid text: {ENCODING_ADVICE}"
 _NULL_KEYS = "rows whose key is NULL may be on any node"
 
@@ -45,13 +46,16 @@ class KeyTally:
             if self._moved is not None:
                 self._moved[shown(row)] = pair
 
-    def add_lines(self, keys: list[str]) -> None:
+    def add_lines(self, lines: list[str]) -> None:
         """A line has no type, so digits are a number unless the column is known to hold text."""
         columns = [column for _, column in self.pairing.old.readers + self.pairing.new.readers]
         declared = columns[0].spec.declared
         reads_text = all(column.algorithm.key_type is KeyType.TEXT for column in columns)
         is_text = declared.holds is Holds.TEXT if declared else reads_text
-        for key in keys:
+        # Under a proxy that does not trim a text key, its spaces can decide its place.
+        keeps_spaces = is_text and not all(column.proxy.trims_keys for column in columns)
+        for line in lines:
+            key = line if keeps_spaces else line.strip(_BLANKS)
             self.add([key if is_text or not _WHOLE_NUMBER.fullmatch(key) else int(key)])
 
     def add_rows(self, rows: Rows) -> None:
@@ -89,7 +93,7 @@ def count_keys(tallies: Sequence[KeyTally], path: str, encoding: str) -> None:
         for number, line in enumerate(lines, lines_read + 1):
             if is_undecoded(line):
                 raise InputError(_NOT_TEXT, source_name(path), number)
-        keys = [key for line in lines if (key := line.strip(" \t"))]
+        keys = [line for line in lines if line.strip(_BLANKS)]
         lines_read, keys_read = lines_read + len(lines), keys_read + len(keys)
         for tally in tallies:
             if len(tally.pairing.origins) == 1:
