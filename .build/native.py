@@ -33,7 +33,7 @@ UNOPTIMISED = (
 )
 # The compiler finds these too long to inline, for their error paths, which never run.
 INLINED = re.compile(
-    r"^(?=\w+ CPyDef_lexer___(?:code_at|digits_end|quoted_end|bare_item_end)\([^\n;]*$)",
+    r"^(?=\w+ CPyDef_lexer___(?:code_at|is_word|digits_end|quoted_end|bare_item_end)\([^\n;]*$)",
     re.MULTILINE,
 )
 INLINE = "#ifdef __GNUC__\n__attribute__((always_inline)) inline\n#endif\n"

@@ -50,7 +50,7 @@ INTRODUCERS: Final = frozenset(["_" + name for name in _NARROW_SETS.split()]) | 
 
 
 def codes_of(text: str) -> bytes:
-    moved = text.replace("?", "\x7f")
+    moved = text.replace("?", "\x7f") if "?" in text else text
     return moved.encode() if moved.isascii() else moved.encode("latin-1", "replace")
 
 
@@ -89,7 +89,9 @@ def is_letter(char: i64) -> bool:
 
 def is_word(codes: bytes, start: i64, end: i64, word: bytes) -> bool:
     """Whether `codes[start:end]` is the lower-case ASCII `word`, in any case."""
-    return end - start == len(word) and _starts_with(codes, start, word)
+    if end - start != len(word) or code_at(codes, start) | LOWER_CASE != code_at(word, 0):
+        return False
+    return _starts_with(codes, start, word)
 
 
 def _starts_with(codes: bytes, start: i64, word: bytes) -> bool:

@@ -43,7 +43,7 @@ class Scan:
         self.shape = ""
         self.hints = _NONE  # spans of the comments that have the form of a hint
         self.hint_end: i64 = 0  # where the statement proper starts, once the proxy has read those
-        self.slots: Final[list[int]] = []
+        self.slots = vec[i64](capacity=8)
         self.parameters = _NONE  # where each placeholder starts
         self.rows = vec[i64]()  # unboxed, since a dump has millions
         self.row_width: i64 = 0
@@ -108,8 +108,7 @@ class Scan:
     def _lift(self, start: i64, end: i64, mark: str) -> i64:
         self._pieces.append(self.text[self._copied : start])
         self._pieces.append(mark)
-        self.slots.append(start)
-        self.slots.append(end)
+        self.slots = append(append(self.slots, start), end)
         self._copied = end
         return end
 

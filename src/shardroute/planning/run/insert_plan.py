@@ -60,6 +60,7 @@ class InsertPlan(Plan):
         self.waits_for = ""  # what every row needs besides its own values
         self.reads: QueryPlan | None = None  # subqueries outside the rows
         self._places_rows: Final = bool(placed.table.rules) and not placed.table.follows_parent
+        self._no_values: Final[list[object]] = [None for _ in placed.table.placing_columns]
         self._harmless_cells: Final[set[str]] = set()  # such as NOW(): valid, and read no table
 
     def run(self, bound: BoundStatement) -> "InsertResolution":
@@ -79,7 +80,7 @@ class InsertPlan(Plan):
         waits_for = self.waits_for
         if placed.hinted_rules and within == placed.everywhere:
             waits_for = waits_for or "the value of a hint"
-        values: list[object] = [None] * len(self.keys)
+        values = self._no_values.copy()
         for row in range(row_count(scan)):
             for key in range(len(values)):
                 values[key] = self.keys[key].value(bound, row)
