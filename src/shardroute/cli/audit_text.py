@@ -1,6 +1,7 @@
 """An audit's report as one screen of text."""
 
 import shutil
+import textwrap
 
 from shardroute.cli import audit_words
 from shardroute.cli.audit_words import duration, problems_of
@@ -74,8 +75,16 @@ def _shape(shape: Data, width: int) -> list[str]:
     return [
         f"{heading}  {safe(', '.join(facts))}  {place}",
         f"  {one_line(shape['sql'], width - 2)}",
-        *[f"  {paint(label + ':', dim=True)} {safe(note)}" for label, note in notes if note],
+        *[line for label, note in notes if note.strip() for line in _note(label, note, width)],
     ]
+
+
+def _note(label: str, note: str, width: int) -> list[str]:
+    indent = " " * len(f"  {label}: ")
+    first, *rest = textwrap.wrap(
+        safe(note), width - len(indent), break_long_words=False, break_on_hyphens=False
+    )
+    return [f"  {paint(label + ':', dim=True)} {first}", *[indent + line for line in rest]]
 
 
 def _nodes(report: Data, top: int | None) -> list[str]:

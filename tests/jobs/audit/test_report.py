@@ -257,3 +257,23 @@ def test_the_dask_recipe_gives_the_whole_report():
     with distributed.Client(n_workers=1, threads_per_worker=1, **local) as client:
         report = recipe["audit_on"](client, ROOT / "src" / "shardroute" / "demo", paths)
     assert audited("-", stdin=json.dumps(report)) == audited(*paths)
+
+
+@pytest.mark.parametrize(
+    ("sql", "words"),
+    [
+        ("SELECT * FROM users WHERE NOT id = 77", "it routes by `NOT id = ?`"),
+        ("SELECT * FROM users WHERE NOT id = '77'", "it routes by `NOT id = ?`"),
+        ("REPLACE INTO users (id, name) VALUES (77, 'secret')", "ReplaceStatement"),
+        ("SELECT * FROM tokens WHERE NOT token = 'secret'", "Mycat"),
+        ("SELECT * FROM tokens WHERE NOT token = 'a`secret`'", "Mycat"),
+        (f"SELECT * FROM tokens WHERE NOT token = '{'secret' * 99}'", "Mycat"),
+        ("SELECT name FROM users ORDER BY “secret”", "Mycat refuses it"),
+    ],
+)
+def test_a_prediction_gives_its_cause_but_no_value(sql, words):
+    (shape,) = audited("-", stdin=sql)["shapes"]
+    said = " ".join(finding["message"] + finding["fix"] for finding in shape["findings"])
+    assert words in said
+    assert "77" not in said
+    assert "secret" not in said

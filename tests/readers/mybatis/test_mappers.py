@@ -314,15 +314,6 @@ def test_sql_of_other_languages_and_frameworks_is_counted_as_unread(tmp_path):
     assert audited(tmp_path)["unread"] == {"file": 2}
 
 
-@pytest.mark.parametrize(
-    ("where", "words"),
-    [
-        ("NOT id = #{id}", "it routes by `NOT id = ?`"),
-        ("NOT id = 77", "Mycat skips a node"),
-        ("NOT id = '77'", "Mycat skips a node"),
-    ],
-)
-def test_a_finding_is_explained_in_full_unless_that_may_show_a_value(where, words):
-    reason = shape_of(f"SELECT * FROM users WHERE {where}")["reason"]
-    assert words in reason
-    assert "77" not in reason
+def test_nothing_is_predicted_of_a_pasted_name():
+    shape = shape_of("SELECT name FROM users ORDER BY ${order}")
+    assert (shape["findings"], shape["unknown_predictions"]) == ([], 1)

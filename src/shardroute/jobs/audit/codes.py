@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 
+from shardroute.jobs.audit.naming import without_values
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.findings import (
     Difference,
@@ -92,9 +93,13 @@ def harm_of(code: str, is_unlikely: bool = False) -> Harm:
     return Harm.WARNING if is_unlikely and harm is Harm.LOSS else harm
 
 
-def finding_message(finding: Finding, proxy: str) -> str:
+def finding_message(finding: Finding, proxy: str, statement: str) -> str:
     """What a finding says, without any value from its statement."""
     code = finding.code
+    if code not in _PLAIN_MESSAGES:
+        full = without_values(finding.message.removesuffix(f"; {finding.fix}"), statement)
+        if full is not None:
+            return full
     plain = _PLAIN_MESSAGES.get(
         code if code in _PLAIN_MESSAGES else difference_of(code) or "", code
     )

@@ -15,7 +15,7 @@ from shardroute.model.predictions import Outcome
 from shardroute.model.routes import Kind
 from shardroute.readers.entries import EntryBatch
 from shardroute.readers.templates import SourceLine
-from shardroute.route import Route, resolution_of
+from shardroute.route import resolution_of
 from shardroute.router import Router
 
 _LOCAL: Final = Kind.LOCAL
@@ -60,7 +60,6 @@ class BatchCounter:
     def __init__(self, router: Router, follower: LogFollower, namer: ShapeNamer) -> None:
         self._layout: Final = router.layout
         self._follower: Final = follower
-        self._route: Final = follower.session.route
         self._namer: Final = namer
         self._by_shape: dict[str, ShapeCount] = {}
         self._by_id: dict[str, ShapeCount] = {}
@@ -88,7 +87,7 @@ class BatchCounter:
     def _count(self, text: str, line: int, times: int, microseconds: int) -> bool:
         """Whether the statement may have changed the session."""
         try:
-            route: Route = self._route(text)
+            route = self._follower.route(text)
             resolution = resolution_of(route)
             kind, findings = resolution.kind(), route.findings
         except Exception as error:
@@ -109,17 +108,17 @@ class BatchCounter:
             )
         count.add(times, microseconds)
         for finding in findings:
-            self._count_of(shape, finding, line).add(times, microseconds)
+            self._count_of(shape, finding, text, line).add(times, microseconds)
         if route.prediction.outcome is _UNKNOWN:
             shape.unpredicted += times
         shape.widest = max(shape.widest, self._loads.add(resolution, kind, times, microseconds))
         return kind is _LOCAL and resolution.change() is not None
 
-    def _count_of(self, shape: ShapeCount, finding: Finding, line: int) -> Count:
+    def _count_of(self, shape: ShapeCount, finding: Finding, text: str, line: int) -> Count:
         counts = shape.unlikely if finding.is_unlikely else shape.counts
         count = counts.get(finding.code)
         if count is None:
-            message = codes.finding_message(finding, self._layout.proxy.title)
+            message = codes.finding_message(finding, self._layout.proxy.title, text)
             count = counts[finding.code] = Count(line, message, finding.fix, finding.is_unlikely)
         return count
 

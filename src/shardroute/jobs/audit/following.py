@@ -11,7 +11,9 @@ from shardroute.model.caches import BoundedCache
 from shardroute.model.errors import RouteError
 from shardroute.planning.catalog import Definitions
 from shardroute.readers.entries import NO_TIME, WALL_CLOCK, Context, EntryBatch, first_word
+from shardroute.route import Route, resolution_of
 from shardroute.router import Router, Session
+from shardroute.routing import Routing
 from shardroute.sql import lexer
 from shardroute.sql.clocks import UNKNOWN_ZONE
 from shardroute.sql.statements import DEFINING, Verb, classify
@@ -42,6 +44,11 @@ class LogFollower:
         self._offset = WALL_CLOCK
         self._zone = dt.UTC
         self._has_mixed_zones = False
+
+    def route(self, text: str) -> Route:
+        """As the session's own, which is interpreted, and so is called only to change it."""
+        route = Routing.route(self.session, text)
+        return route if resolution_of(route).change() is None else self.session.route(text)
 
     def state(self) -> SessionState:
         session = self.session

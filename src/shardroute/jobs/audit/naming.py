@@ -9,6 +9,8 @@ from shardroute.model.caches import BoundedCache
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.layout import Layout
 from shardroute.readers.entries import first_word
+from shardroute.readers.jdbc import COMMENT, STRING
+from shardroute.readers.mybatis.dynamic_sql import words_of
 from shardroute.sql.lexer import statement_start
 from shardroute.sql.scanner import STRING_MARK, Scan, scan
 from shardroute.sql.shapes import QUOTED_NAME, display, unquoted
@@ -26,8 +28,8 @@ _REPEATS = [
     re.compile(r"(when \? then \?)(?: when \? then \?)++"),
     re.compile(r"(?<![^ ])((?:[\w$]++ \. )?[\w$]++ = \?)(?: or \1)++"),
 ]
-QUOTE_OR_COMMENT = re.compile(r"""['"\\#\x00-\x08]|/\*|--""")
-NUMBER = re.compile(r"(?<![\w$])\d[\w.]*")
+_RISKY = re.compile(r"""['"\\#\x00-\x08]|/\*|--""")
+_NUMBER = re.compile(r"(?<![\w$])\d[\w.]*")
 # Where a value may begin that the scanner took for names: at a quote that MySQL does not know, at
 # an address, at digits after a word's dot, or where a string ends inside a word.
 _DOUBTFUL = re.compile(
@@ -37,6 +39,10 @@ _DOUBTFUL = re.compile(
     re.IGNORECASE,
 )
 _MAY_BE_DOUBTFUL = re.compile(rf"[\x80-\U0010ffff@{STRING_MARK}]|\$\w*\$|\.\d")
+_QUOTED_SQL = re.compile(r"`[^`]*`")
+_LITERAL = re.compile(rf"{STRING}|{_NUMBER.pattern}", re.DOTALL)
+_LITERAL_START = re.compile(rf"""(?<!\w)'|"|{_NUMBER.pattern}""")
+_TEXT = re.compile(rf"{STRING}|{COMMENT}|#[^\n]*", re.DOTALL)
 _UNDECODED = re.compile("[\\ud800-\\udfff]")
 
 
@@ -85,13 +91,13 @@ class ShapeNamer:
         """Where quotes may not pair up, nothing after the first can be told from a value."""
         start = first_word(text)
         whole = text[start : start + _SHOWN_CHARACTERS]
-        head = QUOTE_OR_COMMENT.split(whole, maxsplit=1)[0]
+        head = _RISKY.split(whole, maxsplit=1)[0]
         sure = _before_doubt(head)
         if whole[len(head) :].startswith(("'", '"')) and classify(head).verb is Verb.UNKNOWN:
             sure = ""  # it may start inside a string, where a script was cut at a semicolon
 
         def shown(part: str) -> str:
-            words = " ".join(NUMBER.sub("?", part).split())
+            words = " ".join(_NUMBER.sub("?", part).split())
             return words if part == whole else f"{words} ...".lstrip()
 
         return self._name(shown(head), shown(sure))
@@ -130,6 +136,21 @@ def _before_doubt(text: str) -> str:
         return text
     starts = (found.start() for found in _DOUBTFUL.finditer(text) if found["value"])
     return text[: next(starts, None)]
+
+
+def without_values(message: str, statement: str) -> str | None:
+    """A message with `?` for the literals in the SQL that it quotes. None if a value may be left.
+
+    >>> without_values("it routes by `NOT id = 5`", "SELECT 1 FROM t WHERE NOT id = 5")
+    'it routes by `NOT id = ?`'
+    >>> without_values("it cannot read ada", "SELECT 1 FROM t WHERE id = 'Ada'")
+    """
+    shape = scan(statement).shape
+    if "\\" in statement or _before_doubt(shape) != shape:
+        return None
+    masked = _QUOTED_SQL.sub(lambda sql: _LITERAL.sub("?", sql[0]), message)
+    values = words_of(" ".join(_TEXT.findall(statement)))
+    return None if _LITERAL_START.search(masked) or values & words_of(masked) else masked
 
 
 def printable(text: str) -> str:

@@ -8,7 +8,7 @@ from shardroute.jobs.audit import codes
 from shardroute.jobs.audit.codes import Harm
 from shardroute.jobs.audit.following import LogFollower, SessionState
 from shardroute.jobs.audit.loads import Loads
-from shardroute.jobs.audit.naming import NUMBER, QUOTE_OR_COMMENT, ShapeName, ShapeNamer, printable
+from shardroute.jobs.audit.naming import ShapeName, ShapeNamer, printable
 from shardroute.jobs.audit.tally import Mark, Shape, Tally
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.findings import Finding
@@ -19,6 +19,7 @@ from shardroute.model.routes import Kind
 from shardroute.planning.run.plan import Resolution
 from shardroute.readers.jdbc import without_call_escape
 from shardroute.readers.mybatis.dynamic_sql import words_of
+from shardroute.readers.mybatis.pasted import NAME_STAND_IN
 from shardroute.readers.templates import SourceLine, SqlTemplate
 from shardroute.route import resolution_of
 from shardroute.router import Router, plan_ahead
@@ -100,17 +101,14 @@ class TemplateCounter:
         for finding, text in sorted(found, key=lambda each: each[0].is_unlikely):
             if finding.code in shape.marks:
                 continue
-            message, alike = self._message(finding, text), cases[finding.code]
+            message, alike = (
+                codes.finding_message(finding, self._layout.proxy.title, text),
+                cases[finding.code],
+            )
             mark(finding.code, message, finding.fix, alike, finding.is_unlikely)
         if counted.resolution is not None:
             shape.widest = loads.add(counted.resolution, Kind(counted.kind), 1, 0)
         return name.id, shape
-
-    def _message(self, finding: Finding, text: str) -> str:
-        """The finding's own words, where they cannot hold a value of the statement."""
-        if QUOTE_OR_COMMENT.search(text) or all(map(NUMBER.search, (text, finding.message))):
-            return codes.finding_message(finding, self._layout.proxy.title)
-        return finding.message.removesuffix(f"; {finding.fix}")
 
     def _trials(self, template: SqlTemplate) -> list[Trial]:
         """Those of its texts that are SQL, or else the first."""
@@ -132,14 +130,16 @@ class TemplateCounter:
         try:
             if hint := self._open_hint(text):
                 return self._under_open_hint(text, hint)
-            session, sent = self._follower.session, without_call_escape(text)
+            sent = without_call_escape(text)
             # Code's findings and errors name its columns, which a borrowed plan cannot.
-            plan_ahead(session, sent)
-            route = session.route(sent)
-            is_unpredicted = route.prediction.outcome is Outcome.UNKNOWN
-            return Trial(
-                text, route.kind, None, resolution_of(route), route.findings, is_unpredicted
+            plan_ahead(self._follower.session, sent)
+            route = self._follower.route(sent)
+            # Nothing is known of a pasted name, such as whether it is among the selected ones.
+            findings = tuple(each for each in route.findings if NAME_STAND_IN not in each.message)
+            is_unpredicted = (
+                route.prediction.outcome is Outcome.UNKNOWN or findings != route.findings
             )
+            return Trial(text, route.kind, None, resolution_of(route), findings, is_unpredicted)
         except Exception as error:
             return Trial(text, codes.ERROR, codes.as_refusal(error))
 

@@ -61,7 +61,7 @@ class SlowLogReader(LogReader):
 
     def find_header(self, codes: bytes, index: i64) -> i64:
         while True:
-            newline: i64 = codes.find(b"\n", index)
+            newline: i64 = self.text.find("\n", index)
             if newline < 0:
                 return newline
             index = newline + 1
@@ -73,7 +73,7 @@ class SlowLogReader(LogReader):
                 return newline
 
     def _is_banner(self, codes: bytes, index: i64) -> bool:
-        is_likely = code_at(codes, _next_line(codes, index) - 2) == lexer.COLON
+        is_likely = code_at(codes, _next_line(self.text, index) - 2) == lexer.COLON
         return is_likely and _BANNER.match(self.text, index) is not None
 
     def read_entry(self, codes: bytes, start: i64) -> i64:
@@ -81,14 +81,14 @@ class SlowLogReader(LogReader):
         if not self.is_final and index + HEADER_CHARACTERS > len(codes):
             return MORE
         if _has(codes, index, b"use "):
-            after = _next_line(codes, index)
+            after = _next_line(self.text, index)
             if after < len(codes) and not self.is_header(codes, after):
                 self._used = unquoted(self.text[index + 4 : after].rstrip("; \n"))
                 index = after
         time, offset = self._logged_at, self._logged_offset
         if _has(codes, index, b"SET "):
-            after = _next_line(codes, index)
-            label: i64 = codes.find(b"timestamp=", index, after)
+            after = _next_line(self.text, index)
+            label: i64 = self.text.find("timestamp=", index, after)
             digits = label + 10
             if label > 0 and lexer.is_digit(code_at(codes, digits)):
                 time = number_at(codes, digits, min(lexer.digits_end(codes, digits) - digits, 11))
@@ -108,20 +108,20 @@ class SlowLogReader(LogReader):
         index = start
         self._microseconds = 0
         while code_at(codes, index) == lexer.HASH or code_at(codes, index) == lexer.NEWLINE:
-            after = _next_line(codes, index)
+            after = _next_line(self.text, index)
             if _has(codes, index, b"# Query_time: "):
                 self._microseconds = _microseconds_at(codes, index + 14)
             elif _has(codes, index, b"# Time: "):
                 self._logged_at, self._logged_offset = read_time(codes, index + 8)
             elif _has(codes, index, b"# Thread_id: ") or _has(codes, index, b"# Schema: "):
-                self._read_schema(codes, index, after - 1)
+                self._read_schema(index, after - 1)
             index = after
         return index
 
-    def _read_schema(self, codes: bytes, start: i64, end: i64) -> None:
-        label: i64 = codes.find(b"Schema: ", start, end)
+    def _read_schema(self, start: i64, end: i64) -> None:
+        label: i64 = self.text.find("Schema: ", start, end)
         if label >= 0:
-            gap: i64 = codes.find(b"  ", label + 8, end)
+            gap: i64 = self.text.find("  ", label + 8, end)
             self._used = self.text[label + 8 : end if gap < 0 else gap]
 
     def _offset_of(self, timestamp: int) -> int:
@@ -162,9 +162,10 @@ def _has(codes: bytes, index: i64, prefix: bytes) -> bool:
     return True
 
 
-def _next_line(codes: bytes, index: i64) -> i64:
-    newline: i64 = codes.find(b"\n", index)
-    return len(codes) if newline < 0 else newline + 1
+def _next_line(text: str, index: i64) -> i64:
+    """mypyc calls `str.find` directly, but `bytes.find` through Python."""
+    newline: i64 = text.find("\n", index)
+    return len(text) if newline < 0 else newline + 1
 
 
 def _follows_semicolon(codes: bytes, index: i64) -> bool:
