@@ -43,7 +43,9 @@ def is_within(old, new):
 def test_a_released_report_opens_whole():
     released = json.loads((RELEASED / "report.json").read_text(encoding="utf-8"))
     del released["gate"]["fail_on"]  # the default has more codes now
-    assert is_within(released, audited(RELEASED / "report.json"))
+    report = audited(RELEASED / "report.json")
+    assert is_within(released, report)
+    assert report["unknown_predictions"] == len(released["shapes"])
 
 
 @pytest.mark.parametrize("stores", [["--write-baseline"], []], ids=["baseline", "report"])

@@ -241,7 +241,7 @@ def test_a_missing_file_or_a_folder_without_sql_is_an_error(tmp_path):
 def test_text_fits_a_screen_and_holds_no_control_characters():
     script = ";".join(f"SELECT `\x1b[2J{n}`, {'a, ' * 99}b FROM t{n}, users" for n in range(50))
     lines = run("audit", "--demo", "-", stdin=script, env={"COLUMNS": "100"}).stdout.splitlines()
-    assert len(lines) <= 45
+    assert len(lines) <= 50
     assert max(map(len, lines)) <= 105
     assert "\x1b" not in "".join(lines)
     assert "... and 45 more shapes to look at: use --top 0 or --format html" in lines

@@ -74,7 +74,9 @@ def _shape(shape: Data) -> Shape:
     }
     if marks.keys().isdisjoint(codes.KINDS_WORST_FIRST):
         raise ValueError
-    counts = _count(shape["fan_out"] or 0), _count(shape.get("unknown_predictions", 0))
+    # A report that does not say what was predicted vouches for nothing.
+    unpredicted = shape.get("unknown_predictions", shape["count"])
+    counts = _count(shape["fan_out"] or 0), _count(unpredicted)
     return Shape(_text(shape["sql"]), _place(shape), *counts, marks)
 
 
