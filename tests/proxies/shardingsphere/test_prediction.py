@@ -218,3 +218,14 @@ def test_statements_that_follow_the_advice_are_clear(sql):
 def test_a_key_that_ignores_case_is_not_blamed_on_a_subquery():
     route = shop.route("SELECT * FROM t_session WHERE token = 'a' AND 1 IN (SELECT id FROM t_dict)")
     assert [finding.code for finding in route.findings] == ["key-collation"]
+
+
+def test_tables_on_different_sources_lose_rows_whatever_the_values():
+    sql = "SELECT * FROM t_cart c JOIN t_guarded g USING (status) WHERE user_id = ? AND id = ?"
+    assert errors(shop.route(sql, [1, 2])) == {"shardingsphere-misses-rows"}
+    assert errors(shop.route(sql)) == {"shardingsphere-misses-rows"}
+    assert not errors(shop.route(sql, [1, 3]))
+
+
+def test_a_binary_comparison_loses_nothing():
+    assert not errors(shop.route("SELECT * FROM t_session WHERE token = BINARY 'abc'"))

@@ -8,8 +8,9 @@ from shardroute.model.algorithm import KeyType
 from shardroute.model.errors import UnreadableKeyError
 from shardroute.model.findings import Severity
 from shardroute.model.layout import Problem, Rule, Table
+from shardroute.model.wording import some_of
 from shardroute.placement.abilities import cycle_of, edge_after
-from shardroute.proxies.shardingsphere.algorithms.inline import Named
+from shardroute.proxies.shardingsphere.algorithms.inline import NamingAlgorithm
 from shardroute.proxies.shardingsphere.algorithms.ranges import Intervals
 from shardroute.proxies.shardingsphere.facts import DATABASE_STRATEGY, TABLE_STRATEGY, facts_of
 from shardroute.proxies.shardingsphere.groovy.values import from_key
@@ -58,15 +59,17 @@ def _usual_keys(rule: Rule) -> list[int] | list[str]:
 
 def _unnumbered(rule: Rule) -> str:
     numbers = [str(token) for token, shards in enumerate(rule.shards_by_token) if not shards]
-    listed = ", ".join(numbers[:4]) + (f" and {len(numbers) - 4} more" if len(numbers) > 4 else "")
-    return (
-        f"{rule.function} gives {listed}, for which actualDataNodes has no name" if numbers else ""
-    )
+    listed = some_of(numbers, 4)
+    return listed and f"{rule.function} gives {listed}, for which actualDataNodes has no name"
 
 
 def _unnamed(rule: Rule, keys: list[int] | list[str]) -> str:
     algorithm = rule.algorithm
-    if not isinstance(algorithm, Named) or not rule.columns or edge_after(algorithm, 0) is not None:
+    if (
+        not isinstance(algorithm, NamingAlgorithm)
+        or not rule.columns
+        or edge_after(algorithm, 0) is not None
+    ):
         return ""
     # An expression such as `t_${year}` is meant for a few keys only.
     if not any(sign in algorithm.expression.text for sign in ("%", "&", "Mod(", "mod(")):
@@ -101,12 +104,7 @@ def _disagreement(table: Table) -> str:
     cycle = lcm(cycle_of(first.algorithm), cycle_of(second.algorithm))
     for key in range(min(cycle, _MOST_KEYS)) if cycle > 1 else _usual_keys(first):
         try:
-            tokens = [
-                rule.algorithm.place(key)
-                if isinstance(key, str)
-                else rule.algorithm.place_value(key)
-                for rule in table.rules
-            ]
+            tokens = [rule.algorithm.place_key(key) for rule in table.rules]
         except UnreadableKeyError:
             continue
         if (

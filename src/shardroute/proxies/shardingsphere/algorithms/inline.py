@@ -21,7 +21,7 @@ _NUMBERS: Final[list[int | str]] = [1, 20240115, 1234567890123456]
 _WORDS: Final[list[int | str]] = ["word", "AB20240115120000123456", "2024-01-15 12:00:00"]
 
 
-class Named(Algorithm):
+class NamingAlgorithm(Algorithm):
     def __init__(self, key_type: KeyType, expression: Expression, names: list[str]) -> None:
         super().__init__(key_type)
         self.expression = expression
@@ -40,7 +40,7 @@ class Named(Algorithm):
         return f"with {given}, {self.expression.text} is {name}"
 
 
-class Inline(Named, PlacesFractions):
+class Inline(NamingAlgorithm, PlacesFractions):
     def place(self, key: str) -> int:
         return self.token_of([from_key(key)])
 
@@ -146,7 +146,7 @@ def _edge_after(edges: list[int], value: int) -> int | None:
     return edges[index] if index < len(edges) else None
 
 
-class ComplexInline(Named, Composite):
+class ComplexInline(NamingAlgorithm, Composite):
     def place_row(self, keys: list[int | str]) -> int:
         return self.token_of([from_key(key) for key in keys])
 
@@ -157,7 +157,7 @@ class ComplexInline(Named, Composite):
         return self.possible(size)
 
 
-def inline(expression: Expression, names: list[str]) -> Named:
+def inline(expression: Expression, names: list[str]) -> NamingAlgorithm:
     """The algorithm for an expression. What its keys are is told by which it does not fail on."""
     count = len(expression.variables)
     if count > 1:

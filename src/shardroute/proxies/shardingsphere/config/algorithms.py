@@ -12,7 +12,7 @@ from shardroute.proxies.shardingsphere.algorithms.date_format import UNITS, Time
 from shardroute.proxies.shardingsphere.algorithms.inline import inline
 from shardroute.proxies.shardingsphere.algorithms.ranges import Boundaries, Intervals
 from shardroute.proxies.shardingsphere.algorithms.remainders import HashMod, Mod, OffsetMod
-from shardroute.proxies.shardingsphere.config.properties import Properties
+from shardroute.proxies.shardingsphere.config.properties import Props
 from shardroute.proxies.shardingsphere.config.settings import Setting
 from shardroute.proxies.shardingsphere.groovy.expression import Expression
 from shardroute.proxies.shardingsphere.groovy.names import expand
@@ -24,7 +24,7 @@ _FAR_FUTURE = wallclock.midnight(2100, 1, 1)
 _MOST_STEPS = 200_000
 
 
-class Numbered(NamedTuple):
+class SuffixNumbered(NamedTuple):
     """An algorithm whose tokens are the numbers that end its tables' names."""
 
     algorithm: Algorithm
@@ -42,31 +42,31 @@ class Steps(NamedTuple):
     upper: int | None
 
 
-def _count(properties: Properties, count: int) -> int:
+def _count(properties: Props, count: int) -> int:
     if count > limits.LIST_NAMES:
         cause = f"there are more shards than the limit of {limits.LIST_NAMES:,}"
         raise properties.fault(properties.source, cause)
     return count
 
 
-def _mod(properties: Properties) -> Numbered:
+def _mod(properties: Props) -> SuffixNumbered:
     count = _count(properties, properties.number("sharding-count", 1))
     start, stop = properties.number("start-offset", 0, 0), properties.number("stop-offset", 0, 0)
     digits = len(str(count - 1)) if properties.optional("zero-padding").is_true else 1
     algorithm = OffsetMod(count, start, stop) if start or stop else Mod(count)
-    return Numbered(algorithm, count, ("MOD", count, start, stop), digits)
+    return SuffixNumbered(algorithm, count, ("MOD", count, start, stop), digits)
 
 
-def _hash_mod(properties: Properties) -> Numbered:
+def _hash_mod(properties: Props) -> SuffixNumbered:
     count = _count(properties, properties.number("sharding-count", 1))
-    return Numbered(HashMod(count), count, ("HASH_MOD", count))
+    return SuffixNumbered(HashMod(count), count, ("HASH_MOD", count))
 
 
-def _boundaries(edges: list[int]) -> Numbered:
-    return Numbered(Boundaries(edges), len(edges) + 1, ("RANGE", *edges))
+def _boundaries(edges: list[int]) -> SuffixNumbered:
+    return SuffixNumbered(Boundaries(edges), len(edges) + 1, ("RANGE", *edges))
 
 
-def _boundary_range(properties: Properties) -> Numbered:
+def _boundary_range(properties: Props) -> SuffixNumbered:
     listed = properties.required("sharding-ranges")
     numbers = [java.read_integer(each, java.LONG_MAX) for each in listed.names()]
     edges = sorted(number for number in numbers if number is not None)
@@ -75,7 +75,7 @@ def _boundary_range(properties: Properties) -> Numbered:
     return _boundaries(edges)
 
 
-def _volume_range(properties: Properties) -> Numbered:
+def _volume_range(properties: Props) -> SuffixNumbered:
     lower, upper = properties.number("range-lower"), properties.number("range-upper")
     volume = properties.number("sharding-volume", 1)
     if upper - lower < volume:
@@ -84,7 +84,7 @@ def _volume_range(properties: Properties) -> Numbered:
     return _boundaries([*range(lower, upper, volume), upper])
 
 
-def _auto_interval(properties: Properties) -> Numbered:
+def _auto_interval(properties: Props) -> SuffixNumbered:
     key_format = TimeFormat(_STANDARD_PATTERN)
     lower = _time(properties, properties.required("datetime-lower"), key_format.read_whole)
     upper = _time(properties, properties.required("datetime-upper"), key_format.read)
@@ -98,10 +98,12 @@ def _auto_interval(properties: Properties) -> Numbered:
         start = (1000 * index + 5) * seconds // 1000
         start += float(f"{start / seconds:.2f}") <= index
         edges.append(min(lower + start * wallclock.SECOND, wallclock.LAST))
-    return Numbered(Intervals(edges, list(range(count)), key_format), count, ("DATES", *edges))
+    return SuffixNumbered(
+        Intervals(edges, list(range(count)), key_format), count, ("DATES", *edges)
+    )
 
 
-NUMBERED: dict[str, Callable[[Properties], Numbered]] = {
+NUMBERED: dict[str, Callable[[Props], SuffixNumbered]] = {
     "MOD": _mod,
     "HASH_MOD": _hash_mod,
     "BOUNDARY_RANGE": _boundary_range,
@@ -110,14 +112,14 @@ NUMBERED: dict[str, Callable[[Properties], Numbered]] = {
 }
 
 
-def _time(properties: Properties, setting: Setting, read: Callable[[str], int | None]) -> int:
+def _time(properties: Props, setting: Setting, read: Callable[[str], int | None]) -> int:
     time = read(setting.text)
     if time is None:
         raise properties.fault(setting.source, f"{setting.text!r} does not fit the date pattern")
     return time
 
 
-def _format(properties: Properties, name: str) -> TimeFormat:
+def _format(properties: Props, name: str) -> TimeFormat:
     setting = properties.required(name)
     try:
         return TimeFormat(setting.text, is_relaxed=True)
@@ -125,7 +127,7 @@ def _format(properties: Properties, name: str) -> TimeFormat:
         raise properties.fault(setting.source, f"{name}: {error}") from None
 
 
-def read_steps(properties: Properties) -> Steps:
+def read_steps(properties: Props) -> Steps:
     """With no upper end they go on to 2100, since each restart of ShardingSphere adds some."""
     key_format = _format(properties, "datetime-pattern")
     if not key_format.is_readable:

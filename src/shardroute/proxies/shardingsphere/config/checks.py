@@ -5,7 +5,7 @@ from contextlib import suppress
 from shardroute.model.findings import Severity
 from shardroute.model.layout import ConfigLine, Problem, Rule, Schema, Table
 from shardroute.proxies.loading.problems import Problems, undefined
-from shardroute.proxies.shardingsphere.algorithms.inline import Named
+from shardroute.proxies.shardingsphere.algorithms.inline import NamingAlgorithm
 from shardroute.proxies.shardingsphere.config.algorithms import NUMBERED
 from shardroute.proxies.shardingsphere.config.forms import Database, Form
 from shardroute.proxies.shardingsphere.config.settings import relaxed
@@ -148,7 +148,7 @@ class Checks:
 
     def _check_first_name(self, table: Table, rule: Rule) -> None:
         algorithm = rule.algorithm
-        if rule.class_name != "INLINE" or not isinstance(algorithm, Named):
+        if rule.class_name != "INLINE" or not isinstance(algorithm, NamingAlgorithm):
             return
         is_source = rule.name == DATABASE_STRATEGY
         prefix = (

@@ -10,7 +10,7 @@ from shardroute.proxies.loading.problems import Problems
 from shardroute.proxies.shardingsphere.config.checks import Checks
 from shardroute.proxies.shardingsphere.config.forms import Database, Form, read_databases
 from shardroute.proxies.shardingsphere.config.sources import read_sources
-from shardroute.proxies.shardingsphere.config.tables import Tables
+from shardroute.proxies.shardingsphere.config.tables import TableReader
 from shardroute.proxies.shardingsphere.facts import schema_facts
 
 _PREDICTED_RELEASE = (5, 5, 2)
@@ -32,7 +32,7 @@ def read_layout(proxy: Proxy, path: str, options: LoadOptions) -> Layout:
             )
         if not own.nodes:
             raise ConfigError("defines no data source", *database.root.source)
-        schema = Tables(database, own, options.functions or {}, problems).schema()
+        schema = TableReader(database, own, options.functions or {}, problems).schema()
         schemas[database.name.lower()] = _checked(database, schema, problems)
     form = databases[0].form
     release = _PREDICTED_RELEASE if form is Form.RULES else form.value[1]

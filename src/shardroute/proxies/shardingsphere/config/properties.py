@@ -9,7 +9,7 @@ from shardroute.proxies.loading.problems import LoadError, Problems
 from shardroute.proxies.shardingsphere.config.settings import Setting, relaxed
 
 
-class Properties:
+class Props:
     def __init__(self, owner: str, props: Setting, problems: Problems) -> None:
         self.owner = owner
         self.source = props.source

@@ -14,8 +14,8 @@ from shardroute.placement.private import Private, Unsupplied
 from shardroute.proxies.loading.problems import LoadError, Problems, undefined
 from shardroute.proxies.shardingsphere.algorithms.private import ComplexPrivate, NamingFactory
 from shardroute.proxies.shardingsphere.config import algorithms
-from shardroute.proxies.shardingsphere.config.algorithms import NUMBERED, Numbered, Steps
-from shardroute.proxies.shardingsphere.config.properties import Properties
+from shardroute.proxies.shardingsphere.config.algorithms import NUMBERED, Steps, SuffixNumbered
+from shardroute.proxies.shardingsphere.config.properties import Props
 from shardroute.proxies.shardingsphere.config.settings import Setting
 from shardroute.proxies.shardingsphere.facts import Strategy
 
@@ -26,7 +26,7 @@ BUILT_IN = {**dict.fromkeys([*NUMBERED, "INTERVAL"], "standard"), **_INLINES}
 _CLASS_NAMES = ("preciseAlgorithmClassName", "algorithmClassName")
 
 
-class Level(NamedTuple):
+class ShardLevel(NamedTuple):
     """The sources of a table, or its physical tables."""
 
     name: str  # of its rule
@@ -34,12 +34,12 @@ class Level(NamedTuple):
     prefix: str  # what ShardingSphere takes to stand before the number in each name
 
 
-def level(name: str, names: list[str], table: str = "") -> Level:
+def level(name: str, names: list[str], table: str = "") -> ShardLevel:
     """`names` has one for each shard."""
     shards: dict[str, int] = {}
     for position, each in enumerate(names):
         shards[each] = shards.get(each, 0) | 1 << position
-    return Level(name, shards, prefix_of(names[0], table))
+    return ShardLevel(name, shards, prefix_of(names[0], table))
 
 
 def prefix_of(first_name: str, table: str = "") -> str:
@@ -54,7 +54,7 @@ class Declaration(NamedTuple):
     columns: list[str]
     name: str  # of its algorithm
     type: str
-    properties: Properties
+    properties: Props
     source: ConfigLine
     algorithm_source: ConfigLine
 
@@ -71,7 +71,7 @@ class Strategies:
         self._sharding = sharding
         self._functions = functions
         self._problems = problems
-        self._numbered: dict[str, Numbered] = {}
+        self._numbered: dict[str, SuffixNumbered] = {}
         self._steps: dict[str, Steps] = {}
 
     def declared(self, strategy: Setting) -> Declaration | None:
@@ -91,7 +91,7 @@ class Strategies:
             )
             raise LoadError("bad-strategy", body.source, message, "Give shardingColumn.")
         name, type_name, props, source = self._algorithm_of(body)
-        properties = Properties(f"the algorithm {name}", props, self._problems)
+        properties = Props(f"the algorithm {name}", props, self._problems)
         kind = "standard" if kind == "inline" else kind
         if BUILT_IN.get(type_name, kind) != kind:
             message = f"a {kind} strategy cannot use {name}, which is {type_name}"
@@ -122,13 +122,13 @@ class Strategies:
             raise LoadError("missing-property", definition.source, message, "Add it.")
         return named.text, definition["type"].text.upper(), definition["props"], definition.source
 
-    def numbered(self, declared: Declaration) -> Numbered:
+    def numbered(self, declared: Declaration) -> SuffixNumbered:
         if declared.name not in self._numbered:
             self._numbered[declared.name] = NUMBERED[declared.type](declared.properties)
             declared.properties.warn_of_others()
         return self._numbered[declared.name]
 
-    def strategy(self, declared: Declaration, level: Level) -> Strategy:
+    def strategy(self, declared: Declaration, level: ShardLevel) -> Strategy:
         """Raises LoadError."""
         properties, class_name = declared.properties, declared.type
         traits: dict[str, Any] = {}
@@ -163,14 +163,14 @@ class Strategies:
         )
         return Strategy(rule, declared.kind, tuple(map(str.lower, declared.columns)), **traits)
 
-    def _by_number(self, declared: Declaration, level: Level) -> _Placing:
+    def _by_number(self, declared: Declaration, level: ShardLevel) -> _Placing:
         numbered = self.numbered(declared)
         width = max(numbered.digits, min(map(len, level.shards)) - len(level.prefix))
         names = (level.prefix + str(token).zfill(width) for token in range(numbered.size))
         shards = [level.shards.get(name, 0) for name in names]
         return _Placing(numbered.algorithm, shards, numbered.formula, declared.columns)
 
-    def _by_date(self, declared: Declaration, level: Level) -> _Placing:
+    def _by_date(self, declared: Declaration, level: ShardLevel) -> _Placing:
         if declared.name not in self._steps:
             self._steps[declared.name] = algorithms.read_steps(declared.properties)
             declared.properties.warn_of_others()
@@ -183,7 +183,7 @@ class Strategies:
         shards = [sum(level.shards[name] for name in each) for each in names]
         return _Placing(algorithm, shards, formula, declared.columns)
 
-    def _by_private_class(self, name: str, declared: Declaration, level: Level) -> _Placing:
+    def _by_private_class(self, name: str, declared: Declaration, level: ShardLevel) -> _Placing:
         names, texts = list(level.shards), declared.properties.texts()
         short = name.rpartition(".")[2]
         supplied = {each.upper(): each for each in self._functions}
@@ -217,7 +217,7 @@ class Strategies:
         self._problems.warn("unknown-class", source, message, "Supply it with --functions.")
 
 
-def _by_expression(declared: Declaration, level: Level) -> _Placing:
+def _by_expression(declared: Declaration, level: ShardLevel) -> _Placing:
     properties, is_hinted = declared.properties, declared.kind == "hint"
     if is_hinted and not properties.optional("algorithm-expression"):
         setting = Setting(declared.source, "${value}")

@@ -24,7 +24,7 @@ _MOST_SHARDS = 2_000_000  # in all the tables of a database
 _Places = list[tuple[str, str]]  # the source and physical name of each shard
 
 
-class Tables:
+class TableReader:
     def __init__(
         self, database: Database, sources: Sources, functions: Mapping[str, Any], problems: Problems
     ) -> None:

@@ -7,14 +7,14 @@ from shardroute.model import limits
 from shardroute.placement import java
 from shardroute.proxies.shardingsphere.groovy import methods, operators, values
 from shardroute.proxies.shardingsphere.groovy.tree import (
-    Call,
     Conditional,
+    GString,
     ListOf,
     Literal,
     Loop,
     Node,
+    Operation,
     RangeOf,
-    Template,
     Variable,
 )
 
@@ -49,7 +49,7 @@ class UnreadableExpressionError(Exception):
     """An expression is not Groovy, or is beyond the part of it that is read."""
 
 
-def parse_template(text: str, variables: list[str]) -> Template:
+def parse_template(text: str, variables: list[str]) -> GString:
     """Raises UnreadableExpressionError."""
     if len(text) > values.MAX_TEXT:
         raise UnreadableExpressionError(f"it is longer than the limit of {values.MAX_TEXT:,}")
@@ -74,7 +74,7 @@ class _Parser:
     def is_done(self) -> bool:
         return self._at == len(self._text)
 
-    def string(self, quote: str) -> Template:
+    def string(self, quote: str) -> GString:
         """What follows an opening quote, up to the closing one."""
         parts: list[Node] = []
         text = ""
@@ -85,7 +85,7 @@ class _Parser:
             self._at = plain.end() + 1
             mark, after = self._text[plain.end() : self._at], self._text[self._at : self._at + 1]
             if mark == quote:
-                return Template("text", [*parts, Literal(java.code_units(text))])
+                return GString("text", [*parts, Literal(java.code_units(text))])
             if mark == "$":
                 parts += [Literal(java.code_units(text)), self._interpolated(after)]
                 text = ""
@@ -182,14 +182,14 @@ class _Parser:
             truth = Conditional("?", [right, Literal(True), Literal(False)])
             branches = [truth, Literal(False)] if sign == "&&" else [Literal(True), truth]
             return Conditional("?", [left, *branches])
-        return Call(sign, operators.BINARY[sign], [left, right])
+        return Operation(sign, operators.BINARY[sign], [left, right])
 
     def _operand(self) -> Node:
         token = self._take()
         if token == "-" and self._peek()[:1].isdigit():
             return self._suffixed(_number(self._take(), -1))
         if token in operators.UNARY:
-            return Call(token, operators.UNARY[token], [self._expression(_UNARY)])
+            return Operation(token, operators.UNARY[token], [self._expression(_UNARY)])
         if token == "(" and self._peek() in methods.CASTS:
             start, name = self._at, self._take()
             if self._accept(")"):
@@ -287,9 +287,9 @@ def _method(name: str, operands: list[Node]) -> Node:
         raise _unsupported("a format other than one `%d` or `%s`")
     if name == "[]" and operands[1].name in ("..<", "list"):
         raise _unsupported("an index that is a list or a `..<` range")
-    call = Call(name, function, operands)
+    call = Operation(name, function, operands)
     if name == "hashCode" and _is_gstring(first):
-        return Call("+", operators.plus, [call, Literal(values.whole(_GSTRING_HASH_OFFSET))])
+        return Operation("+", operators.plus, [call, Literal(values.whole(_GSTRING_HASH_OFFSET))])
     return call
 
 
@@ -298,4 +298,4 @@ def _is_gstring(node: Node) -> bool:
     parts = node.operands[1:] if isinstance(node, Conditional) else node.operands[:1]
     if node.name in ("?", "+") and any(map(_is_gstring, parts)):
         raise _unsupported('the hash code of a sum or a choice of "${…}" texts')
-    return isinstance(node, Template)
+    return isinstance(node, GString)

@@ -14,9 +14,9 @@ from typing import NamedTuple
 from shardroute.placement.java import INT_MAX, INT_MIN, LONG_MAX, LONG_MIN
 from shardroute.proxies.shardingsphere.groovy.tree import (
     Frame,
+    GString,
     Loop,
     Node,
-    Template,
     Variable,
     evaluate,
 )
@@ -36,7 +36,7 @@ _EDGES = {"<": (0,), ">=": (0,), "<=": (1,), ">": (1,), "==": (0, 1), "!=": (0, 
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 
 
-class Pattern(NamedTuple):
+class Periodicity(NamedTuple):
     period: int  # 0 if none is known
     edges: list[int]  # each is the first key of a stretch
 
@@ -46,10 +46,10 @@ class _Drift(NamedTuple):
     rise: int
 
 
-def pattern_of(template: Template) -> Pattern:
+def pattern_of(template: GString) -> Periodicity:
     edges: set[int] = set()
     drift = _drift(template, edges)
-    return Pattern(drift.period, sorted(edges)) if drift else Pattern(0, [])
+    return Periodicity(drift.period, sorted(edges)) if drift else Periodicity(0, [])
 
 
 def _drift(node: Node, edges: set[int]) -> _Drift | None:

@@ -70,7 +70,7 @@ class Variable(Node):
         return frame.variables[self.index]
 
 
-class Call(Node):
+class Operation(Node):
     """An operator or a method."""
 
     def __init__(self, name: str, function: Callable[..., object], operands: list[Node]) -> None:
@@ -96,7 +96,7 @@ class Conditional(Node):
         return self.operands[1 if is_true(self.operands[0].value(frame)) else 2].value(frame)
 
 
-class Template(Node):
+class GString(Node):
     """Text with `${…}` parts. Its even operands are the literal text round them."""
 
     def value(self, frame: Frame) -> object:

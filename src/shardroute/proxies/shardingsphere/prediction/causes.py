@@ -21,10 +21,6 @@ class RefusedError(Exception):
         self.cause = cause
 
 
-class UnsureError(Exception):
-    """The route cannot be predicted. The message says why."""
-
-
 _APART = "run each part as a statement of its own"
 
 # Lost rows.

@@ -5,6 +5,7 @@ import re
 from sqlglot import exp
 
 from shardroute.model.layout import Table
+from shardroute.model.predictions import UnsureError
 from shardroute.placement.java import hash_code
 from shardroute.planning.build.blocks import Block, Compound, Derived
 from shardroute.planning.build.formulas import Column
@@ -14,18 +15,17 @@ from shardroute.planning.build.scopes import Scope
 from shardroute.planning.catalog import Catalog
 from shardroute.proxies.shardingsphere.facts import facts_of
 from shardroute.proxies.shardingsphere.prediction import causes
-from shardroute.proxies.shardingsphere.prediction.causes import UnsureError
 from shardroute.proxies.shardingsphere.prediction.conditions import (
     BETWEEN,
     LIST,
-    Clause,
+    Disjunction,
     KeyCondition,
 )
 from shardroute.proxies.shardingsphere.prediction.values import (
-    Clock,
-    Constant,
+    CurrentTime,
+    Keyword,
     Operand,
-    Written,
+    WrittenValue,
     holds_text,
 )
 from shardroute.sql.parser import Parsed, slot_of
@@ -49,12 +49,12 @@ def operand(node: exp.Expr) -> Operand | None:
     node = node.unnest() if isinstance(node, exp.Paren) else node
     inner = node.this if isinstance(node, exp.Neg) else node
     if isinstance(inner, exp.Literal) and (slot := slot_of(inner)) is not None:
-        return Written(slot, inner is not node)
+        return WrittenValue(slot, inner is not node)
     if isinstance(node, exp.Boolean):
-        return Constant(node.this)
+        return Keyword(node.this)
     if isinstance(node, exp.Anonymous) and node.name.lower() == "now" and not node.expressions:
-        return Clock()
-    return Constant(None) if isinstance(node, exp.Null) else None
+        return CurrentTime()
+    return Keyword(None) if isinstance(node, exp.Null) else None
 
 
 def key_columns(table: Table) -> set[str]:
@@ -90,7 +90,7 @@ class ClauseReader:
             for leaf in (block.relation.leaves() if block.relation else ())
         }
 
-    def clause(self, node: exp.Expr, scope: Scope) -> Clause:
+    def clause(self, node: exp.Expr, scope: Scope) -> Disjunction:
         """Empty if some group has no key condition."""
         groups = [_in_hash_order(group) for group in self._groups(node, scope)]
         for group in groups:

@@ -2,13 +2,13 @@
 
 import re
 
-from shardroute.model.predictions import Outcome, Prediction
+from shardroute.model.predictions import Outcome, Prediction, UnsureError
 from shardroute.model.routes import Kind
 from shardroute.planning.catalog import Catalog
 from shardroute.planning.run.plan import Resolution
 from shardroute.proxies.shardingsphere.facts import facts_of, schema_facts
 from shardroute.proxies.shardingsphere.prediction import causes
-from shardroute.proxies.shardingsphere.prediction.causes import RefusedError, UnsureError
+from shardroute.proxies.shardingsphere.prediction.causes import RefusedError
 from shardroute.proxies.shardingsphere.prediction.levels import ShardedTable
 from shardroute.proxies.shardingsphere.prediction.readers import Reader
 from shardroute.sql.shapes import NAME, unquoted

@@ -4,14 +4,14 @@
 
 from shardroute.model.errors import RouteError
 from shardroute.model.findings import Finding, FindingCode
-from shardroute.model.predictions import Outcome, Prediction, unknown
+from shardroute.model.predictions import Outcome, Prediction, UnsureError, unknown
 from shardroute.placement.tables import PlacedTable
 from shardroute.planning.planner import Planner, Planners
 from shardroute.planning.run.hinted import HintedResolution
 from shardroute.planning.run.plan import Plan, Resolution
 from shardroute.proxies.shardingsphere.facts import schema_facts
 from shardroute.proxies.shardingsphere.prediction import causes
-from shardroute.proxies.shardingsphere.prediction.causes import RefusedError, UnsureError
+from shardroute.proxies.shardingsphere.prediction.causes import RefusedError
 from shardroute.proxies.shardingsphere.prediction.queries import QueryReader
 from shardroute.proxies.shardingsphere.prediction.readers import Reader, failure, refusal, unsure
 
@@ -74,7 +74,7 @@ def _unbound(
 
 def _misreadings(reader: Reader | None) -> tuple[Finding, ...]:
     """What can be said without a route, as under a private class."""
-    for condition in reader.judge.conditions if isinstance(reader, QueryReader) else []:
+    for condition in reader.comparer.conditions if isinstance(reader, QueryReader) else []:
         if condition.misreading is not None:
             cause = condition.misreading.about(condition.column)
             is_range = condition.misreading is not causes.PARTIAL_LIST  # which may reach everything

@@ -82,7 +82,7 @@ class KeyValues:
         return above >= int(self.excludes_low) and below >= int(self.excludes_high)
 
 
-class Group:
+class Conjunction:
     """What one AND says of all its keys. One that is impossible says nothing."""
 
     def __init__(self, keys: list[KeyValues], is_possible: bool) -> None:
@@ -91,31 +91,31 @@ class Group:
         self.hides_others = False
 
 
-Clause = list[list[KeyCondition]]  # a WHERE or an ON, multiplied out into an OR of ANDs
+Disjunction = list[list[KeyCondition]]  # a WHERE or an ON, multiplied out into an OR of ANDs
 
 
-def pool(clauses: list[Clause], bound: BoundStatement) -> list[Group]:
+def pool(clauses: list[Disjunction], bound: BoundStatement) -> list[Conjunction]:
     """The groups of every clause that has a key condition in each of them."""
-    pooled: list[Group] = []
+    pooled: list[Conjunction] = []
     for clause in clauses:
-        groups: list[Group] = []
+        groups: list[Conjunction] = []
         for conditions in clause:
             keys = _merged(conditions, bound)
             if not keys:
                 groups = []
                 break
             is_possible = all(each.is_possible() for each in keys)
-            groups.append(Group(keys if is_possible else [], is_possible))
+            groups.append(Conjunction(keys if is_possible else [], is_possible))
         pooled += groups
     return pooled
 
 
-def without_repeats(groups: list[Group]) -> list[Group]:
+def without_repeats(groups: list[Conjunction]) -> list[Conjunction]:
     """What is left of them in a query with a subquery. The last of several that are alike stays.
 
     It takes any two conditions on tables that are bound together to be alike, whatever they say.
     """
-    kept: list[Group] = []
+    kept: list[Conjunction] = []
     for group in reversed(groups):
         twin = next((each for each in kept if _are_alike(each.keys, group.keys)), None)
         if twin is None:

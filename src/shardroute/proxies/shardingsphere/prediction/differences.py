@@ -15,8 +15,8 @@ from shardroute.proxies.shardingsphere.prediction import causes
 from shardroute.proxies.shardingsphere.prediction.causes import Cause
 from shardroute.proxies.shardingsphere.prediction.conditions import (
     LIST,
-    Clause,
-    Group,
+    Conjunction,
+    Disjunction,
     KeyCondition,
 )
 from shardroute.proxies.shardingsphere.prediction.readers import labels
@@ -29,10 +29,10 @@ _MISPLACES: Final = FindingCode.SHARDINGSPHERE_MISPLACES_ROWS
 _SPELLINGS: Final = (FindingCode.KEY_COLLATION, FindingCode.KEY_AMBIGUOUS)
 
 
-class Judge:
+class Comparer:
     """It knows how a shape's tables meet. A *mention* is an index of the route's tables."""
 
-    def __init__(self, clauses: list[Clause], mention_count: int) -> None:
+    def __init__(self, clauses: list[Disjunction], mention_count: int) -> None:
         self.clauses: Final = clauses
         self.conditions: Final[list[KeyCondition]] = list(
             dict.fromkeys([each for clause in clauses for group in clause for each in group])
@@ -41,6 +41,7 @@ class Judge:
         self.written_copies: list[Table] = []
         self.moved: Table | None = None  # one that INSERT … SELECT fills with other keys
         self.keeps_keys = False  # whether it stores each new row where the selected one lives
+        self.has_binary = False  # it narrows through BINARY, rightly, and planning does not
         self.paired: list[list[int]] = []  # mentions that it pairs, but no key does
         self.apart: list[list[int]] = []  # mentions whose matching rows can be on different nodes
         self.repeating: list[Table] = []  # each physical table of these repeats other rows
@@ -50,7 +51,7 @@ class Judge:
         self,
         bound: BoundStatement,
         resolution: Resolution,
-        groups: list[Group],
+        groups: list[Conjunction],
         tables: list[PlacedTable],
         reaches: list[int],
     ) -> list[Finding]:
@@ -114,7 +115,7 @@ class Judge:
         self,
         bound: BoundStatement,
         resolution: Resolution,
-        groups: list[Group],
+        groups: list[Conjunction],
         placed: PlacedTable,
     ) -> Cause | None:
         if placed.is_global:
@@ -141,10 +142,11 @@ class Judge:
                 return causes.ON_NARROWS.about(condition.column)
         if self.mention_count > 1:
             return causes.OTHER_USE.about(column)
-        is_impossible = not any(group.is_possible for group in groups)
-        return (causes.CASE_COUNTS if is_impossible else causes.UNEXPLAINED).about(column)
+        if not any(group.is_possible for group in groups):
+            return causes.CASE_COUNTS.about(column)
+        return None if self.has_binary else causes.UNEXPLAINED.about(column)
 
-    def _why_wide(self, groups: list[Group], placed: PlacedTable) -> Cause:
+    def _why_wide(self, groups: list[Conjunction], placed: PlacedTable) -> Cause:
         if not all(group.is_possible for group in groups):
             return causes.IMPOSSIBLE_ARM
         ranges = [keys for group in groups for keys in group.keys if keys.listed is None]

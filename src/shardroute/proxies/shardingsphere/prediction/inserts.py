@@ -7,13 +7,13 @@ from typing import Final
 from mypy_extensions import i64
 
 from shardroute.model.findings import Finding, FindingCode
-from shardroute.model.predictions import Prediction
+from shardroute.model.predictions import Prediction, UnsureError
 from shardroute.placement.tables import is_several
 from shardroute.planning.run.cells import computed_end
 from shardroute.planning.run.insert_plan import InsertResolution, row_count
 from shardroute.planning.run.plan import Resolution
 from shardroute.proxies.shardingsphere.prediction import causes
-from shardroute.proxies.shardingsphere.prediction.causes import Cause, RefusedError, UnsureError
+from shardroute.proxies.shardingsphere.prediction.causes import Cause, RefusedError
 from shardroute.proxies.shardingsphere.prediction.conditions import KeyValues
 from shardroute.proxies.shardingsphere.prediction.levels import ShardedTable
 from shardroute.proxies.shardingsphere.prediction.readers import Reader, labels, with_findings

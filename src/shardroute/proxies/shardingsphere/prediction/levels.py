@@ -11,6 +11,7 @@ from shardroute.model import wallclock
 from shardroute.model.algorithm import Algorithm, KeyType
 from shardroute.model.errors import UndecidedKeyError, UnreadableKeyError
 from shardroute.model.hints import Hint
+from shardroute.model.predictions import UnsureError
 from shardroute.placement.abilities import Composite, PlacesFractions
 from shardroute.placement.positions import only, run
 from shardroute.placement.rules import PlacedRule
@@ -18,8 +19,8 @@ from shardroute.placement.tables import PlacedTable
 from shardroute.proxies.shardingsphere.algorithms.remainders import read_big_integer
 from shardroute.proxies.shardingsphere.facts import DATABASE_STRATEGY, Strategy, facts_of
 from shardroute.proxies.shardingsphere.prediction import causes
-from shardroute.proxies.shardingsphere.prediction.causes import RefusedError, UnsureError
-from shardroute.proxies.shardingsphere.prediction.conditions import Group, KeyValues
+from shardroute.proxies.shardingsphere.prediction.causes import RefusedError
+from shardroute.proxies.shardingsphere.prediction.conditions import Conjunction, KeyValues
 from shardroute.sql.values import Moment
 
 _MAX_COMBINATIONS: Final = 100_000
@@ -27,7 +28,7 @@ _BOOLEAN_HASH_CODES: Final = {True: 1231, False: 1237}
 _BY_ENDS: Final = ("BOUNDARY_RANGE", "VOLUME_RANGE", "AUTO_INTERVAL")
 
 
-class Level:
+class PlacedStrategy:
     def __init__(self, strategy: Strategy, placed: PlacedRule) -> None:
         self.strategy: Final = strategy
         self.placed: Final = placed
@@ -196,13 +197,13 @@ class ShardedTable:
         self.family: Final[frozenset[str]] = facts.bound_to or frozenset([self.name.lower()])
         rules = {each.rule.name: each for each in placed.rules}
         self.levels: Final = [
-            Level(each, rules[each.rule.name]) for each in facts.strategies if each.columns
+            PlacedStrategy(each, rules[each.rule.name]) for each in facts.strategies if each.columns
         ]
 
     def is_kin(self, keys: KeyValues) -> bool:
         return keys.table is self.placed.table or keys.table.name.lower() in self.family
 
-    def reach(self, groups: list[Group], hint: Hint | None) -> int:
+    def reach(self, groups: list[Conjunction], hint: Hint | None) -> int:
         within, reach = self.placed.hinted_reach(hint), 0
         for group in groups:
             reach |= self.reach_of_group(group.keys, within)

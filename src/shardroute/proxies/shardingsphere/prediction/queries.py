@@ -4,7 +4,7 @@
 
 from typing import Final
 
-from shardroute.model.findings import Finding
+from shardroute.model.findings import Finding, FindingCode
 from shardroute.model.predictions import Outcome, Prediction
 from shardroute.placement.positions import members
 from shardroute.placement.tables import NodeIndex, PlacedTable, is_several
@@ -13,12 +13,12 @@ from shardroute.proxies.shardingsphere.hints import hint_settings, setting
 from shardroute.proxies.shardingsphere.prediction import causes
 from shardroute.proxies.shardingsphere.prediction.causes import RefusedError
 from shardroute.proxies.shardingsphere.prediction.conditions import (
-    Clause,
-    Group,
+    Conjunction,
+    Disjunction,
     pool,
     without_repeats,
 )
-from shardroute.proxies.shardingsphere.prediction.differences import Judge
+from shardroute.proxies.shardingsphere.prediction.differences import Comparer
 from shardroute.proxies.shardingsphere.prediction.levels import ShardedTable
 from shardroute.proxies.shardingsphere.prediction.readers import Reader, failure, with_findings
 from shardroute.sql.bound import BoundStatement
@@ -26,16 +26,20 @@ from shardroute.sql.bound import BoundStatement
 
 class QueryReader(Reader):
     def __init__(
-        self, index: NodeIndex, sharded: list[ShardedTable], others: list[PlacedTable], judge: Judge
+        self,
+        index: NodeIndex,
+        sharded: list[ShardedTable],
+        others: list[PlacedTable],
+        comparer: Comparer,
     ) -> None:
         """Each table comes once. Of those that are bound together, the first is routed for all."""
         super().__init__()
         self.index: Final = index
         self.sharded: Final = sharded
         self.others: Final = others
-        self.judge: Final = judge
-        self.clauses: Final[list[Clause]] = judge.clauses
-        self.assignments: list[Clause] = []  # to keys
+        self.comparer: Final = comparer
+        self.clauses: Final[list[Disjunction]] = comparer.clauses
+        self.assignments: list[Disjunction] = []  # to keys
         self.has_write_limit = False
         self.drops_groups = False
         self.selects_inserted = 0  # how many SELECTs an INSERT … SELECT has
@@ -49,8 +53,8 @@ class QueryReader(Reader):
 
     def is_plain(self) -> bool:
         """Whether it names one table once, and none of its conditions is misread."""
-        is_misread = self.drops_groups or any(each.misreading for each in self.judge.conditions)
-        return self.judge.mention_count == 1 and not is_misread
+        is_misread = self.drops_groups or any(each.misreading for each in self.comparer.conditions)
+        return self.comparer.mention_count == 1 and not is_misread
 
     def predict(self, bound: BoundStatement, resolution: Resolution) -> Prediction:
         groups = pool(self.clauses, bound) if self.sharded else []
@@ -61,7 +65,7 @@ class QueryReader(Reader):
         is_impossible = len(groups) > 0 and not any(group.is_possible for group in groups)
         reaches = self._first_tables() if is_impossible else self._reaches(groups, bound)
         if 0 in reaches:
-            return self._unrouted(len(set(self._leaders)) > 1)
+            return self._unrouted(resolution)
         self._check_write(groups, reaches, bound)
         findings: list[Finding] = []
         if self.others:
@@ -73,7 +77,7 @@ class QueryReader(Reader):
             return with_findings(prediction._replace(shards=shards), findings)
         if is_impossible and len(self.sharded) > 1:
             prediction = self._on_any_source()
-        findings = self.judge.findings(bound, resolution, groups, self._tables, reaches)
+        findings = self.comparer.findings(bound, resolution, groups, self._tables, reaches)
         return with_findings(prediction, findings)
 
     def _audit(self, bound: BoundStatement) -> None:
@@ -100,7 +104,7 @@ class QueryReader(Reader):
         shards = [(node, placed.table.name_at(0)) for node in nodes for placed in self._tables]
         return Prediction(Outcome.ROUTES, nodes, "any one of these", (), tuple(shards))
 
-    def _reaches(self, groups: list[Group], bound: BoundStatement) -> list[int]:
+    def _reaches(self, groups: list[Conjunction], bound: BoundStatement) -> list[int]:
         reaches: list[int] = []
         common = -1
         for at, table in enumerate(self.sharded):
@@ -116,7 +120,7 @@ class QueryReader(Reader):
             common &= table.placed.nodes_of(reaches[at])
         return [reach & _shards_on(self._tables[at], common) for at, reach in enumerate(reaches)]
 
-    def _leader(self, at: int, groups: list[Group]) -> ShardedTable:
+    def _leader(self, at: int, groups: list[Conjunction]) -> ShardedTable:
         """If all the tables are bound together, the one that has the first condition."""
         if len(self.sharded) > 1 and not any(self._leaders) and groups and groups[0].keys:
             for table in self.sharded:
@@ -124,13 +128,19 @@ class QueryReader(Reader):
                     return table
         return self.sharded[at]
 
-    def _unrouted(self, is_cartesian: bool) -> Prediction:
-        finding = failure(causes.NO_COMMON_SOURCE if is_cartesian else causes.NO_TABLE)
+    def _unrouted(self, resolution: Resolution) -> Prediction:
+        is_cartesian = len(set(self._leaders)) > 1
+        findings = [failure(causes.NO_COMMON_SOURCE if is_cartesian else causes.NO_TABLE)]
+        if is_cartesian and is_several(resolution.nodes):  # which is silent if no table is renamed
+            code = FindingCode.SHARDINGSPHERE_MISSES_ROWS
+            findings.append(causes.ONE_SOURCE.finding(code, "ShardingSphere misses rows"))
         nodes = [node.name for node in self.index.all] if len(self.index.all) == 1 else []
         shards = [(node, placed.table.name) for node in nodes for placed in self._tables]
-        return Prediction(Outcome.ROUTES, tuple(nodes), "", (finding,), tuple(shards))
+        return Prediction(Outcome.ROUTES, tuple(nodes), "", tuple(findings), tuple(shards))
 
-    def _check_write(self, groups: list[Group], reaches: list[int], bound: BoundStatement) -> None:
+    def _check_write(
+        self, groups: list[Conjunction], reaches: list[int], bound: BoundStatement
+    ) -> None:
         if not reaches:
             return
         table = self.sharded[0]

@@ -5,7 +5,7 @@ from itertools import combinations, product
 from sqlglot import exp
 
 from shardroute.model.layout import Table, TableKind
-from shardroute.model.predictions import unknown
+from shardroute.model.predictions import UnsureError, unknown
 from shardroute.planning.build.blocks import Block, Derived
 from shardroute.planning.build.colocation import Colocation
 from shardroute.planning.build.formulas import TRUE
@@ -17,10 +17,10 @@ from shardroute.planning.run.accesses import Role
 from shardroute.planning.run.plan import Resolution
 from shardroute.proxies.shardingsphere.facts import facts_of
 from shardroute.proxies.shardingsphere.prediction import causes, commands
-from shardroute.proxies.shardingsphere.prediction.causes import RefusedError, UnsureError
+from shardroute.proxies.shardingsphere.prediction.causes import RefusedError
 from shardroute.proxies.shardingsphere.prediction.clauses import ClauseReader, key_columns, operand
 from shardroute.proxies.shardingsphere.prediction.conditions import LIST
-from shardroute.proxies.shardingsphere.prediction.differences import Judge
+from shardroute.proxies.shardingsphere.prediction.differences import Comparer
 from shardroute.proxies.shardingsphere.prediction.inserts import InsertedKey, InsertReader
 from shardroute.proxies.shardingsphere.prediction.levels import ShardedTable
 from shardroute.proxies.shardingsphere.prediction.queries import QueryReader
@@ -31,7 +31,7 @@ from shardroute.proxies.shardingsphere.prediction.readers import (
     refusal,
     unsure,
 )
-from shardroute.proxies.shardingsphere.prediction.values import Constant, holds_text
+from shardroute.proxies.shardingsphere.prediction.values import Keyword, holds_text
 from shardroute.sql.parser import MALFORMED_TREE, parse
 from shardroute.sql.shapes import ShapeSyntaxError, full_reading, readings
 from shardroute.sql.statements import Verb, classify
@@ -108,12 +108,17 @@ class _StatementReader:
             for node, scope in sorted(relations.clauses, key=lambda each: self._turn(each[0]))
             if (node.parent is only.args.get("where") if only else _is_read(node))
         ]
-        judge = Judge(list(filter(None, clauses)), len(self._mentions))
-        judge.written_copies = [each.table for each in self._mentions if each.role is not Role.READ]
+        comparer = Comparer(list(filter(None, clauses)), len(self._mentions))
+        comparer.written_copies = [
+            each.table for each in self._mentions if each.role is not Role.READ
+        ]
+        comparer.has_binary = any(
+            each.to.is_type("binary") for each in self._tree.find_all(exp.Cast)
+        )
         if len(self._mentions) > 1 or self._planner.joins.unions:
-            self._note_meetings(judge)
+            self._note_meetings(comparer)
         others = [self._catalog.placed(table) for table in self._tables if not facts_of(table)]
-        reader = QueryReader(self._catalog.index, self._sharded, others, judge)
+        reader = QueryReader(self._catalog.index, self._sharded, others, comparer)
         reader.unsharded_names += sorted(ctes)
         has_subquery = only is None and self._parsed.select_count > 1
         reader.drops_groups = has_subquery and any(each.facts.bound_to for each in self._sharded)
@@ -141,7 +146,7 @@ class _StatementReader:
                 if (is_compared or is_listed) and node.name.lower() not in known:
                     raise RefusedError(causes.NO_COLUMN.about(node.name))
 
-    def _note_meetings(self, judge: Judge) -> None:
+    def _note_meetings(self, comparer: Comparer) -> None:
         places = {mention.number: at for at, mention in enumerate(self._mentions)}
         colocation = Colocation(
             self._catalog, {mention.number: mention for mention in self._mentions}
@@ -152,24 +157,24 @@ class _StatementReader:
             left = [each for each in kept if each.table in families]
             right = [each for each in other_side if each.table in families]
             if keeps_left and not left:
-                judge.beside_unsharded += [each.table for each in right]
+                comparer.beside_unsharded += [each.table for each in right]
             for first, second in product(left, right):
                 pair = [places[first.number], places[second.number]]
                 if families[first.table] == families[second.table]:
                     if not colocation.on_one_shard([first, second]):
-                        judge.paired.append(pair)
+                        comparer.paired.append(pair)
                     continue
                 if not colocation.on_one_node([first, second]):
-                    judge.apart.append(pair)
+                    comparer.apart.append(pair)
                 if keeps_left:
-                    judge.repeating.append(second.table)
+                    comparer.repeating.append(second.table)
         for arms in joins.unions:
             tables = dict.fromkeys(m.table for arm in arms for m in arm if m.table in families)
             if not all(any(each.table in families for each in arm) for arm in arms):
-                judge.beside_unsharded += tables
+                comparer.beside_unsharded += tables
             for one, other in combinations(tables, 2):
                 if families[one] != families[other] and not _always_together(arms, one, other):
-                    judge.repeating += [one, other]
+                    comparer.repeating += [one, other]
 
     def _check_one_family(self, cause: causes.Cause) -> None:
         tables = [self._tables[0], *(t for t in self._tables if t.name.lower() not in self._unread)]
@@ -218,7 +223,7 @@ class _StatementReader:
     def _inserted_key(self, name: str, columns: list[str], cells: list[exp.Expr]) -> InsertedKey:
         is_text = holds_text(self._sharded[0].placed, name)
         if name not in columns:
-            return InsertedKey(name, -1, Constant(None), is_text)
+            return InsertedKey(name, -1, Keyword(None), is_text)
         if cells:
             return InsertedKey(name, -1, operand(cells[columns.index(name)]), is_text)
         return InsertedKey(name, columns.index(name), None, is_text)
@@ -233,8 +238,8 @@ class _StatementReader:
         reader = self._query()
         reader.selects_inserted = self._parsed.select_count
         if target.table.kind is TableKind.SHARDED:
-            reader.judge.keeps_keys = self._keeps_keys(target, query, columns)
-            reader.judge.moved = None if reader.judge.keeps_keys else target.table
+            reader.comparer.keeps_keys = self._keeps_keys(target, query, columns)
+            reader.comparer.moved = None if reader.comparer.keeps_keys else target.table
         return reader
 
     def _keeps_keys(self, target: TableSource, query: Query, columns: list[str]) -> bool:

@@ -11,9 +11,9 @@ from typing import Final
 from mypy_extensions import i64
 
 from shardroute.model.algorithm import KeyType
+from shardroute.model.predictions import UnsureError
 from shardroute.placement.java import code_units
 from shardroute.placement.tables import PlacedTable
-from shardroute.proxies.shardingsphere.prediction.causes import UnsureError
 from shardroute.sql import lexer
 from shardroute.sql.bound import BoundStatement
 from shardroute.sql.definitions import Holds
@@ -58,7 +58,7 @@ class Operand:
         return -1
 
 
-class Constant(Operand):
+class Keyword(Operand):
     """NULL, TRUE or FALSE."""
 
     def __init__(self, value: bool | None) -> None:
@@ -68,12 +68,12 @@ class Constant(Operand):
         return [self._value]
 
 
-class Clock(Operand):
+class CurrentTime(Operand):
     def values(self, bound: BoundStatement) -> list[object]:
         return [checked(bound.now())]
 
 
-class Written(Operand):
+class WrittenValue(Operand):
     """A literal, a parameter, or a list of them."""
 
     def __init__(self, slot: i64, is_negated: bool) -> None:
