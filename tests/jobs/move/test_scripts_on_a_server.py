@@ -28,7 +28,7 @@ def nodes(mariadb, tmp_path):
 def load_wrongly(nodes, node, script, message):
     """The client stops with the message and, if told to go on, changes nothing either."""
     before = nodes.all_rows()
-    with pytest.raises(AssertionError, match=f"STOPPED: .*{message}"):
+    with pytest.raises(AssertionError, match=f"ERROR .*STOPPED: .*{message}"):
         nodes.load(node, script)
     nodes.load(node, script, "--force")
     assert nodes.all_rows() == before
@@ -121,7 +121,10 @@ def test_a_copy_overwrites_nothing(nodes, tmp_path):
     ],
 )
 def test_primary_keys_of_every_type(nodes, tmp_path, kind, values):
-    columns = f"id {kind}, k int, twice int AS (k * 2), place point, PRIMARY KEY (id, k)"
+    twice = "twice int AS (k * 2), "
+    if not nodes.server.is_mariadb:  # MySQL refuses the generated values that mariadb-dump writes
+        kind, twice = kind.replace("nopad", "0900"), ""
+    columns = f"id {kind}, k int, {twice}place point, PRIMARY KEY (id, k)"
     rows = ", ".join(f"({value}, {k}, POINT(k, 39))" for value in values for k in range(3))
     insert = f"INSERT t (id, k, place) VALUES {rows}"
     nodes.execute("dn0", f"SET sql_mode = ''; CREATE TABLE t ({columns}); {insert}")
@@ -173,3 +176,21 @@ def test_from_mycat_to_shardingsphere_which_grows_and_goes_back(mariadb, tmp_pat
         assert result.exit_code == 0, result.stdout + result.stderr
     settle(nodes, "--config", configs[2], "--to", configs[0])
     assert nodes.all_rows() == start
+
+
+def test_keys_that_phpmyadmin_adds_later_are_in_the_new_tables(nodes, tmp_path):
+    (tmp_path / "export.sql").write_text("""-- phpMyAdmin SQL Dump
+    CREATE TABLE `t` (`k` int NOT NULL, `note` varchar(9) DEFAULT 'a, b') COMMENT='(';
+    INSERT INTO `t` (`k`, `note`) VALUES (1, 'x'), (2, 'y');
+    ALTER TABLE `t` ADD PRIMARY KEY (`k`), ADD UNIQUE KEY `note` (`note`(3));
+    ALTER TABLE `t` MODIFY `k` int NOT NULL AUTO_INCREMENT, AUTO_INCREMENT=2;
+    CREATE INDEX both_ ON t (note, k);""")
+    nodes.load("dn0", (tmp_path / "export.sql").read_bytes())
+    options = "--config", config(tmp_path / "old", 1), "--to", config(tmp_path / "new", 2)
+    nodes.load("dn1", nodes.move(*options, f"dn0={tmp_path}/export.sql")["copy"]["dn1"] * 2)
+    shown = [
+        nodes.server.run("mariadb", database, "-Ne", "SHOW CREATE TABLE t").partition(b"ENGINE")[0]
+        for database in ("loading0", "loading1")
+    ]
+    assert shown[0] == shown[1]
+    assert list(nodes.rows("dn1")) == [("t", 1, "x")]

@@ -34,13 +34,18 @@ def opening(comments: Sequence[str]) -> bytes:
     return ("".join(f"-- {line}\n" for line in lines) + _SESSION).encode()
 
 
-def guard(checks: Sequence[Check], follows_another: bool = False) -> bytes:
+def guard(checks: Sequence[Check]) -> bytes:
     cases = [b"\n  WHEN %b\n    THEN %b" % (test, _message(fault)) for test, fault in checks]
-    if follows_another:
-        cases.insert(0, b"\n  WHEN NOT @shardroute_earlier THEN 'a check failed'")
-    earlier = f"SET @shardroute_earlier = {PASSED} IS TRUE;\n" if follows_another else ""
     fault = b"SET @shardroute_fault = (SELECT CASE%b\n  END);\n" % b"".join(cases)
-    return (earlier + _LOCK).encode() + fault + _UNLOCK.encode()
+    return _LOCK.encode() + fault + _UNLOCK.encode()
+
+
+def later_guard(checks: Sequence[Check]) -> bytes:
+    """It passes only if the one before it did."""
+    if not checks:
+        return b""
+    earlier = f"SET @shardroute_earlier = {PASSED} IS TRUE;\n".encode()
+    return earlier + guard([(b"NOT @shardroute_earlier", "a check failed"), *checks])
 
 
 def in_database(names: Iterable[str]) -> bytes:

@@ -61,21 +61,23 @@ class Heads:
         lack = f"this database lacks rows that the dump of {label} has"
         event = "INSERT" if folder == COPY else "DELETE"
         groups = [*filter(None, needed)] or [self._witnesses.on(node.order)]
-        checks = [
+        first = [
             self._name_check(node),
-            *[(b"NOT " + guards.has_any(group), lack) for group in groups if group],
             (guards.has_trigger(event, tables), f"{event} triggers would fire: drop them for now"),
         ]
-        later = [(guards.has_any(foreign), f"this database has rows of another node than {label}")]
+        # These name tables, so in a wrong database they could fail with a less telling error.
+        own_rows = [(b"NOT " + guards.has_any(group), lack) for group in groups if group]
+        surplus = f"this database has rows of another node than {label}"
+        other_rows = [(guards.has_any(foreign), surplus)] if foreign else []
+        steps = [guards.guard(first)]
+        if created:
+            creation = "".join(created).encode(errors="surrogateescape")
+            steps += [guards.later_guard(own_rows), creation, guards.later_guard(other_rows)]
+        else:
+            steps.append(guards.later_guard(own_rows + other_rows))
         where = f"{label} (database {node.database} on {node.address or node.host})"
-        return b"".join(
-            [
-                guards.opening([_PURPOSES[folder].format(where), "Written by shardroute move."]),
-                guards.guard(checks),
-                "".join(created).encode(errors="surrogateescape"),
-                guards.guard(later, follows_another=True) if foreign else b"",
-            ]
-        )
+        opening = guards.opening([_PURPOSES[folder].format(where), "Written by shardroute move."])
+        return opening + b"".join(steps)
 
     def _last_resort(self, node: DataNode, partner: DataNode) -> tuple[Witness, ...]:
         """For nodes that no row at home tells apart.
