@@ -88,7 +88,7 @@ def formatted(cluster, sql, params):
 
 def assert_targets_add_up(cluster, sql, params=None):
     route, whole = assert_loses_nothing(cluster, sql, params)
-    if route.kind != "local" and not has_finding(route, "cross-node-join"):
+    if route.nodes and not has_finding(route, "cross-node-join"):
         targets = route.targets[:1] if route.kind == "any" else route.targets
         assert cluster.target_results(targets) == whole
 

@@ -124,3 +124,9 @@ def test_a_view_in_a_nodes_dump_is_routed_through(tmp_path, table):
     (tmp_path / "dn2.sql").write_text(f"USE `shop_2`;\n{view};\n")
     router = ROUTER.with_ddl([tmp_path / "dn2.sql"])
     assert router.route("SELECT * FROM v WHERE id = 6").nodes == ("dn3",)
+
+
+@pytest.mark.parametrize("test", ["day >= 20190310235959", "day = 20190310235959"])
+def test_mysql_cuts_a_number_to_its_day_beside_a_date(test):
+    sql = f"SELECT * FROM visits WHERE {test} AND day <= '2019-03-10'"
+    assert route(GENERATED, sql).nodes == route(sql).nodes == ("dn1",)

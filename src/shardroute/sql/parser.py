@@ -29,7 +29,7 @@ _MYSQL = MySQL()
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 # Calls that have a syntax of their own.
 _SPECIAL_CALLS = {"CAST", "CHAR", "CONVERT", "EXTRACT", "GROUP_CONCAT", "JSON_TABLE", "JSON_VALUE"}
-_SPECIAL_CALLS |= {"MID", "POSITION", "SUBSTR", "SUBSTRING", "TRIM"}
+_SPECIAL_CALLS |= {"POSITION", "SUBSTR", "SUBSTRING", "TRIM"}
 
 
 # Types in other dialects. Those of MySQL are keywords only in a cast.

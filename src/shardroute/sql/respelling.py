@@ -55,8 +55,8 @@ _FILE_OPTIONS: Final = _LITERALS | _kinds(
 _INDEX_HINT: Final = _kinds("BY FOR GROUP INDEX JOIN KEY ORDER")
 _NOTABLE: Final = (_CLAUSES | SOFT_KEYWORDS | TYPES | _LITERALS) | _kinds(
     "( ) , . { } := AGAINST ALL AS ASC CASE COLLATE DEFAULT DESC FORCE GROUP IGNORE IN INTERVAL "
-    "INTO JOIN LOCK MATCH MEMBER ON ORDER PARTITION REPLACE RESPECT ROWS TABLE TABLESAMPLE USE "
-    "USING"
+    "INTO JOIN LOCK MATCH MEMBER MID ON ORDER PARTITION REPLACE RESPECT ROWS TABLE TABLESAMPLE "
+    "USE USING"
 )
 
 
@@ -101,8 +101,13 @@ class Respeller(Cursor):
             word.kind = "^" if self.behind(2) == "@" else "="
         elif kind == NUMBER and after == "COLUMNS":  # a parameter for JSON_TABLE's path
             word.kind = STRING
+        elif kind == "MID" and after == "(" and self._first_argument_has("FROM"):
+            word.kind = word.text = "SUBSTRING"
         elif kind == "}":
             word.kind = ")"
+
+    def _first_argument_has(self, kind: str) -> bool:
+        return kind in [self.ahead(1 + at) for at in range(self.item_length(1))]
 
     def _follows_operand(self) -> bool:
         return self.behind() not in _BEFORE_OPERAND

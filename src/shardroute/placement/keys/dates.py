@@ -225,8 +225,10 @@ class DateColumn(KeyColumn):
         time = self._agreed_time(value)
         if time is not None:
             keys.numbers.append(time)
+            if self._may_lose_time(value, time):
+                keys.numbers.append(time - time % wallclock.DAY)
             if time % wallclock.SECOND and not self.is_spelt:
-                self._add_rounded(time, keys, bound)
+                self._add_nearest_time(time, keys, bound)
             return True
         text, mysql = str(value), read_date(value)
         if mysql is None:
@@ -237,7 +239,13 @@ class DateColumn(KeyColumn):
         # A server may still make a date of it, as MariaDB does of '2019-03-15 noon'.
         return mysql is not None or not carried
 
-    def _add_rounded(self, time: int, keys: KeySet, bound: BoundStatement) -> None:
+    def _may_lose_time(self, value: object, time: int) -> bool:
+        """Beside a DATE column, MySQL cuts a number such as 20190310235959 to its day."""
+        if not isinstance(value, int) or time % wallclock.DAY == 0:
+            return False
+        return self.holds is Holds.DATE or (self.holds is None and self._is_daily)
+
+    def _add_nearest_time(self, time: int, keys: KeySet, bound: BoundStatement) -> None:
         """To search an index, MySQL rounds a time as it would to store it."""
         kept = rounded(time, self._digits)
         if self._straddles(time, kept) and self.has_node(kept):
@@ -271,6 +279,8 @@ class DateColumn(KeyColumn):
             self._note_zone(time, bound)
         if not upward:
             return time - 1 if strict else time
+        if not strict and self._may_lose_time(value, time):
+            return time - time % wallclock.DAY
         time = time + 1 if strict else time
         return time + -time % wallclock.DAY if self.holds is Holds.DATE and not carried else time
 

@@ -24,7 +24,7 @@ _WRAPPERS = (exp.Paren, exp.TsOrDsToDate, exp.TsOrDsToTimestamp)
 
 def why_scatter(tables: dict[int, TableSource], source: TableSource) -> Reason | None:
     table = source.table
-    if table.kind is TableKind.UNRULED:
+    if table.is_copied and table.kind is not TableKind.GLOBAL:  # the child of a copied table too
         return because(Why.NO_RULE, table.name)
     if not table.rules:
         return None
