@@ -23,6 +23,7 @@ from shardroute.proxies.mycat.prediction.answers import (
 from shardroute.proxies.mycat.prediction.errors import SQL_MARK, RejectedError, unchecked
 from shardroute.proxies.mycat.prediction.faults import (
     MAX_VARIANTS,
+    NO_FAULTS,
     Cause,
     Delivery,
     fails,
@@ -44,7 +45,6 @@ from shardroute.sql.scanner import COMMENT_MARK, scan
 _MAX_PLAIN_PREDICTIONS: Final = 64
 _SEQUENCE: Final = re.compile(r"next\s+value\s+for\s+MYCATSEQ_", re.IGNORECASE)
 _CHANGES_NO_ROW: Final = re.compile(r"\b(?:DISABLE|ENABLE)\s+KEYS\s*\*/", re.IGNORECASE)
-_NO_FAULTS: Final[list[Finding]] = []
 _CLIENT_TAG: Final = "/* ApplicationName"
 _SENT_AS_CODE: Final = [
     fails(
@@ -74,7 +74,7 @@ def compare(planners: Planners, planner: Planner, resolution: Resolution) -> Pre
         first = lexer.char_at(text, lexer.spaces_end(bound.scan.codes, 0))
         if first == lexer.SLASH or bound.scan.hints:
             return _with_comment(planners, planner, resolution)
-        return _predict(planner, _reader(planner, bound), resolution, _NO_FAULTS)
+        return _predict(planner, _reader(planner, bound), resolution, NO_FAULTS)
     except RejectedError as error:
         message = error.message.replace(SQL_MARK, shortened(bound.scan.text))
         return Prediction(Outcome.REJECTS, (), message, (refusal(message, error.fix),))
@@ -164,11 +164,11 @@ def _with_comment(planners: Planners, planner: Planner, resolution: Resolution) 
     if text.startswith("/*!") and text.removesuffix(";").endswith("*/"):
         answer = by_itself()
         answer.is_comparable = not _CHANGES_NO_ROW.search(text)
-        return _judged(Settled(answer, _NEVER_RUN), bound, resolution, answer, _NO_FAULTS)
+        return _judged(Settled(answer, _NEVER_RUN), bound, resolution, answer, NO_FAULTS)
     if text.startswith(_CLIENT_TAG) and text.partition("\n")[0].count("*/") > 1:
         raise UnsureError("Mycat cuts out everything from `/* ApplicationName` to the last `*/`")
     hint = hints.LEADING_HINT.match(text) if "mycat:" in text else None
-    faults = _NO_FAULTS
+    faults = NO_FAULTS
     for start in bound.scan.hints[::2]:
         if text.startswith("/*!", start) and (hint is None or start >= hint.end()):
             faults = _SENT_AS_CODE
@@ -178,9 +178,7 @@ def _with_comment(planners: Planners, planner: Planner, resolution: Resolution) 
         answer = any_of(SchemaView(planner.catalog, planner.catalog.schema_named("")).all_nodes())
         return _judged(Settled(answer, _NOTHING_PARSED), bound, resolution, answer, faults)
     reader = _reader(planner, bound)
-    return _predict(
-        planner, reader, resolution, _NO_FAULTS if reader.is_session_command else faults
-    )
+    return _predict(planner, reader, resolution, NO_FAULTS if reader.is_session_command else faults)
 
 
 def _hinted(

@@ -13,6 +13,7 @@ from shardroute.model.findings import Finding, FindingCode
 from shardroute.proxies.mycat.prediction.literals import Premise, Printed, all_hold
 from shardroute.sql.bound import BoundStatement
 
+NO_FAULTS: Final[list[Finding]] = []
 MAX_VARIANTS: Final = 16  # of one shape, under different premises
 
 
@@ -43,6 +44,8 @@ def worst(faults: list[Finding]) -> list[Finding]:
 
     What is sure to fail has no result to be wrong.
     """
+    if len(faults) < 2:
+        return faults
     chosen: dict[FindingCode, Finding] = {}
     for fault in faults:
         rival = chosen.get(fault.code)
@@ -88,7 +91,7 @@ class ResultFaults:
 
     def under(self, delivery: Delivery, bound: BoundStatement) -> list[Finding]:
         if delivery is Delivery.FROM_ONE and not self._may_harm_one:
-            return []
+            return NO_FAULTS
         for verdict in self._verdicts:
             if verdict.delivery is delivery and all_hold(verdict.premises, bound):
                 return verdict.faults

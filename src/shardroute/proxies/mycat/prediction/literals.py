@@ -7,6 +7,7 @@ A value is None (no key), an int, a Decimal, a float, a str, a Sketch or an Unkn
 
 import re
 from decimal import Decimal
+from enum import Enum, auto
 from typing import Final
 
 from mypy_extensions import i64
@@ -22,6 +23,7 @@ _KEPT_AS_KEY: Final = re.compile(r"\+[1-9][0-9]*|[1-9][0-9.]*e[0-9]+|0x[0-9]+|N'
 _BINARY: Final = Unknown("a hex or bit literal, which Mycat may place at random")
 _INT_RANGE: Final = 2**31
 _LONG_RANGE: Final = 2**63
+_AMPLE_LIMIT: Final = 100_000  # taken to be above the number of rows or groups
 
 
 # A test of a statement's literals that changed how its shape was read, and how the test came out.
@@ -154,6 +156,30 @@ class FirstTwins(Constant):
     def value(self, bound: BoundStatement) -> object:
         firsts: dict[str, int] = {}
         return [firsts.setdefault(_spelling(bound, slot), slot) for slot in self.slots]
+
+
+class Cut(Enum):
+    """What a LIMIT does on the nodes, which get `LIMIT 0, offset + count`, added in 32 bits."""
+
+    NOTHING = auto()
+    SOME = auto()
+    WRAPS = auto()
+    NEGATIVE = auto()
+
+
+class CutOfLimit(Constant):
+    def __init__(self, offset: Constant, count: Constant) -> None:
+        self.offset: Final = offset
+        self.count: Final = count
+
+    def value(self, bound: BoundStatement) -> object:
+        offset, count = self.offset.value(bound), self.count.value(bound)
+        if not isinstance(offset, int) or not isinstance(count, int):
+            return Cut.SOME
+        sent = (offset + count + _INT_RANGE) % (2 * _INT_RANGE) - _INT_RANGE
+        if sent < min(_AMPLE_LIMIT, offset + count):
+            return Cut.NEGATIVE if sent < 0 else Cut.WRAPS
+        return Cut.NOTHING if offset == 0 and not 0 < count < _AMPLE_LIMIT else Cut.SOME
 
 
 class ConstantTest(Constant):

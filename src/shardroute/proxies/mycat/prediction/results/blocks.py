@@ -6,7 +6,8 @@ from functools import cached_property
 from sqlglot import exp
 
 from shardroute.placement.tables import PlacedTable
-from shardroute.proxies.mycat.prediction.expressions import bare, call_name, is_literal
+from shardroute.proxies.mycat.prediction.expressions import bare, call_name, is_literal, slot
+from shardroute.proxies.mycat.prediction.literals import Cut, CutOfLimit
 from shardroute.proxies.mycat.prediction.premises import Premises
 from shardroute.proxies.mycat.prediction.results.traits import (
     Traits,
@@ -15,7 +16,7 @@ from shardroute.proxies.mycat.prediction.results.traits import (
     is_spread,
 )
 from shardroute.proxies.mycat.prediction.schemas import SchemaView
-from shardroute.sql.constants import Slot
+from shardroute.sql.constants import Fixed, Slot
 from shardroute.sql.parser import slot_of
 
 _NULL_REJECTING = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.In, exp.Between, exp.Like)
@@ -56,6 +57,16 @@ class SelectBlock:
         number = slot_of(node) if isinstance(node, exp.Literal) and node.is_string else None
         text = None if number is None else self.premises.value(Slot(number))
         return text if isinstance(text, str) else ""
+
+    def cut_of(self, query: exp.Expr) -> object:
+        """The `Cut` of a query's LIMIT, or else of the one that Mycat may add."""
+        parts = [query.args.get(name) for name in ("offset", "limit")]
+        numbers = [Fixed(0) if part is None else Slot(slot(part.expression)) for part in parts]
+        return self.premises.value(CutOfLimit(*numbers)) if parts[1] else Cut.SOME
+
+    @cached_property
+    def cut(self) -> object:
+        return self.cut_of(self.select)
 
     def _add(self, source: exp.Expr, joins: list[exp.Join]) -> None:
         inner = source.unnest()

@@ -7,9 +7,10 @@ from sqlglot import exp
 from shardroute.model.findings import Finding
 from shardroute.model.predictions import UnsureError
 from shardroute.proxies.mycat.prediction import history
-from shardroute.proxies.mycat.prediction.faults import Cause, Delivery, Verdict, worst, wrong
+from shardroute.proxies.mycat.prediction.faults import Cause, Delivery, Verdict, fails, worst, wrong
+from shardroute.proxies.mycat.prediction.literals import Cut
 from shardroute.proxies.mycat.prediction.premises import Premises
-from shardroute.proxies.mycat.prediction.results import limits, terms, unmerged
+from shardroute.proxies.mycat.prediction.results import terms, unmerged
 from shardroute.proxies.mycat.prediction.results.aggregates import aggregate_faults
 from shardroute.proxies.mycat.prediction.results.blocks import (
     SelectBlock,
@@ -17,7 +18,7 @@ from shardroute.proxies.mycat.prediction.results.blocks import (
     aggregates_in,
     arms_of,
 )
-from shardroute.proxies.mycat.prediction.results.having import Having
+from shardroute.proxies.mycat.prediction.results.having import RAISE_LIMIT, Having
 from shardroute.proxies.mycat.prediction.results.rewritten import (
     average_faults,
     distinct_faults,
@@ -42,6 +43,7 @@ _LOCKING = Cause(
     "it does not merge a query with FOR UPDATE",
     "lock the rows in a plain query first, or use LOCK IN SHARE MODE, which is a weaker lock",
 )
+_OVERFLOW = Cause("it adds up LIMIT's numbers in 32 bits", "keep their sum below 2147483648")
 _DISTINCT_ROW = Cause("it does not merge DISTINCTROW", "write DISTINCT")
 
 
@@ -107,11 +109,11 @@ def _merging_faults(selection: Selection, is_limited: bool) -> Iterator[Finding]
     if select.args.get("having") and not selection.is_distinct:
         reaches_nodes = not is_limited and not _has_sub_tables(block)
         yield from Having(selection).faults(reaches_nodes, is_limited)
-    if select.args.get("limit"):
-        yield from limits.overflow_faults(block)
-    if is_limited and _cuts_groups(block, order) and limits.may_cut(block.premises, select):
+    if block.cut in (Cut.NEGATIVE, Cut.WRAPS):
+        yield fails(_OVERFLOW) if block.cut is Cut.NEGATIVE else wrong(_OVERFLOW)
+    if is_limited and block.cut is not Cut.NOTHING and _cuts_groups(block, order):
         cause = "each node cuts its partial groups at the LIMIT, before they are combined"
-        yield wrong(Cause(cause, limits.RAISE_IT))
+        yield wrong(Cause(cause, RAISE_LIMIT))
     yield from terms.grouping_faults(selection, groups)
     yield from terms.sorting_faults(selection, order)
 

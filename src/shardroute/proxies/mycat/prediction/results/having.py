@@ -7,12 +7,13 @@ from sqlglot import exp
 from shardroute.model.findings import Finding
 from shardroute.proxies.mycat.prediction.expressions import bare, evaluated, is_literal
 from shardroute.proxies.mycat.prediction.faults import Cause, fails, wrong
-from shardroute.proxies.mycat.prediction.results import limits
+from shardroute.proxies.mycat.prediction.literals import Cut
 from shardroute.proxies.mycat.prediction.results.blocks import aggregates_in, own_parts
 from shardroute.proxies.mycat.prediction.results.selection import Selection
 from shardroute.proxies.mycat.prediction.results.traits import TEXTS, ValueType
 from shardroute.proxies.mycat.prediction.spelling import as_written, reprinted
 
+RAISE_LIMIT = "use a LIMIT above the number of groups, such as 1000000, and page in the application"
 _FILTERS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
 _RISING, _FALLING = (exp.GT, exp.GTE), (exp.LT, exp.LTE)
 _IN_APPLICATION = "leave HAVING out, and filter the groups in the application"
@@ -63,8 +64,8 @@ class Having:
             yield wrong(Cause(cause, self._fix if self._is_average() else fix))
         elif is_limited and block.groups and not self._follows_order():
             cause = f"it applies {self._text} only after each node has cut its groups at the LIMIT"
-            if limits.may_cut(block.premises, block.select):
-                yield wrong(Cause(cause, self._by_limit(limits.RAISE_IT)))
+            if block.cut is not Cut.NOTHING:
+                yield wrong(Cause(cause, self._by_limit(RAISE_LIMIT)))
 
     def _filter_faults(self, reaches_nodes: bool) -> Iterator[Finding]:
         one_shape = f"its filter knows one selected item beside one literal, and not {self._text}"

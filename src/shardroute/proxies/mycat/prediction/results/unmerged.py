@@ -7,7 +7,7 @@ from sqlglot import exp
 from shardroute.model.findings import Finding
 from shardroute.proxies.mycat.prediction.expressions import bare
 from shardroute.proxies.mycat.prediction.faults import Cause, wrong
-from shardroute.proxies.mycat.prediction.results import limits
+from shardroute.proxies.mycat.prediction.literals import Cut
 from shardroute.proxies.mycat.prediction.results.blocks import (
     SelectBlock,
     aggregates_in,
@@ -104,7 +104,7 @@ def _query_faults(
     for level in _levels(query):
         own = [by_select[id(select)] for select in arms_of(level)]
         is_cut = level.args.get("limit") and not (len(own) == 1 and own[0].are_whole([]))
-        if is_cut and limits.may_cut(arms[0].premises, level):
+        if is_cut and arms[0].cut_of(level) is not Cut.NOTHING:
             yield _per_node("LIMIT", why)
         is_distinct = isinstance(level, exp.SetOperation) and level.args.get("distinct")
         if is_distinct and not forgives_repeats and not _share_placement(own):
