@@ -60,7 +60,10 @@ def try_values(
         except RouteError:
             continue
         prediction = planners.predict(planner, trial)
-        (refused if prediction.outcome is Outcome.REJECTS else routed).append(prediction)
+        if prediction.outcome is Outcome.REJECTS:
+            refused.append(prediction)
+        else:
+            routed.append(prediction if trial.nodes else _without_failure(prediction))
     if refused and not routed:  # any proxy refuses some values, so only this counts
         return refused[0]
     findings = _worst_findings(routed)
@@ -70,8 +73,14 @@ def try_values(
     return Prediction(Outcome.ROUTES, (), "", findings)
 
 
+def _without_failure(prediction: Prediction) -> Prediction:
+    """A failure on values that contradict each other says nothing about the statement."""
+    kept = [f for f in prediction.findings if difference_of(f.code) is not Difference.REJECTS]
+    return prediction._replace(findings=tuple(kept))
+
+
 def _worst_findings(predictions: list[Prediction]) -> tuple[Finding, ...]:
-    """One of each code. Needless work and failures count only if no values avoid them."""
+    """One of each code. Needless work counts only if no values avoid it."""
     trials = [{finding.code: finding for finding in each.findings} for each in predictions]
     worst: dict[FindingCode, Finding] = {}
     for findings in trials:
@@ -81,7 +90,7 @@ def _worst_findings(predictions: list[Prediction]) -> tuple[Finding, ...]:
     return tuple(
         finding._replace(message=f"for some values of its parameters, {finding.message}")
         for code, finding in worst.items()
-        if difference_of(code) not in (Difference.OVERREADS, Difference.REJECTS)
+        if difference_of(code) is not Difference.OVERREADS
         or all(code in findings for findings in trials)
     )
 

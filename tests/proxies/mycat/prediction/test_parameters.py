@@ -88,3 +88,8 @@ def test_what_is_flagged_for_some_literals_is_flagged_with_placeholders(release,
 )
 def test_what_no_values_can_harm_is_not_flagged(sql):
     assert errors(router_for({}).route(sql)) == set()
+
+
+def test_a_query_that_fails_whenever_its_keys_are_on_several_nodes_is_flagged():
+    route = router_for({}).route("SELECT name FROM users WHERE id IN (?, ?) ORDER BY age")
+    assert [each.code for each in route.findings] == ["mycat-rejects"]
