@@ -9,6 +9,7 @@ from mmh3 import mmh3_32, mmh3_32_sintdigest
 
 from shardroute.model.algorithm import KeyType
 from shardroute.placement.counted import Counted
+from shardroute.placement.java import INT_MAX, INT_MIN
 
 
 def _utf16(text: str) -> bytes:
@@ -23,6 +24,8 @@ class Murmur(Counted):
         self.weights = weights
         self._hashes: list[int] = []
         self._owners: list[int] = []
+        self._firsts: list[int] = []  # the first point of each arc, which spares a search
+        self._shift = 0  # from a hash to its arc
 
     def _build_ring(self) -> None:
         ring: dict[int, int] = {}
@@ -33,6 +36,9 @@ class Murmur(Counted):
                 name.update(_utf16(f"-NODE-{point}"))
                 ring[name.sintdigest()] = position
         hashes = sorted(ring)
+        self._shift = 32 - min(len(hashes).bit_length() + 1, 16)
+        arcs = range(INT_MIN, INT_MAX, 1 << self._shift)
+        self._firsts = [bisect_left(hashes, start) for start in arcs]
         # Another thread takes the ring as built once it sees the hashes, so they come last.
         self._owners = [ring[point] for point in hashes]
         self._hashes = hashes
@@ -43,7 +49,11 @@ class Murmur(Counted):
     def _point(self, key: str) -> int:
         if not self._hashes:
             self._build_ring()
-        return bisect_left(self._hashes, self._hash(key)) % len(self._hashes)
+        hashes, wanted = self._hashes, self._hash(key)
+        point = self._firsts[(wanted - INT_MIN) >> self._shift]
+        while point < len(hashes) and hashes[point] < wanted:
+            point += 1
+        return point % len(hashes)
 
     def place(self, key: str) -> int:
         point = self._point(key)
