@@ -13,7 +13,7 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from shardroute.dumps.text import raw_text
+from shardroute.dumps.text import raw_codes, raw_text
 from shardroute.model import limits
 from shardroute.readers.scripts import Statement, delimiter_command, statement_end, too_long
 from shardroute.sql import lexer
@@ -21,10 +21,10 @@ from shardroute.sql import lexer
 SANDBOX: Final = rb"/*M!999999\- enable the sandbox mode */"
 BOM: Final = b"\xef\xbb\xbf"
 SEMICOLON: Final = 59
+LONGEST_GUESS: Final = 4 * 1024 * 1024
 
 _RETURN: Final = 13
 _STRETCH_BYTES: Final = 900_000  # just under a statement of mysqldump's
-_LONGEST_GUESS: Final = 4 * 1024 * 1024
 _READ_BYTES: Final = 4 * 1024 * 1024
 
 
@@ -43,7 +43,7 @@ class Cutter:
         self._leads: Final = leads
         self._delimiter = delimiter
         self._data = b""
-        self._codes = b""  # the same for the lexer
+        self._lexed: bytes | None = None  # the same for the lexer, once a statement needs it
         self._at: i64 = 0
         self._has_ended = False
 
@@ -55,11 +55,11 @@ class Cutter:
         """The next one, as the mysql client cuts it. Raises InputError."""
         while True:
             start = self._start()
-            if found := delimiter_command(self._codes, start):
+            if found := delimiter_command(self._codes(), start):
                 self._delimiter = self._data[found.start(1) : found.end(1)]
                 self._pass(found.end())
                 continue
-            end = statement_end(self._codes, start, self._delimiter)
+            end = statement_end(self._codes(), start, self._delimiter)
             if end == start:
                 self._pass(end + len(self._delimiter))
             elif end != lexer.UNCLOSED:
@@ -78,7 +78,7 @@ class Cutter:
         if self._delimiter != b";":
             return None
         while True:
-            is_whole = self._has_ended or len(self._data) - self._at >= _LONGEST_GUESS
+            is_whole = self._has_ended or len(self._data) - self._at >= LONGEST_GUESS
             stretch = self._stretch(head, is_whole)
             if is_whole or stretch is not None:
                 return stretch
@@ -87,7 +87,7 @@ class Cutter:
     def _stretch(self, head: bytes, is_whole: bool) -> bytes | None:
         """Unless the buffer `is_whole`, None also means that more must be read first."""
         data, first = self._data, self._at
-        stop: i64 = first + _LONGEST_GUESS
+        stop: i64 = first + LONGEST_GUESS
         end = index = first
         lines: i64 = 0
         while end - first < _STRETCH_BYTES:
@@ -120,7 +120,7 @@ class Cutter:
     def _start(self) -> i64:
         """Files joined with cat keep their marks, and no semicolon follows those."""
         while True:
-            start = lexer.statement_start(self._codes, self._at)
+            start = lexer.statement_start(self._codes(), self._at)
             if holds(self._data, start, BOM):
                 self._pass(start + len(BOM))
             elif holds(self._data, start, SANDBOX):
@@ -160,9 +160,12 @@ class Cutter:
 
     def _hold(self, data: bytes) -> None:
         self._data, self._at = data, 0
-        self._codes = (
-            raw_text(data, self._leads).encode("latin-1", "replace") if self._leads else data
-        )
+        self._lexed = None
+
+    def _codes(self) -> bytes:
+        if self._lexed is None:
+            self._lexed = raw_codes(self._data, self._leads)
+        return self._lexed
 
 
 def holds(data: bytes, start: i64, part: bytes) -> bool:

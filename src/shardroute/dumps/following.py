@@ -15,7 +15,7 @@ from shardroute.dumps.rows import Rows, has_plain_rows
 from shardroute.dumps.settings import Settings, assignments
 from shardroute.dumps.steadiness import assigned_variables
 from shardroute.dumps.tables import Tables
-from shardroute.dumps.text import decoded, leads_of
+from shardroute.dumps.text import decoded, is_masked, leads_of
 from shardroute.model.caches import BoundedCache
 from shardroute.model.errors import ErrorCode, InputError, RouteError
 from shardroute.model.layout import Table
@@ -96,7 +96,7 @@ class Follower:
         """None for USE. `number` is for its block, if it has rows. Raises InputError."""
         self.has_sandbox = self.has_sandbox or text.cutter.sandboxes > 0
         try:
-            scanned = Scan(statement.sql, None if text.leads else statement.data)
+            scanned = Scan(statement.sql, None if is_masked(statement.sql) else statement.data)
             scanned.read()
             if has_plain_rows(scanned) and (rows := self._rows(text, statement, scanned, number)):
                 return rows

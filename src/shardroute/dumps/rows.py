@@ -9,9 +9,9 @@ from librt.vecs import append
 from mypy_extensions import i64
 
 from shardroute.dumps.blocks import Block, Heading
-from shardroute.dumps.cutting import SEMICOLON, holds
+from shardroute.dumps.cutting import LONGEST_GUESS, SEMICOLON, holds
 from shardroute.dumps.fields import Field, Insert
-from shardroute.dumps.text import raw_text
+from shardroute.dumps.text import is_masked, raw_text
 from shardroute.model.errors import InputError, RouteError
 from shardroute.sql import lexer
 from shardroute.sql.bound import BoundStatement
@@ -46,6 +46,15 @@ class Rows:
         """A row as the file has it."""
         spans = self.scan.rows
         return self._data[spans[2 * row] : spans[2 * row + 1]]
+
+    def piece(self, row: i64) -> bytes | memoryview:
+        """The same, but with no copy if it is longer than any row that a worker gets."""
+        start, end = self.scan.rows[2 * row], self.scan.rows[2 * row + 1]
+        return (
+            self._data[start:end]
+            if end - start <= LONGEST_GUESS
+            else memoryview(self._data)[start:end]
+        )
 
     def line_of(self, row: int) -> int:
         """Quick if rows are asked for in order."""
@@ -96,7 +105,8 @@ class _StretchScan(Scan):
 def proved_rows(insert: Insert, block: Block) -> Rows | None:
     """None if the block is not what it was guessed to be, and must be cut again."""
     data, heading = block.data, block.heading
-    scan = _StretchScan(raw_text(data, heading.leads), None if heading.leads else data)
+    text = raw_text(data, heading.leads)
+    scan = _StretchScan(text, None if is_masked(text) else data)
     try:
         firsts = scan.read_inserts(data, heading.head)
         is_plain = bool(firsts) and has_plain_rows(scan)

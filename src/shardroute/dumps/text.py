@@ -53,7 +53,18 @@ def raw_text(data: bytes, leads: str) -> str:
     A decoder would pair them otherwise in a blob, where a backslash escapes one byte.
     """
     text = data.decode("latin-1")
-    return _runs(leads).sub(_masked, text) if leads else text
+    return _runs(leads).sub(_masked, text) if _may_hide_backslash(data, leads) else text
+
+
+def raw_codes(data: bytes, leads: str) -> bytes:
+    """The same as the lexer reads it."""
+    if not _may_hide_backslash(data, leads):
+        return data
+    return raw_text(data, leads).encode("latin-1", "replace")
+
+
+def is_masked(raw: str) -> bool:
+    return _MASKED_BACKSLASH in raw
 
 
 def to_bytes(raw: str) -> bytes:
@@ -66,6 +77,10 @@ def decoded(raw: str, codec: str) -> str:
 
 def to_raw(text: str, codec: str) -> str:
     return text if text.isascii() else text.encode(codec, "surrogateescape").decode("latin-1")
+
+
+def _may_hide_backslash(data: bytes, leads: str) -> bool:
+    return bool(leads and re.search(rf"\\(?<=[{leads}]\\)".encode(), data))
 
 
 @functools.cache

@@ -11,17 +11,20 @@ from mypy_extensions import i64
 from shardroute.dumps.places import NO_PLACE, Placement, Placer
 from shardroute.dumps.rows import Rows
 from shardroute.dumps.text import raw_text, to_bytes, to_raw
-from shardroute.jobs.split.output import ended
+from shardroute.jobs.split.output import Piece, ended
 from shardroute.jobs.split.row_checks import refuse_unsteady_rows
 from shardroute.jobs.split.shared_rows import refuse_shared_rows
 from shardroute.model.layout import Table
 from shardroute.placement.abilities import ExtraColumn, extra_column_of
 from shardroute.sql.shapes import quoted
 
+Share = tuple[int, int, int, list[Piece]]  # a position, its rows, its statements and their bytes
+Reject = tuple[int, str, list[Piece]]  # a line, a reason and a statement
+
 
 class Dealt(NamedTuple):
-    shares: list[tuple[int, int, int, list[bytes]]]  # a position, its rows, statements and bytes
-    rejects: list[tuple[int, str, bytes]]  # a line, a reason and a statement
+    shares: list[Share]
+    rejects: list[Reject]
     placed: int
     merged: int
     rejected: int
@@ -57,20 +60,20 @@ def deal(shared: Path | None, rows: Rows, placer: Placer) -> Dealt:
     return Dealt(shares, _rejects(rows, placement.reasons), rows.count - rejected, merged, rejected)
 
 
-class _Share:
+class _ShardInserts:
     """One shard's statements, each with its rows of one statement of the input."""
 
     def __init__(self, head: bytes) -> None:
         self.head: Final = head
-        self.pieces: Final[list[bytes]] = []
-        self.rows: Final[list[bytes]] = []  # of the statement in hand
+        self.pieces: Final[list[Piece]] = []
+        self.rows: Final[list[Piece]] = []  # of the statement in hand
         self.count: i64 = 0
         self.statements: i64 = 0
 
     def end_statement(self, separator: bytes, end: bytes) -> None:
         rows, pieces = self.rows, self.pieces
         pieces.append(self.head)
-        pieces.append(rows[0] if len(rows) == 1 else separator.join(rows))
+        pieces.append(_joined(rows, separator))
         pieces.append(end)
         self.count += len(rows)
         self.statements += 1
@@ -85,8 +88,8 @@ class _Writer:
         self._placer: Final = placer
         self._added: Final[str] = extra.name if extra and not rows.insert.has(extra.name) else ""
 
-    def copies(self, positions: list[int]) -> list[tuple[int, int, int, list[bytes]]]:
-        by_name: dict[str, list[tuple[int, int, int, list[bytes]]]] = {}
+    def copies(self, positions: list[int]) -> list[Share]:
+        by_name: dict[str, list[Share]] = {}
         copies = []
         for position in range(self._table.size):
             name = self._table.name_at(position)
@@ -95,10 +98,10 @@ class _Writer:
             copies += [(position, share[1], share[2], share[3]) for share in by_name[name]]
         return copies
 
-    def shares(self, positions: list[int]) -> list[tuple[int, int, int, list[bytes]]]:
+    def shares(self, positions: list[int]) -> list[Share]:
         rows, firsts, end = self._rows, self._rows.firsts, _end(self._rows)
-        shares: dict[int, _Share] = {}
-        in_hand: list[_Share] = []
+        shares: dict[int, _ShardInserts] = {}
+        in_hand: list[_ShardInserts] = []
         row: i64 = 0
         for number in range(len(firsts)):
             stop: i64 = firsts[number + 1] if number + 1 < len(firsts) else rows.count
@@ -108,10 +111,10 @@ class _Writer:
                 if position != NO_PLACE:
                     share = shares.get(position)
                     if share is None:
-                        share = shares[position] = _Share(self._head(position))
+                        share = shares[position] = _ShardInserts(self._head(position))
                     if not share.rows:
                         in_hand.append(share)
-                    share.rows.append(self._widened(row) if self._added else rows.data(row))
+                    share.rows.append(self._widened(row) if self._added else rows.piece(row))
                 row += 1
             for share in in_hand:
                 share.end_statement(separator, end)
@@ -140,7 +143,11 @@ class _Writer:
         return head[:start] + to_bytes(to_raw(name, heading.codec)) + head[end:]
 
 
-def _few(pieces: list[bytes]) -> list[bytes]:
+def _joined(rows: list[Piece], separator: bytes) -> Piece:
+    return rows[0] if len(rows) == 1 else separator.join(rows)
+
+
+def _few(pieces: list[Piece]) -> list[Piece]:
     """One statement's are left apart, since its row may be too long to copy."""
     return pieces if len(pieces) <= 3 else [b"".join(pieces)]
 
@@ -154,13 +161,17 @@ def _end(rows: Rows) -> bytes:
     return to_bytes(ended(raw_text(rows.tail, ""))) if rows.tail else b";\n"
 
 
-def _rejects(rows: Rows, reasons: dict[int, str]) -> list[tuple[int, str, bytes]]:
+def _rejects(rows: Rows, reasons: dict[int, str]) -> list[Reject]:
     """One statement for each reason, within each statement of the input."""
     groups: dict[tuple[int, str], list[int]] = {}
     for row in sorted(reasons):
         groups.setdefault((bisect_right(rows.firsts, row), reasons[row]), []).append(row)
     head, end = rows.heading.head, _end(rows)
     return [
-        (rows.line_of(group[0]), reason, head + b",".join([rows.data(row) for row in group]) + end)
+        (
+            rows.line_of(group[0]),
+            reason,
+            [head, _joined([rows.piece(row) for row in group], b","), end],
+        )
         for (_, reason), group in groups.items()
     ]

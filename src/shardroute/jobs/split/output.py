@@ -9,6 +9,8 @@ from shardroute.jobs.split.folder import REJECTS, partial
 from shardroute.jobs.split.manifest import Manifest
 from shardroute.model.layout import DataNode
 
+Piece = bytes | memoryview
+
 # Each flush opens every file, so more nodes get more room.
 _BYTES_A_NODE = 32 * 1024
 _LEAST_BYTES = 4 * 1024 * 1024
@@ -24,8 +26,8 @@ class Output:
         self.manifest = manifest
         self.nodes: list[DataNode] = list(manifest.files)
         self.staging = staging
-        self._pieces: dict[str, list[bytes]] = {node.name: [] for node in self.nodes}
-        self._rejects: list[bytes] = []
+        self._pieces: dict[str, list[Piece]] = {node.name: [] for node in self.nodes}
+        self._rejects: list[Piece] = []
         self._started: set[str] = set()
         self._buffered = 0
         self._room = min(max(len(self.nodes) * _BYTES_A_NODE, _LEAST_BYTES), _MOST_BYTES)
@@ -38,7 +40,7 @@ class Output:
     def write_to(self, node: str, raw: str) -> None:
         self.write_data(node, to_bytes(raw))
 
-    def write_data(self, node: str, data: bytes) -> None:
+    def write_data(self, node: str, data: Piece) -> None:
         self._add(self._pieces[node], data)
 
     def write_setting(self, raw: str) -> None:
@@ -46,11 +48,12 @@ class Output:
         self.write(self.nodes, raw)
         self._add(self._rejects, to_bytes(raw))
 
-    def reject(self, file: str, line: int, reason: str, data: bytes) -> None:
+    def reject(self, file: str, line: int, reason: str, pieces: list[Piece]) -> None:
         cited = f"{file}:{line}: {reason[:_REASON_CHARACTERS]}"
         self.manifest.note_reject(cited)
         comment = cited if cited.isprintable() else repr(cited)[1:-1]
-        self._add(self._rejects, f"-- {comment}\n".encode() + data)
+        for piece in f"-- {comment}\n".encode(), *pieces:
+            self._add(self._rejects, piece)
 
     def reject_command(self, command: Command, reason: str) -> None:
         statement = command.statement
@@ -61,7 +64,7 @@ class Output:
         else:
             self.manifest.statements_rejected += 1
         sql = ended(statement.sql, statement.delimiter)
-        self.reject(command.source.file, statement.line, reason, to_bytes(sql))
+        self.reject(command.source.file, statement.line, reason, [to_bytes(sql)])
 
     def flush(self) -> None:
         for node, name in self.manifest.files.items():
@@ -69,13 +72,13 @@ class Output:
         self._append(REJECTS, self._rejects)
         self._buffered = 0
 
-    def _add(self, pieces: list[bytes], data: bytes) -> None:
+    def _add(self, pieces: list[Piece], data: Piece) -> None:
         pieces.append(data)
         self._buffered += len(data) + _PIECE_OVERHEAD
         if self._buffered > self._room:
             self.flush()
 
-    def _append(self, name: str, pieces: list[bytes]) -> None:
+    def _append(self, name: str, pieces: list[Piece]) -> None:
         if self.staging is not None and (pieces or name not in self._started):
             self._started.add(name)
             try:

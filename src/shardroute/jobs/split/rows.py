@@ -52,9 +52,9 @@ class RowWriter:
             output.manifest.statements[node] += statements
             for piece in pieces:
                 output.write_data(node, piece)
-        for line, reason, data in dealt.rejects:
+        for line, reason, pieces in dealt.rejects:
             self._commands.incomplete.add(heading.table_name.lower())
-            output.reject(heading.source.file, line, reason, data)
+            output.reject(heading.source.file, line, reason, pieces)
 
     def _work_for(self, rows: Rows) -> Work[Dealt] | None:
         heading, judge = rows.heading, self._commands.judge
