@@ -62,7 +62,7 @@ class Heading(NamedTuple):
         return self.settings.time_zone
 
 
-class Block(NamedTuple):
+class DumpBlock(NamedTuple):
     """Whole statements with one heading, as the file has them."""
 
     heading: Heading

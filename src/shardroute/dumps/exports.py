@@ -43,7 +43,7 @@ class DumpFile(NamedTuple):
 
 def dump_files(paths: Sequence[str]) -> list[DumpFile]:
     """In the order in which to read them. Raises InputError."""
-    exports: dict[object, list[tuple[str, int]]] = {}
+    exports: dict[int | str | tuple[str, str] | None, list[tuple[str, int]]] = {}
     with_schemas = {_group(path) for path in paths if _kind(path)}
     for number, path in enumerate(paths):
         if path != STDIN and os.path.isdir(path):
@@ -114,7 +114,7 @@ def _group(path: str) -> tuple[str, str] | None:
     return (os.path.dirname(path), parts["database"]) if parts and _is_mydumper(path) else None
 
 
-def _turn(path: str) -> tuple[object, int, str]:
+def _turn(path: str) -> tuple[tuple[str, str] | None, int, str]:
     return _group(path), _KINDS.index(_kind(path)), path
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from shardroute.dumps.blocks import Block, Heading
+from shardroute.dumps.blocks import DumpBlock, Heading
 from shardroute.dumps.commands import NEXT_TABLE, Command, names_in
 from shardroute.dumps.cutting import RawStatement
 from shardroute.dumps.databases import Databases
@@ -14,7 +14,7 @@ from shardroute.dumps.names import Names
 from shardroute.dumps.rows import Rows, has_plain_rows
 from shardroute.dumps.settings import Settings, assignments
 from shardroute.dumps.steadiness import assigned_variables
-from shardroute.dumps.tables import Tables
+from shardroute.dumps.tables import DumpTables
 from shardroute.dumps.text import decoded, is_masked, leads_of
 from shardroute.model.caches import BoundedCache
 from shardroute.model.errors import ErrorCode, InputError, RouteError
@@ -51,7 +51,7 @@ class Follower:
         heading_numbers: Iterator[int],
     ) -> None:
         self.names = names
-        self.tables = Tables(session, names)
+        self.tables = DumpTables(session, names)
         self.settings = Settings("utf-8")
         self.export = 0  # see `DumpFile`
         self.has_sandbox = False
@@ -122,7 +122,7 @@ class Follower:
             counts = f"{scanned.row_width} values, but `{insert.name}` has {len(insert.columns)}"
             raise InputError(f"these rows have {counts} columns", text.name, statement.line)
         self.last_insert = insert
-        rows = Rows(insert, Block(insert.heading, data, statement.line, number), scanned, [0])
+        rows = Rows(insert, DumpBlock(insert.heading, data, statement.line, number), scanned, [0])
         rows.tail = data[scanned.rows[-1] :]
         return rows
 

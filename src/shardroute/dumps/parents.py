@@ -22,7 +22,7 @@ from shardroute.sql.collations import collation_of
 from shardroute.sql.definitions import ColumnDefinition, TableDefinition
 
 
-class Level(NamedTuple):
+class ParentLevel(NamedTuple):
     """What one reading found."""
 
     path: Path  # of the lookup
@@ -74,7 +74,7 @@ def parent_records(rows: Rows, columns: list[str], positions: list[int]) -> Piec
 class ParentFinder:
     """For the rows of one insert. Values are compared as the parent's column would."""
 
-    def __init__(self, rows: Rows, table: Table, level: Level, lookup: Lookup) -> None:
+    def __init__(self, rows: Rows, table: Table, level: ParentLevel, lookup: Lookup) -> None:
         assert table.parent is not None
         link, name = (table.parent.name, table.parent_key or ""), table.join_key or ""
         column = level.columns.get(link)

@@ -9,7 +9,7 @@ from mypy_extensions import i64
 
 from shardroute.dumps.fields import Field, Insert
 from shardroute.dumps.lookups import Lookup
-from shardroute.dumps.parents import Level, ParentFinder, level_of, looks_up_parent
+from shardroute.dumps.parents import ParentFinder, ParentLevel, level_of, looks_up_parent
 from shardroute.dumps.rows import GIVE_DDL, Rows, require_columns
 from shardroute.model.caches import BoundedCache
 from shardroute.model.errors import ErrorCode, InputError, RouteError
@@ -60,7 +60,7 @@ class _Key:
         return self._made.value(read)
 
 
-class _Placing:
+class _InsertPlacing:
     def __init__(self, insert: Insert, table: Table, clock: Clock) -> None:
         self.placed: Final[PlacedTable] = insert.catalog.placed(table)
         self.keys: Final = [_Key(insert, table, name) for name in table.keys]
@@ -75,9 +75,9 @@ class _Placing:
 class Placer:
     def __init__(self, clock: Clock) -> None:
         """`clock` is stopped, so that a job places all its rows alike."""
-        self.levels: tuple[Level, ...] = ()  # of parents, as far as they have been gathered
+        self.levels: tuple[ParentLevel, ...] = ()  # of parents, as far as they have been gathered
         self._clock: Final = clock
-        self._placings: Final[BoundedCache[int, _Placing]] = BoundedCache(_MAX_INSERTS)
+        self._placings: Final[BoundedCache[int, _InsertPlacing]] = BoundedCache(_MAX_INSERTS)
         self._lookups: Final[dict[Path, Lookup]] = {}
 
     def place(self, rows: Rows) -> Placement:
@@ -126,12 +126,12 @@ class Placer:
         for lookup in self._lookups.values():
             lookup.close()
 
-    def _placing(self, rows: Rows, table: Table) -> _Placing:
+    def _placing(self, rows: Rows, table: Table) -> _InsertPlacing:
         number = rows.heading.number
         known = self._placings.get(number)
-        return known or self._placings.put(number, _Placing(rows.insert, table, self._clock))
+        return known or self._placings.put(number, _InsertPlacing(rows.insert, table, self._clock))
 
-    def _place_by_keys(self, rows: Rows, placing: _Placing, placement: Placement) -> None:
+    def _place_by_keys(self, rows: Rows, placing: _InsertPlacing, placement: Placement) -> None:
         placed, keys, positions = placing.placed, placing.keys, placement.positions
         values: list[object] = [None] * len(keys)
         is_doubtful = bool(keys) and keys[0].is_doubtful

@@ -16,7 +16,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from shardroute.dumps.blocks import Block
+from shardroute.dumps.blocks import DumpBlock
 from shardroute.dumps.commands import Command
 from shardroute.dumps.exports import METADATA, dump_files
 from shardroute.dumps.fields import Insert
@@ -86,7 +86,7 @@ class Reading(Follower):
             else:
                 self.take_back([block])
 
-    def guess(self) -> Block | None:
+    def guess(self) -> DumpBlock | None:
         """What seem to be more inserts like the last. See `cutting` for who must prove that."""
         insert, text = self._open_insert, self._text
         if insert is None or text is None:
@@ -98,9 +98,9 @@ class Reading(Follower):
             self._doubted = insert if data is None else self._doubted
             return None
         self._blocks += 1
-        return Block(insert.heading, data, line, self._blocks)
+        return DumpBlock(insert.heading, data, line, self._blocks)
 
-    def take_back(self, blocks: Sequence[Block]) -> None:
+    def take_back(self, blocks: Sequence[DumpBlock]) -> None:
         """Undo the last guesses, from the first wrong one on."""
         assert self._text is not None
         self._text.cutter.take_back([block.data for block in blocks], blocks[0].line)

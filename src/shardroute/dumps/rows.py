@@ -8,7 +8,7 @@ from typing import Final
 from librt.vecs import append
 from mypy_extensions import i64
 
-from shardroute.dumps.blocks import Block, Heading
+from shardroute.dumps.blocks import DumpBlock, Heading
 from shardroute.dumps.cutting import LONGEST_GUESS, SEMICOLON, holds
 from shardroute.dumps.fields import Field, Insert
 from shardroute.dumps.text import is_masked, raw_text
@@ -28,7 +28,7 @@ _NO_CLOCK: Final = Clock(None, None)
 class Rows:
     """One INSERT or REPLACE, or several with the same head. `scan` is of their raw text."""
 
-    def __init__(self, insert: Insert, block: Block, scan: Scan, firsts: list[int]) -> None:
+    def __init__(self, insert: Insert, block: DumpBlock, scan: Scan, firsts: list[int]) -> None:
         self.insert: Final = insert
         self.block: Final = block
         self.heading: Final[Heading] = block.heading
@@ -102,7 +102,7 @@ class _StretchScan(Scan):
         return firsts
 
 
-def proved_rows(insert: Insert, block: Block) -> Rows | None:
+def proved_rows(insert: Insert, block: DumpBlock) -> Rows | None:
     """None if the block is not what it was guessed to be, and must be cut again."""
     data, heading = block.data, block.heading
     text = raw_text(data, heading.leads)

@@ -12,7 +12,7 @@ from shardroute.sql.definitions import TableDefinition, altered, indexed, read_d
 from shardroute.sql.statements import Verb
 
 
-class Tables:
+class DumpTables:
     """A session copies its definitions at each change, which many thousands of tables forbid."""
 
     def __init__(self, session: Session, names: Names) -> None:

@@ -11,13 +11,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from shardroute.dumps.blocks import Block
+from shardroute.dumps.blocks import DumpBlock
 from shardroute.dumps.buckets import Bucket, Buckets, Pieces
 from shardroute.dumps.commands import Command
 from shardroute.dumps.fields import Insert, planner_for
 from shardroute.dumps.lookups import WIDTH, Segment, segment_of, write_lookup
 from shardroute.dumps.parents import (
-    Level,
+    ParentLevel,
     level_of,
     links,
     looks_up_parent,
@@ -43,7 +43,7 @@ _MAX_INSERTS = 256
 
 
 class Done(NamedTuple, Generic[Result]):
-    block: Block
+    block: DumpBlock
     result: Result
 
 
@@ -58,7 +58,7 @@ class _Bench:
     def __call__(self, task: "Callable[[_Bench], Any]") -> Any:
         return task(self)
 
-    def rows(self, block: Block) -> Rows | None:
+    def rows(self, block: DumpBlock) -> Rows | None:
         heading = block.heading
         insert = self._inserts.get(heading.number)
         if insert is None:
@@ -78,7 +78,7 @@ class Passes:
             functools.partial(_Bench, router), jobs, scratch
         )
         self.placer: Placer = self.pool.do_here(lambda bench: bench.placer)
-        self._levels: tuple[Level, ...] = ()
+        self._levels: tuple[ParentLevel, ...] = ()
         self._lookups = 0
 
     def run(
@@ -130,7 +130,7 @@ class Passes:
 
     def _run_guesses(self, reading: Reading, work: Work[Result] | None) -> Iterator[Done[Result]]:
         """No other statement is read until all these are proved, so a wrong guess harms nothing."""
-        guessed: deque[Block] = deque()
+        guessed: deque[DumpBlock] = deque()
         while (block := reading.guess()) is not None or guessed:
             due: Iterable[tuple[Result] | None] = self.pool.wait()
             if block is not None:
@@ -155,7 +155,7 @@ class Passes:
             while len(self._levels) <= level_of(table.parent):
                 self._levels += (self._gathered(len(self._levels)),)
 
-    def _gathered(self, level: int) -> Level:
+    def _gathered(self, level: int) -> ParentLevel:
         wanted = links(self.dumps.names.schema.tables.values(), level)
         buckets, seen = Buckets(self.scratch, WIDTH), set()
         columns: dict[tuple[str, str], ColumnDefinition | None] = {}
@@ -177,7 +177,9 @@ class Passes:
                 buckets.add(entry.result)
             elif entry.table is not None:
                 seen.add(entry.table.name)
-        return Level(self.lookup_of(buckets, segment_of)[0], frozenset(seen & set(wanted)), columns)
+        return ParentLevel(
+            self.lookup_of(buckets, segment_of)[0], frozenset(seen & set(wanted)), columns
+        )
 
 
 @contextmanager
@@ -209,7 +211,7 @@ def _copy(path: str, target: Path) -> str:
 
 
 def _do_block(
-    work: Work[Result], levels: tuple[Level, ...], block: Block, bench: _Bench
+    work: Work[Result], levels: tuple[ParentLevel, ...], block: DumpBlock, bench: _Bench
 ) -> tuple[Result] | None:
     rows = bench.rows(block)
     bench.placer.levels = levels

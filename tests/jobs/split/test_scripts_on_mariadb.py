@@ -19,7 +19,12 @@ TABLES = """
   </childTable>
 </table>
 <table name="wallets" dataNode="dn0,dn1" rule="user"/>
-<table name="tokens" dataNode="dn0,dn1" rule="word"/>
+<table name="tokens" dataNode="dn0,dn1" rule="word">
+  <childTable name="uses" joinKey="word" parentKey="word"/>
+</table>
+<table name="sums" dataNode="dn0,dn1" rule="id">
+  <childTable name="tags" joinKey="word" parentKey="word"/>
+</table>
 <table name="clicks" dataNode="dn1" subTables="clicks_$0-1" rule="id"/>
 <table name="countries" type="global" dataNode="dn0,dn1"/>
 <table name="settings" dataNode="dn0"/>"""
@@ -29,6 +34,9 @@ CREATE TABLE orders (id int AUTO_INCREMENT PRIMARY KEY, user_id int NOT NULL, n 
 CREATE TABLE items (id int PRIMARY KEY, order_id int NOT NULL, n int)
 CREATE TABLE wallets (id int PRIMARY KEY, user_id int NOT NULL, n int)
 CREATE TABLE tokens (word varchar(9) COLLATE utf8mb4_general_ci PRIMARY KEY, n int)
+CREATE TABLE uses (word varchar(9) COLLATE utf8mb4_general_ci, n int)
+CREATE TABLE sums (word varchar(9) COLLATE utf8mb4_general_ci, n int, id int AS (n + 1) STORED)
+CREATE TABLE tags (word varchar(9) COLLATE utf8mb4_general_ci, n int)
 CREATE TABLE clicks (id int PRIMARY KEY, n int)
 CREATE TABLE countries (id int PRIMARY KEY, n int)
 CREATE TABLE settings (id int AUTO_INCREMENT PRIMARY KEY, n int)
@@ -39,6 +47,8 @@ INSERT INTO orders VALUES (1, 2, 1), (2, 3, 1), (3, 3, 4)
 INSERT INTO items VALUES (1, 2, 2), (2, 1, 3)
 INSERT INTO wallets VALUES (1, 2, 3), (2, 1, 3), (3, 4, 1)
 INSERT INTO tokens VALUES ('a', 1), ('B', 2), ('é', 3)
+INSERT INTO sums (word, n) VALUES ('A', 1), ('b', 2), ('é', 3)
+INSERT INTO tags VALUES ('a', 1), ('E', 2)
 INSERT INTO clicks VALUES (1, 1), (2, 1), (3, 2), (4, 3)
 INSERT INTO countries VALUES (1, 2), (2, 4)
 INSERT INTO settings VALUES (1, 3)""".split("\n")
@@ -46,9 +56,11 @@ NAMES = [line.split()[2] for line in START if line.startswith("CREATE")]
 
 # Each <part> is replaced by one of its choices.
 PARTS = {
-    "any": [name for name in NAMES if name != "tokens"],
+    "any": [name for name in NAMES if name not in ("tokens", "uses", "tags")],
     "pair": ["users", "clicks", "countries", "settings"],
     "triple": ["orders", "items", "wallets"],
+    "child": ["uses", "tags"],
+    "parent": ["tokens", "sums"],
     "k": list("123456"),
     "key": ["<k>", "<k>", "'<k>.0'", "<k> + 1", "0", "NULL", "@v", "<k>.4"],
     "word": ["'a'", "'A'", "'b '", "'e'", "'c'"],
@@ -56,7 +68,11 @@ PARTS = {
     "upsert": ["", "", " ON DUPLICATE KEY UPDATE n = n + <value>"],
     "value": [
         *["<k>", "<k>", "@v", "LAST_INSERT_ID()", "ROW_COUNT()", "(@v := @v + 1)", "abs(-<k>)"],
-        *["CRC32(DATABASE()) % 99", "(SELECT max(n) FROM <any> x)", "(SELECT count(*) FROM <any> x)"],
+        *[
+            "CRC32(DATABASE()) % 99",
+            "(SELECT max(n) FROM <any> x)",
+            "(SELECT count(*) FROM <any> x)",
+        ],
         "(SELECT n FROM <any> x WHERE x.id = <k>)",
     ],
     "test": [
@@ -76,6 +92,9 @@ PARTS = {
         "<insert> <pair> (id, n) VALUES (<key>, <value>), (<k> + 6, <k>)<upsert>",
         "<insert> <triple> VALUES (<key>, <k>, <value>)<upsert>",
         "<insert> tokens VALUES (<word>, <k>)<upsert>",
+        "<insert> <child> VALUES (<word>, <k>)",
+        "<insert> sums (word, n) VALUES (<word>, <key>)",
+        "DELETE c FROM <child> c JOIN <parent> p USING (word) WHERE p.n < <k>",
         "<insert> <pair> SET id = <key>, n = <value>",
         "<insert> orders SET id = <key>, user_id = <k>",
         "<insert> orders (user_id) VALUES (<k>)",
@@ -101,6 +120,7 @@ PARTS = {
         "CREATE TRIGGER t<k> AFTER <event> ON <any> FOR EACH ROW UPDATE settings SET n = n + 1",
         "PREPARE s FROM 'DELETE FROM users LIMIT 1'",
         "EXECUTE s",
+        "UPDATE countries SET n = CRC32(UUID()) % 99",
     ],
 }
 
@@ -163,7 +183,9 @@ def test_the_nodes_hold_the_rows_of_one_database(mariadb, tmp_path_factory, line
         result = run("split", *options, path, "--out", out, "--force")
         assert result.exit_code in (0, 1), result.stderr
         if result.exit_code:
-            faults = re.findall(r"^-- .*?script.sql:(\d+): ", (out / "rejects.sql").read_text(), re.M)
+            faults = re.findall(
+                r"^-- .*?script.sql:(\d+): ", (out / "rejects.sql").read_text(), re.M
+            )
             fault = min(map(int, faults)) - 1
         elif (fault := execute(mariadb, "script", script)) is None:
             break

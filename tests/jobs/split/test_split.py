@@ -154,7 +154,7 @@ def test_what_cannot_be_done_right_is_rejected(tmp_path, sql, reason):
         (
             "CREATE TABLE events (n int, day datetime ON UPDATE NOW())",
             "UPDATE events SET n = 1",
-            "ON UPDATE would change",
+            "and with it `events`.`day`",
         ),
         (
             "CREATE TABLE wallets (id int DEFAULT NEXTVAL(s), user_id int)",

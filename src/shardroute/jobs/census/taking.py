@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 from typing import TypeVar
 
-from shardroute.dumps.blocks import Block, Heading
+from shardroute.dumps.blocks import DumpBlock, Heading
 from shardroute.dumps.buckets import Buckets, Pieces
 from shardroute.dumps.commands import Command
 from shardroute.dumps.reading import Progress
@@ -84,11 +84,11 @@ class Census:
         choose: Callable[[PhysicalTable], Work[Result] | None],
         last_block: int,
         is_source: bool = False,
-    ) -> Iterator[tuple[Block, PhysicalTable, Result]]:
+    ) -> Iterator[tuple[DumpBlock, PhysicalTable, Result]]:
         """Another pass, over the physical tables that `choose` gives work for."""
         first = self.first_source_block if is_source else 0
 
-        def physical_of(block: Block) -> PhysicalTable | None:
+        def physical_of(block: DumpBlock) -> PhysicalTable | None:
             number = first + block.number
             place = self.places[number] if number <= last_block else PASSED_OVER
             return None if place == PASSED_OVER else self.inventory.tables[place]
@@ -176,7 +176,7 @@ class Census:
         )
         return partial(tally, questions)
 
-    def _add(self, block: Block, found: BlockCensus, physical: PhysicalTable) -> None:
+    def _add(self, block: DumpBlock, found: BlockCensus, physical: PhysicalTable) -> None:
         number = self.first_source_block + block.number
         self.places += [PASSED_OVER] * (number - len(self.places)) + [physical.number]
         self.sizes += [0] * (number - len(self.sizes)) + [found.rows]

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from shardroute.dumps.blocks import Block
+from shardroute.dumps.blocks import DumpBlock
 from shardroute.dumps.reading import Progress
 from shardroute.jobs.census.forms import Questions
 from shardroute.jobs.census.inventory import PhysicalTable
@@ -108,7 +108,7 @@ class _Writer(NamedTuple):
         for block, physical, written in census.revisit(passes, choose, last_block):
             self._take(block, physical, written)
 
-    def _take(self, block: Block, physical: PhysicalTable, written: WrittenRows) -> None:
+    def _take(self, block: DumpBlock, physical: PhysicalTable, written: WrittenRows) -> None:
         manifest, tables, name = self.manifest, self.standings.tables, physical.table_name
         assert physical.node is not None
         manifest.waiting += written.waiting

@@ -10,7 +10,7 @@ from shardroute.jobs.split.programs import Programs, program_in
 from shardroute.jobs.split.routed import RoutedWrite
 from shardroute.jobs.split.sessions import SessionWriter
 from shardroute.jobs.split.tables import WOULD_WIPE, TableWriter
-from shardroute.jobs.split.writes import Judge
+from shardroute.jobs.split.writes import WriteJudge
 from shardroute.model.errors import ErrorCode, InputError, RouteError
 from shardroute.model.layout import Table
 from shardroute.planning.run.insert_plan import row_count
@@ -48,7 +48,7 @@ class CommandWriter:
         self._programs = Programs(output, reading, ddl)
         self.session = SessionWriter(output, reading)
         self.tables = TableWriter(output, reading, merger)
-        self.judge = Judge(reading, self._programs)
+        self.judge = WriteJudge(reading, self._programs)
         self.incomplete: set[str] = set()  # tables that missed a rejected write
 
     def write(self, command: Command) -> None:

@@ -51,11 +51,11 @@ def deal(shared: Path | None, rows: Rows, placer: Placer) -> Dealt:
         placement = placer.place(rows)
     refuse_unsteady_rows(rows, table, placement)
     merged = 0 if shared is None else refuse_shared_rows(rows, placer.lookup(shared), placement)
-    writer = _Writer(rows, table, placer)
+    dealer = _Dealer(rows, table, placer)
     if table.is_copied:
-        shares = writer.copies(placement.positions)
+        shares = dealer.copies(placement.positions)
     else:
-        shares = writer.shares(placement.positions)
+        shares = dealer.shares(placement.positions)
     rejected = len(placement.reasons)
     return Dealt(shares, _rejects(rows, placement.reasons), rows.count - rejected, merged, rejected)
 
@@ -80,7 +80,7 @@ class _ShardInserts:
         del rows[:]
 
 
-class _Writer:
+class _Dealer:
     def __init__(self, rows: Rows, table: Table, placer: Placer) -> None:
         extra = extra_column(table)
         self._rows: Final = rows

@@ -87,7 +87,12 @@ class ForeignKeys:
         return self._cascade_fault(table, deletes, updated, ignores, set())
 
     def _cascade_fault(
-        self, table: Table, deletes: bool, updated: set[str], ignores: bool, seen: set[object]
+        self,
+        table: Table,
+        deletes: bool,
+        updated: set[str],
+        ignores: bool,
+        seen: set[tuple[Table, ForeignKey, frozenset[str]]],
     ) -> str:
         for child in sorted(self._referring.get(table.name, ()), key=lambda each: each.name):
             for key in self._keys(child):
@@ -101,8 +106,8 @@ class ForeignKeys:
                 if ((acting or (actions and ignores)) and self._is_lost(child, key)) or moves:
                     link = f"the foreign key from `{child.name}` to `{table.name}`"
                     return f"{link} would act on rows of other nodes or tables"
-                if acting and (child, key, *sorted(acting)) not in seen:
-                    seen.add((child, key, *sorted(acting)))
+                if acting and (child, key, frozenset(acting)) not in seen:
+                    seen.add((child, key, frozenset(acting)))
                     columns = set(key.columns) if acting - {"cascade"} else set()
                     if fault := self._cascade_fault(
                         child, "cascade" in acting, columns, ignores, seen

@@ -17,7 +17,6 @@ from shardroute.jobs.split.row_checks import (
     numbering_fault,
 )
 from shardroute.model.layout import Table
-from shardroute.planning.expressions import inputs_of
 from shardroute.sql.collations import collation_of
 from shardroute.sql.definitions import IndexKind, TableDefinition
 from shardroute.sql.shapes import NAME, unquoted
@@ -54,7 +53,7 @@ def write_of(heading: Heading, table: Table) -> Write:
     )
 
 
-class Judge:
+class WriteJudge:
     def __init__(self, reading: Reading, programs: Programs) -> None:
         self._reading = reading
         self._programs = programs
@@ -119,15 +118,12 @@ def _spread_fault(write: Write, definition: TableDefinition | None) -> str:
         return numbering_fault(table, numbered)
     if write.inserts and (fault := default_fault(table, definition, write.given)):
         return fault
+    if not table.is_copied:
+        return _clash_fault(table, definition) if write.settles_clashes else ""
     for column in definition.columns if definition and write.updated else ():
-        if definition and column.changes_on_update and column.name not in write.updated:
-            if table.is_copied:
-                return copies_fault(table, column)
-            if any(column.name in (key, *inputs_of(key, definition)) for key in table.keys):
-                return (
-                    f"ON UPDATE would change `{table.name}`.`{column.name}`, which places the row"
-                )
-    return _clash_fault(table, definition) if write.settles_clashes and not table.is_copied else ""
+        if column.changes_on_update and column.name not in write.updated:
+            return copies_fault(table, column)
+    return ""
 
 
 def _clash_fault(table: Table, definition: TableDefinition | None) -> str:
