@@ -152,6 +152,17 @@ def test_a_private_class_that_is_not_supplied_is_still_audited(load):
     assert (said.outcome, said.findings[0].code) == ("unknown", "shardingsphere-misses-rows")
 
 
+def test_a_private_class_on_several_columns_may_need_only_one(load):
+    router = load(strategy=COMPLEX, **PRIVATE)
+    assert router.route("SELECT * FROM t WHERE a = 5").kind == "deferred"
+    assert router.route("SELECT * FROM t WHERE b = ?").kind == "deferred"
+    assert router.route("SELECT * FROM t WHERE c = 5").kind == "scatter"
+    supplied = load({"Mine": by_sum}, strategy=COMPLEX, **PRIVATE).route(
+        "DELETE FROM t WHERE b = ?"
+    )
+    assert (supplied.kind, supplied.reason) == ("scatter", "no condition on `a`")
+
+
 def by_name(props):
     return lambda key: f"t_{int(key) % int(props['count'])}"
 

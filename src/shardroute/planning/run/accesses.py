@@ -59,10 +59,12 @@ class TableAccess:
     def why_wide(self, routed: TableRoute) -> Reason:
         if self.why is not None:
             return self.why
+        untested: list[str] = []
         for at, (column, keys) in enumerate(routed.by_column()):
-            if self.pruner.conditions[at] is not ANY_KEY and not keys.is_finite():
-                return _why_wide(column, keys)
-        untested = [column.name for column, keys in routed.by_column() if not keys.is_finite()]
+            if not keys.is_finite() and not keys.waits_for:
+                if self.pruner.conditions[at] is not ANY_KEY:
+                    return _why_wide(column, keys)
+                untested.append(column.name)
         return because(Why.NO_CONDITION, "` or `".join(untested))
 
 

@@ -53,7 +53,8 @@ class TableRoute:
         count = 0
         for at in range(len(keys) or 1):
             if self.keys_at(at).is_finite() or self.keys_at(at).waits_for:
-                if not keys or keys[at].rules:
+                # A private class on several columns may need only one of them.
+                if not keys or keys[at].rules or keys[at].column.waits_for:
                     return True
                 count += 1
         return count > 0 and count == len([key for key in keys if not key.rules])
