@@ -299,3 +299,21 @@ def test_a_damaged_file_is_read_or_refused(tmp_path_factory, text, edits):
     with suppress(ConfigError, RouteError):
         route = Router.from_shardingsphere(file).route("SELECT * FROM t_order WHERE id = 5")
         assert route.shardingsphere.outcome in ("routes", "rejects", "unknown")
+
+
+@pytest.mark.parametrize(
+    ("text", "status", "words"),
+    [
+        (RULES.replace("!SHARDING", "!SHARDNG"), 2, "a.yaml:7: there is no rule !SHARDNG"),
+        (RULES.replace("rules:", "shardingRules:"), 1, "unknown key `shardingRules`"),
+        (RULES + "- !MINE\n  a: b", 0, "the rule `!MINE` is not known"),
+        (SPRING_5.replace("rules.sharding", "rules.shardng"), 0, "Did you mean sharding?"),
+        (SPRING_5.replace("rules.sharding", "rule.sharding"), 0, "Did you mean rules?"),
+        (SPRING_5.replace("ds0,ds1", "ds0,ds1,ds2"), 1, "'ds2' is not defined"),
+    ],
+    ids=["tag", "key", "private rule", "rule", "prefix", "source"],
+)
+def test_a_part_that_would_not_be_read_is_named(tmp_path, text, status, words):
+    checked = run("check", "--config", written(tmp_path, {"a.yaml": text}))
+    assert checked.exit_code == status
+    assert words in checked.output

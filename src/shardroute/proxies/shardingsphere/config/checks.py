@@ -2,20 +2,30 @@
 
 from contextlib import suppress
 
+from shardroute.model.errors import ConfigError
 from shardroute.model.findings import Severity
 from shardroute.model.layout import ConfigLine, Problem, Rule, Schema, Table
+from shardroute.model.spelling import nearest
 from shardroute.proxies.loading.problems import Problems, undefined
 from shardroute.proxies.shardingsphere.algorithms.inline import NamingAlgorithm
 from shardroute.proxies.shardingsphere.config.algorithms import NUMBERED
 from shardroute.proxies.shardingsphere.config.forms import Database, Form
 from shardroute.proxies.shardingsphere.config.settings import relaxed
-from shardroute.proxies.shardingsphere.config.spelling import RULES, TOP_LEVEL, OddKey, odd_keys
+from shardroute.proxies.shardingsphere.config.spelling import (
+    RULE_KINDS,
+    RULES,
+    SPRING_TOP_LEVEL,
+    TOP_LEVEL,
+    OddKey,
+    odd_keys,
+)
 from shardroute.proxies.shardingsphere.config.strategies import BUILT_IN, prefix_of
 from shardroute.proxies.shardingsphere.config.tables import binding_groups
 from shardroute.proxies.shardingsphere.facts import DATABASE_STRATEGY, facts_of
 from shardroute.proxies.shardingsphere.groovy.values import GroovyError, whole
 
 _REFUSED = "refused-by-release"
+_TOP_LEVELS = {Form.RULES: TOP_LEVEL, Form.SPRING_5: SPRING_TOP_LEVEL}
 _DATE_PROPERTIES = ("datetime-lower", "datetime-upper")
 
 
@@ -31,6 +41,7 @@ class Checks:
     def run(self) -> str:
         """Returns why the route of 5.5 says nothing of this database, or ""."""
         form = self._database.form
+        self._check_rule_kinds()
         self._check_keys()
         self._check_bindings()
         self._check_names()
@@ -58,14 +69,32 @@ class Checks:
         message = f"5.5.2 refuses to load this: {cause}"
         self._report(Problem(_REFUSED, Severity.WARNING, source, message, fix), *tables)
 
+    def _check_rule_kinds(self) -> None:
+        """Raises ConfigError for a misspelt tag, without which all tables would seem unsharded."""
+        for kind, rule in self._database.rules.items():
+            if kind in RULE_KINDS:
+                continue
+            near = nearest(kind, RULE_KINDS, likeness=0.8)
+            if near and rule.tag:
+                message = f"there is no rule {rule.tag}; is it a misspelt `{near}`?"
+                raise ConfigError(message, *rule.source)
+            message = f"the rule `{rule.tag or kind}` is not known, and is passed over"
+            fix = f"Did you mean {near}?" if near else "Make sure that it does not affect routes."
+            self._problems.warn("unknown-key", rule.source, message, fix)
+
     def _check_keys(self) -> None:
         database = self._database
         odd = [*odd_keys(self._sharding, RULES["sharding"])]
         if database.form is Form.RULES:
             for kind in ("broadcast", "single", "readwritesplitting"):
                 odd += odd_keys(database.rule(kind), RULES[kind], (kind,))
-            # A stray line may be part of a password, so only one that is near a key is named.
-            odd += [each for each in odd_keys(database.root, TOP_LEVEL, ("",)) if each.meant]
+        if top_level := _TOP_LEVELS.get(database.form):
+            # A stray line may be part of a password, so a lone value is named only if near a key.
+            odd += [
+                each
+                for each in odd_keys(database.root, top_level, ("",))
+                if each.meant or database.root[each.name].children
+            ]
         for key in odd:
             if not key.is_known:
                 self._report_unknown(key)

@@ -77,6 +77,9 @@ def read_sources(
 def _servers(database: Database, problems: Problems) -> tuple[dict[str, Server], dict[str, str]]:
     """The server of each node, and the group of each source that is in one."""
     known = {name: _server(name, pool, problems) for name, pool in database.sources.items()}
+    for name, pool in database.sources.items():
+        if not pool:  # Spring Boot's `names` lists it
+            problems.add(undefined("node", name, pool.source, ()).problem)
     groups = _groups(database, problems)
     holders: dict[str, str] = {}
     for group in groups * 2:  # twice, since one may hold another that comes after it

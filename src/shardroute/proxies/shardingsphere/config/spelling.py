@@ -64,7 +64,14 @@ RULES: dict[str, _Keys] = {
 }
 TOP_LEVEL = _keys(
     "databaseName dataSources rules mode authority sqlParser transaction globalClock sqlFederation "
-    "sqlTranslator logging props ~schemaName ~dataSourceCommon ~dataSource"
+    "sqlTranslator logging props ~schemaName ~dataSourceCommon ~dataSource "
+    "~governance ~authentication ~scaling ~traffic"
+)
+SPRING_TOP_LEVEL = _keys("datasource rules props mode database schema enabled governance")
+# Of every release, in the relaxed spelling.
+RULE_KINDS = _keys(
+    "sharding broadcast single readwritesplitting dbdiscovery shadow encrypt mask authority "
+    "transaction sqlparser sqltranslator sqlfederation globalclock logging traffic shardingcache"
 )
 
 
