@@ -13,7 +13,7 @@ from shardroute.cli.terminal import paint, safe
 from shardroute.dumps.names import Choice
 from shardroute.dumps.reading import Dumps
 from shardroute.jobs.census.cluster import Cluster
-from shardroute.jobs.verify import Expectation, Fault, FaultCode, Verdict, verify
+from shardroute.jobs.verify import Expectation, Fault, FaultCode, Verification, verify
 from shardroute.model.errors import InputError
 from shardroute.model.wording import counted
 
@@ -99,7 +99,7 @@ def _check_distinct(files: list[str]) -> None:
         seen.add(os.path.realpath(path))
 
 
-def _as_json(verdict: Verdict) -> dict[str, object]:
+def _as_json(verdict: Verification) -> dict[str, object]:
     return {
         "nodes": [{"name": name, "rows": rows} for name, rows in verdict.rows.items()],
         "source_rows": verdict.source_rows,
@@ -113,7 +113,7 @@ def _as_json(verdict: Verdict) -> dict[str, object]:
     }
 
 
-def _lines(verdict: Verdict) -> list[str]:
+def _lines(verdict: Verification) -> list[str]:
     lines = []
     for code, table in verdict.kinds():
         count, listed = verdict.counts[code, table], verdict.listed.get((code, table), [])

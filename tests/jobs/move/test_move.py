@@ -299,3 +299,14 @@ def test_what_the_dumps_lack_is_named(tmp_path):
     assert notes[1].startswith(
         "some tables are in none of the dumps, and so are not moved: `orders`"
     )
+
+
+def test_one_row_that_stays_keeps_all_that_it_refers_to(tmp_path):
+    items = ITEMS.replace(");", ", n int, FOREIGN KEY (order_id) REFERENCES orders (id));")
+    family = users(1) + BUYER + "INSERT orders VALUES (7, 1, 0), (8, 1, 0), (9, 1, 0);" + items
+    stray, home = (f"{family}INSERT order_items VALUES (1, 8, {n});" for n in (0, 1))
+    report = move(tmp_path, dn1=stray, dn2=home)
+    assert [code for code, _ in codes(report)] == ["referred-to", "referred-to", "differs"]
+    assert changes(tmp_path) == {
+        "delete/dn1": ["orders WHERE ((id=7 AND user_id=1) OR (id=9 AND user_id=1))"]
+    }

@@ -66,16 +66,17 @@ class Marking:
                     targets[self.targets.starts[block] + row] = number
 
     def _hold_back(self, shelf: Shelf[Terms]) -> None:
-        ties, buckets = self._ties(), Buckets(self._passes.scratch, LONG)
+        ties = self._ties()
 
         def choose(physical: PhysicalTable) -> Work[Pieces] | None:
             own = ties.get(physical.number)
-            return partial(tie_records, own, own_tie(physical)) if own else None
+            return partial(tie_records, shelf, own, own_tie(physical)) if own else None
 
-        tied = (block for block, at in enumerate(self._census.places) if at in ties)
-        for _, _, pieces in self._census.revisit(self._passes, choose, max(tied, default=0)):
-            buckets.add(pieces)
+        last = max((block for block, at in enumerate(self._census.places) if at in ties), default=0)
         for _ in range(2 * max(self.depths.values(), default=0) + _MOST_ROUNDS_IN_A_RING):
+            buckets = Buckets(self._passes.scratch, LONG)
+            for done in self._census.revisit(self._passes, choose, last):
+                buckets.add(done[2])
             found = self._passes.map(partial(holds, shelf), buckets.each())
             held = [hold for some in found for hold in some]
             if not held:

@@ -42,16 +42,23 @@ class KeyTie(NamedTuple):
     definition: TableDefinition  # with those columns, as the tie compares them
 
 
-def tie_records(ties: list[KeyTie], own: KeyTie, rows: Rows, placer: Placer) -> Pieces:
-    """`own` is the table's key."""
+def tie_records(
+    shelf: Shelf[Terms], ties: list[KeyTie], own: KeyTie, rows: Rows, placer: Placer
+) -> Pieces:
+    """`own` is the table's key. The records hold only while the rows keep their fates."""
     writer = BytesWriter()
     positions, block = placement_of(rows, placer).positions, rows.block.number
-    own_keys = _keys(rows, own)
+    own_keys, marks = _keys(rows, own), shelf.value.marks.of_block(block)
     for tie in ties:
         keys = _keys(rows, tie)
-        for row in range(rows.count if keys is not None else 0):
+        if keys is None:
+            continue
+        wanted = list(range(rows.count))
+        if tie.role == REFERRING:  # millions may refer to one row, and only their fates count
+            wanted = list({(keys.of_row(row), marks[row]): row for row in wanted}.values())
+        for row in wanted:
             role = tie.role or (own_keys.of_row(row) if own_keys is not None else None)
-            if role and keys is not None and keys.write(writer, row):
+            if role and keys.write(writer, row):
                 write_place(writer, block, row, positions[row])
                 writer.write(role)
     return partition(writer.getvalue(), LONG)

@@ -1,6 +1,6 @@
 """Find what is on the wrong node, on two nodes, different between copies, or not as its source."""
 
 from shardroute.jobs.verify.job import Expectation, verify
-from shardroute.jobs.verify.verdict import Fault, FaultCode, Verdict
+from shardroute.jobs.verify.verdict import Fault, FaultCode, Verification
 
-__all__ = ["Expectation", "Fault", "FaultCode", "Verdict", "verify"]
+__all__ = ["Expectation", "Fault", "FaultCode", "Verification", "verify"]

@@ -13,7 +13,7 @@ from shardroute.jobs.split.manifest import read_manifest
 from shardroute.jobs.verify import tables
 from shardroute.jobs.verify.manifests import compare_counts
 from shardroute.jobs.verify.rows import RowFaults
-from shardroute.jobs.verify.verdict import Verdict
+from shardroute.jobs.verify.verdict import Verification
 
 
 class Expectation(NamedTuple):
@@ -29,7 +29,7 @@ def verify(
     limit: int = 10,
     jobs: int = 1,
     on_progress: Progress = None,
-) -> Verdict:
+) -> Verification:
     """It lists `limit` faults of each code and table, or with 0 all. Raises InputError."""
     expected = {path: read_manifest(path) for path in expectation.manifests}
     has_source = expectation.source is not None
@@ -42,7 +42,7 @@ def verify(
         while True:
             read_source = partial(_read_source, source, on_progress) if source else None
             census = take_census(cluster, passes, questions, on_progress, read_source)
-            verdict = Verdict(_rows_by_node(census), limit)
+            verdict = Verification(_rows_by_node(census), limit)
             faults = RowFaults(census, passes, verdict)
             if questions.has_digests or not faults.wants_digests:
                 break

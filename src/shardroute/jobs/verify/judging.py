@@ -18,7 +18,7 @@ from shardroute.jobs.census.shelf import Shelf
 from shardroute.jobs.verify.verdict import FaultCode
 
 
-class TableFacts(NamedTuple):
+class JudgedTable(NamedTuple):
     """What a worker is told of a physical table, which itself does not pickle."""
 
     table: str  # the logical one
@@ -32,7 +32,7 @@ class Brief(NamedTuple):
     width: int
     places: list[int]
     homes: list[list[int]]
-    tables: list[TableFacts]
+    tables: list[JudgedTable]
     has_source: bool
     limit: int
     listed_blocks: set[int]  # those whose misplaced rows are listed
@@ -77,7 +77,7 @@ class _Judge:
     def __init__(self, brief: Brief) -> None:
         self.found: Final = Judgement()
         self._brief: Final = brief
-        self._tables: Final[list[TableFacts]] = brief.tables
+        self._tables: Final[list[JudgedTable]] = brief.tables
         self._is_source: Final = [table.is_source for table in brief.tables]
         self._has_source: Final[bool] = brief.has_source
 

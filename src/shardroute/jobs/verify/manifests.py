@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 from shardroute.jobs.census.taking import Census
 from shardroute.jobs.split.manifest import StoredManifest
-from shardroute.jobs.verify.verdict import Fault, FaultCode, Verdict
+from shardroute.jobs.verify.verdict import Fault, FaultCode, Verification
 from shardroute.model.errors import InputError, RouteError
 from shardroute.model.wording import counted, some_of
 
 
 def compare_counts(
-    manifests: Mapping[str, StoredManifest], census: Census, verdict: Verdict
+    manifests: Mapping[str, StoredManifest], census: Census, verdict: Verification
 ) -> None:
     """`manifests` go by their paths. The counts of several are added up."""
     expected: Counter[tuple[str, str]] = Counter()
@@ -33,7 +33,9 @@ def compare_counts(
     verdict.note("a manifest has only counts: give the source's dump to compare the values")
 
 
-def _check_can_prove(path: str, manifest: StoredManifest, census: Census, verdict: Verdict) -> None:
+def _check_can_prove(
+    path: str, manifest: StoredManifest, census: Census, verdict: Verification
+) -> None:
     schema = census.cluster.dumps.names.schema.name
     if manifest.schema.lower() != schema.lower():
         raise InputError(f"it is of schema `{manifest.schema}`, and not `{schema}`", path)

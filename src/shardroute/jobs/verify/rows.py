@@ -16,13 +16,13 @@ from shardroute.jobs.census.tallies import placement_of
 from shardroute.jobs.passes import Passes, Work
 from shardroute.jobs.verify.judging import (
     Brief,
+    JudgedTable,
     Judgement,
     Suspect,
-    TableFacts,
     judge_keys,
     judge_shard_keys,
 )
-from shardroute.jobs.verify.verdict import Fault, FaultCode, Verdict
+from shardroute.jobs.verify.verdict import Fault, FaultCode, Verification
 
 
 class _Wanted(NamedTuple):
@@ -40,7 +40,7 @@ class _Seen(NamedTuple):
 
 
 class RowFaults:
-    def __init__(self, census: Census, passes: Passes, verdict: Verdict) -> None:
+    def __init__(self, census: Census, passes: Passes, verdict: Verification) -> None:
         self._census = census
         self._verdict = verdict
         self._tables = census.inventory.tables
@@ -105,7 +105,7 @@ class RowFaults:
         census, homes = self._census, self._census.homes()
         keyless = {table.table_name for table in self._tables if not table.has_key}
         facts = [
-            TableFacts(
+            JudgedTable(
                 physical.table_name,
                 physical.node is None,
                 physical.node in census.cluster.paths,

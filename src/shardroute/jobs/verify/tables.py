@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from shardroute.jobs.census.inventory import PhysicalTable
 from shardroute.jobs.census.taking import Census
-from shardroute.jobs.verify.verdict import Fault, FaultCode, Verdict
+from shardroute.jobs.verify.verdict import Fault, FaultCode, Verification
 from shardroute.model.layout import DataNode, Table
 from shardroute.model.wording import counted, some_of
 
 
-def compare_copies(census: Census, verdict: Verdict) -> None:
+def compare_copies(census: Census, verdict: Verification) -> None:
     for table in _tables(census, is_source=False):
         if not table.is_copied:
             continue
@@ -26,7 +26,7 @@ def compare_copies(census: Census, verdict: Verdict) -> None:
             verdict.add(Fault(FaultCode.COPIES_DIFFER, table.name, message, None, nodes))
 
 
-def find_missing_tables(census: Census, verdict: Verdict) -> None:
+def find_missing_tables(census: Census, verdict: Verification) -> None:
     """Those of the source, on the nodes whose dumps define any."""
     defining = _defining_nodes(census)
     for table in _tables(census, is_source=True):
@@ -36,7 +36,7 @@ def find_missing_tables(census: Census, verdict: Verdict) -> None:
             verdict.add(Fault(FaultCode.MISSING_TABLE, table.name, message, None, nodes))
 
 
-def report_unchecked(census: Census, verdict: Verdict) -> None:
+def report_unchecked(census: Census, verdict: Verification) -> None:
     """Each is a fault, since it may hide others."""
 
     def report(physical: PhysicalTable, count: int, reason: str) -> None:
@@ -62,7 +62,7 @@ def report_unchecked(census: Census, verdict: Verdict) -> None:
             report(physical, census.narrowed[physical], reason)
 
 
-def note_omissions(census: Census, verdict: Verdict) -> None:
+def note_omissions(census: Census, verdict: Verification) -> None:
     verdict.notes |= dict.fromkeys(census.inventory.notes())
     tables = _tables(census, is_source=False) | _tables(census, is_source=True)
     if absent := census.undumped_nodes(tables):
@@ -111,7 +111,7 @@ def _lacking_homes(
     return [home for home in homes if not home.is_dumped and home.node in defining]
 
 
-def _note_tables(verdict: Verdict, tables: Iterable[PhysicalTable], text: str) -> None:
+def _note_tables(verdict: Verification, tables: Iterable[PhysicalTable], text: str) -> None:
     if names := list({f"`{physical.table_name}`": None for physical in tables}):
         verdict.note(f"{text}: {some_of(names)}")
 

@@ -36,7 +36,7 @@ class Fault(NamedTuple):
 
 
 @dataclass
-class Verdict:
+class Verification:
     rows: dict[str, int]  # by node
     limit: int  # how many faults to list of each code and table, or 0 for all
     source_rows: int | None = None  # that the nodes were compared with
