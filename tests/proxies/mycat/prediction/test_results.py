@@ -111,3 +111,19 @@ def test_a_bare_column_is_the_one_that_the_query_also_qualifies():
 @pytest.mark.parametrize(("sql", "listed"), LISTED)
 def test_each_query_on_the_page_has_its_result_without_ddl(sql, listed):
     assert result(sql, router_for({})) == listed
+
+
+@pytest.mark.parametrize(
+    ("sql", "wanted"),
+    [
+        ("SELECT * FROM users u JOIN wallets w ON w.balance = u.id WHERE u.age > ?", "wrong"),
+        ("SELECT * FROM users u JOIN wallets w ON w.balance = u.id AND w.user_id = u.id", "right"),
+        ("SELECT * FROM countries c LEFT JOIN users u ON u.country_id = c.id", "wrong"),
+        ("SELECT * FROM users u LEFT JOIN countries c ON u.country_id = c.id", "right"),
+        ("DELETE FROM users WHERE referrer IN (SELECT user_id FROM wallets)", "wrong"),
+        ("INSERT INTO countries (id, name) SELECT id, name FROM users", "wrong"),
+        ("SELECT * FROM users u JOIN users r ON r.id = u.referrer", "wrong"),
+    ],
+)
+def test_each_node_joins_only_its_own_rows(sql, wanted):
+    assert result(sql) == wanted

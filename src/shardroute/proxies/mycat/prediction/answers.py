@@ -56,6 +56,7 @@ class Reader:
         self.faults: list[Finding] = []  # whatever the route
         self.spread_faults: list[Finding] = []  # if it has several targets
         self.results: ResultFaults | None = None  # for a query
+        self.has_several_tables = False
         self.only_names_keys = False  # so few values of its parameters need be tried
         self._tried: BoundedCache[str, tuple[Finding, ...]] | None = None
 

@@ -6,7 +6,7 @@ import re
 from typing import Final
 
 from shardroute.model.errors import RouteError
-from shardroute.model.findings import Finding
+from shardroute.model.findings import Finding, FindingCode
 from shardroute.model.predictions import Outcome, Prediction, UnsureError, unknown
 from shardroute.planning.planner import Planner, Planners
 from shardroute.planning.run.plan import Resolution
@@ -32,6 +32,7 @@ from shardroute.proxies.mycat.prediction.faults import (
 )
 from shardroute.proxies.mycat.prediction.findings import (
     differences,
+    join_faults,
     refusal,
     server_faults,
 )
@@ -141,6 +142,9 @@ def _judged(
     faults: list[Finding],
 ) -> Prediction:
     findings = differences(reader, bound, resolution, answer)
+    if reader.has_several_tables and answer.has_several_targets():
+        is_missed = bool(findings) and findings[0].code is FindingCode.MYCAT_MISSES_ROWS
+        faults = faults if is_missed else faults + join_faults(resolution, answer)
     if faults:
         findings = worst(findings + [with_literals(each, resolution.bound) for each in faults])
     prediction = None if findings else reader.plain.get(answer.nodes)

@@ -2,6 +2,8 @@
 
 # mypyc: compile
 
+from typing import Final
+
 from shardroute.model.findings import Finding, FindingCode
 from shardroute.model.routes import Kind
 from shardroute.model.wording import some_of
@@ -10,9 +12,14 @@ from shardroute.placement.tables import PlacedTable
 from shardroute.planning.run.insert_plan import InsertResolution
 from shardroute.planning.run.plan import Resolution
 from shardroute.proxies.mycat.prediction.answers import Answer, Reader
-from shardroute.proxies.mycat.prediction.faults import Cause, Delivery, fails
+from shardroute.proxies.mycat.prediction.faults import NO_FAULTS, Cause, Delivery, fails, wrong
 from shardroute.proxies.mycat.prediction.insert_reader import misplaced_rows
 from shardroute.sql.bound import BoundStatement
+
+_JOIN_ON_KEYS: Final = (
+    "equate the tables' sharding keys too, start an outer join from a sharded table, "
+    "or query each table by itself"
+)
 
 
 def differences(
@@ -54,6 +61,18 @@ def server_faults(
         merging = Delivery.MERGED_AT_MAX_LIMIT
     found = None if reader.results is None else reader.results.under(merging, bound)
     return faults + found if found else faults
+
+
+def join_faults(resolution: Resolution, answer: Answer) -> list[Finding]:
+    """For a statement of several tables, which Mycat sends to each target as it is written."""
+    for crossing in resolution.own_findings():
+        if crossing.code is FindingCode.CROSS_NODE_JOIN:
+            for routed in resolution.table_routes():
+                if answer.nodes & ~routed.placed.all_nodes:
+                    return [fails(Cause(crossing.message, "query each table by itself"))]
+            cause = f"each node or sub-table answers from its own rows, but {crossing.message}"
+            return [wrong(Cause(cause, _JOIN_ON_KEYS))]
+    return NO_FAULTS
 
 
 def refusal(message: str, fix: str) -> Finding:

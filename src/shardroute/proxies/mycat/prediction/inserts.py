@@ -58,6 +58,7 @@ def insert_reader(view: SchemaView, shape: str, text: str) -> Reader:
     reader: Reader = Settled(Answer(placed.all_nodes), ROW_READS)
     if placed.table.rules:
         reader = _sharded(view, placed, spelling, text)
+    reader.has_several_tables = tree.find(exp.Select) is not None
     reader.spread_faults = [] if placed.is_global else distributed_write(view)
     return reader
 

@@ -91,6 +91,7 @@ class QueryBuilder:
 
     def reader(self, bound: BoundStatement) -> Reader:
         view, reader = self._view, self._routing_reader(bound)
+        reader.has_several_tables = len([*self._tree.find_all(exp.Table)]) > 1
         if self._is_select:
             reader.spread_faults = distributed_lock(view, self._tree)
         elif not all(placed and placed.is_global for placed in map(view.table, self._names)):
