@@ -8,13 +8,16 @@ from benchmarks.routing import shop
 from benchmarks.timing import report, seconds
 from shardroute import Router
 
-RULES = """<mycat:rule xmlns:mycat="http://io.mycat/">
+RULES = """<!DOCTYPE mycat:rule SYSTEM "rule.dtd"><mycat:rule xmlns:mycat="http://io.mycat/">
 <tableRule name="r"><rule><columns>id</columns><algorithm>f</algorithm></rule></tableRule>
 <function name="f" class="io.mycat.route.function.PartitionByMod">
 <property name="count">{nodes}</property></function></mycat:rule>"""
-SCHEMA = """<mycat:schema xmlns:mycat="http://io.mycat/"><schema name="s">{tables}</schema>
+SCHEMA = """<!DOCTYPE mycat:schema SYSTEM "schema.dtd">
+<mycat:schema xmlns:mycat="http://io.mycat/"><schema name="s">{tables}</schema>
 <dataNode name="dn$1-{nodes}" dataHost="h" database="db$1-{nodes}"/>
-<dataHost name="h"><writeHost host="w" url="db.invalid:3306" user="" password=""/></dataHost>
+<dataHost name="h" maxCon="10" minCon="1" balance="0" dbType="mysql" dbDriver="native">
+<heartbeat>select 1</heartbeat><writeHost host="w" url="db.invalid:3306" user="u" password="p"/>
+</dataHost>
 </mycat:schema>"""
 
 
