@@ -105,4 +105,7 @@ def main() -> None:
     # Only a new shape's tree leaves cycles behind, so frequent collections would find little.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     terminal.prepare_streams()
-    cli(prog_name="shardroute")
+    try:
+        cli(prog_name="shardroute")
+    finally:
+        gc.freeze()  # or exiting would search every module for cycles, a tenth of a short run
