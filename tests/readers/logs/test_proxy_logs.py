@@ -182,3 +182,10 @@ PIECES = st.sampled_from(
 def test_any_text_reads_the_same_in_pieces_of_any_size(form, pieces, size):
     text = "".join(pieces)
     assert texts(form, text, size) == texts(form, text)
+
+
+@pytest.mark.parametrize("form", ["table.txt", "vertical.txt"])
+def test_a_listing_pasted_from_a_terminal_may_have_spaces_after_its_lines(form):
+    listing = (RECORDED / f"show-sql.{form}").read_text(encoding="utf-8")
+    padded = audited("-", stdin=listing.replace("\n", "  \n"))
+    assert kinds_by_id(padded) == kinds_by_id(audited("-", stdin=listing))

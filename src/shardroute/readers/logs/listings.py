@@ -15,10 +15,10 @@ ListingRow = dict[str, str]
 _COLUMNS = r"(?:[A-Z_]+{gap})*?(?:START_TIME|FREQUENCY){gap}(?:[A-Z_]+{gap})*?SQL\b"
 _TABS = re.compile(_COLUMNS.format(gap=r"\t"))
 _TABLE = re.compile(r"\| " + _COLUMNS.format(gap=r" +\| "))
-_ROW = re.compile(r"\*{20,} \d+\. row \*{20,}")
+_ROW = re.compile(r"\*{20,} \d+\. row \*{20,} *")
 _FIELD = re.compile(r" *([A-Z_]+):(?: |$)")
 _FIELDS = _ROW.pattern + r"\n(?: *[A-Z_]+: .*\n){0,9}? *(?:START_TIME|FREQUENCY): "
-HEADER = rf"{_TABS.pattern}|\+-[-+]+\n{_TABLE.pattern}|{_FIELDS}"
+HEADER = rf"{_TABS.pattern}|\+-[-+]+ *\n{_TABLE.pattern}|{_FIELDS}"
 
 _AFTER_SQL = ("IP", "SCHEMA", "RESULTSET_SIZE")
 _BORDER = re.compile(r"\+-[-+]+\+\s*")
