@@ -143,7 +143,7 @@ class Expansion:
     def _list_around(self, start: int) -> tuple[int, int]:
         """The span of the IN list that holds a placeholder, or -1 twice."""
         scan = self._scan
-        at = bisect_right(scan.slots, start) - 1
+        at = bisect_right(range(len(scan.slots)), start, key=self._slot_edge) - 1
         if at % 2 == 0:
             first, last = scan.slots[at], scan.slots[at + 1]
             before = scan.text[max(0, first - _LOOK_BACK) : first]
@@ -154,6 +154,9 @@ class Expansion:
             ):
                 return first, last
         return -1, -1
+
+    def _slot_edge(self, at: int) -> int:
+        return self._scan.slots[at]  # a vec is no sequence, so `bisect` cannot index it
 
     def _joined(self, start: int, items: list[object]) -> str:
         spelt: list[str] = []
