@@ -126,7 +126,7 @@ class DayPeriods(Recipe):
 
 @dataclass(frozen=True)
 class CalendarMonths(Recipe):
-    """Months since `first`, which is year × 12 + month - 1. `count` of them repeat both ways."""
+    """Months since `first`, which is year * 12 + month - 1. `count` of them repeat both ways."""
 
     first: int
     count: int

@@ -5,7 +5,8 @@ from shardroute.proxies.loading.grammar import TEXT, Grammar, Tag
 from shardroute.proxies.loading.installation import Installation
 from shardroute.proxies.loading.table_rules import RULE_TAGS
 
-_IP = r"[\da-fA-F%]{0,4}:[\w:.%]{1,60}|(?:(?:25[0-5]|2[0-4]\d|1?\d?\d|%)(?:\.(?=[\d%])|(?![\d%.]))){4}"
+_OCTET = r"(?:25[0-5]|2[0-4]\d|1?\d?\d|%)"
+_IP = rf"[\da-fA-F%]{{0,4}}:[\w:.%]{{1,60}}|(?:{_OCTET}(?:\.(?=[\d%])|(?![\d%.]))){{4}}"
 _IPS = rf"(?:{_IP})(?:-(?:{_IP})|/\d{{1,3}})?"
 _FORMS = {
     "name": (r"[A-Za-z0-9_.-]+", "one word of ASCII letters, digits and . - _"),
