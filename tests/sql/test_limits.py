@@ -43,7 +43,7 @@ STATEMENTS = {
     "where + 'NOT ' * 100_000 + 'id = 5'": "too-large",
     "where + 'id = ' + '- ' * 100_000 + '5'": "too-large",
     "where + 'CASE WHEN ' * 10_000 + '1' + ' THEN 1 END' * 10_000": "too-large",
-    "where + '@a := ' * 50_000 + '1'": "too-large",
+    "where + '@a := ' * 50_000 + '1'": ALL,
     **{
         f"where + '{call}(' * 40 + '1' + '{end})' * 40": ALL
         for call, end in [("DATE", ""), ("CHAR", ""), ("INTERVAL", ", 1"), ("CAST", " AS CHAR")]

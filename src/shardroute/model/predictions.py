@@ -20,10 +20,16 @@ class Prediction(NamedTuple):
     reason: str
     findings: tuple[Finding, ...]
     shards: tuple[tuple[str, str], ...] = ()  # node and physical table, where they are predicted
+    is_tried: bool = False  # it waits for parameters, and each trial of values was predicted
 
 
 def unknown(reason: str) -> Prediction:
     return Prediction(Outcome.UNKNOWN, (), reason, ())
+
+
+def is_blind(prediction: Prediction) -> bool:
+    """Whether its findings may lack a loss, because what the proxy does is not known."""
+    return prediction.outcome is Outcome.UNKNOWN and not prediction.is_tried
 
 
 class UnsureError(Exception):

@@ -65,12 +65,13 @@ def try_values(
         else:
             routed.append(prediction if trial.nodes else _without_failure(prediction))
     if refused and not routed:  # any proxy refuses some values, so only this counts
-        return refused[0]
+        return refused[0]._replace(is_tried=True)
     findings = _worst_findings(routed)
     if all(each.outcome is Outcome.UNKNOWN for each in routed):
         reason = routed[0].reason if routed else "its route depends on the parameters"
         return unknown(reason)._replace(findings=findings)
-    return Prediction(Outcome.ROUTES, (), "", findings)
+    is_tried = all(each.outcome is Outcome.ROUTES for each in routed)
+    return Prediction(Outcome.ROUTES, (), "", findings, is_tried=is_tried)
 
 
 def _without_failure(prediction: Prediction) -> Prediction:

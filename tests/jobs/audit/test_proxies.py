@@ -74,3 +74,16 @@ def test_one_connections_zone_is_not_taken_for_anothers():
     log = general_entry(zone, connection=1) + general_entry(insert, connection=2)
     assert audited("-", stdin=log)["kinds"] == {"deferred": 1, "local": 1}
     assert audited("-", stdin=f"{zone}; {insert}")["kinds"] == {"single": 1, "local": 1}
+
+
+@pytest.mark.parametrize(
+    ("sql", "count"),
+    [
+        ("SELECT * FROM users WHERE id = ?", 0),
+        ("SELECT * FROM users WHERE NOT id = ?", 0),
+        ("SELECT * FROM users u JOIN tickets t ON t.id = u.id WHERE u.id = ?", 1),
+    ],
+)
+def test_a_shape_with_parameters_is_unknown_only_if_it_is_with_values(sql, count):
+    assert audited("-", stdin=sql)["unknown_predictions"] == count
+    assert audited("-", stdin=sql.replace("?", "5"))["unknown_predictions"] == count

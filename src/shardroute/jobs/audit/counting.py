@@ -11,7 +11,7 @@ from shardroute.jobs.audit.naming import ShapeName, ShapeNamer, printable
 from shardroute.jobs.audit.tally import Mark, Shape, Tally
 from shardroute.model.errors import RouteError
 from shardroute.model.findings import Finding
-from shardroute.model.predictions import Outcome
+from shardroute.model.predictions import is_blind
 from shardroute.model.routes import Kind
 from shardroute.readers.entries import EntryBatch
 from shardroute.readers.templates import SourceLine
@@ -19,7 +19,6 @@ from shardroute.route import resolution_of
 from shardroute.router import Router
 
 _LOCAL: Final = Kind.LOCAL
-_UNKNOWN: Final = Outcome.UNKNOWN
 
 
 class Count:
@@ -109,7 +108,7 @@ class BatchCounter:
         count.add(times, microseconds)
         for finding in findings:
             self._count_of(shape, finding, text, line).add(times, microseconds)
-        if route.prediction.outcome is _UNKNOWN:
+        if is_blind(route.prediction):
             shape.unpredicted += times
         shape.widest = max(shape.widest, self._loads.add(resolution, kind, times, microseconds))
         return kind is _LOCAL and resolution.change() is not None

@@ -13,7 +13,7 @@ from shardroute.jobs.audit.tally import Mark, Shape, Tally
 from shardroute.model.errors import ErrorCode, RouteError
 from shardroute.model.findings import Finding
 from shardroute.model.hints import Hint
-from shardroute.model.predictions import Outcome
+from shardroute.model.predictions import is_blind
 from shardroute.model.reasons import Reason, Why, because
 from shardroute.model.routes import Kind
 from shardroute.planning.run.plan import Resolution
@@ -136,9 +136,7 @@ class TemplateCounter:
             route = self._follower.route(sent)
             # Nothing is known of a pasted name, such as whether it is among the selected ones.
             findings = tuple(each for each in route.findings if NAME_STAND_IN not in each.message)
-            is_unpredicted = (
-                route.prediction.outcome is Outcome.UNKNOWN or findings != route.findings
-            )
+            is_unpredicted = is_blind(route.prediction) or findings != route.findings
             return Trial(text, route.kind, None, resolution_of(route), findings, is_unpredicted)
         except Exception as error:
             return Trial(text, codes.ERROR, codes.as_refusal(error))

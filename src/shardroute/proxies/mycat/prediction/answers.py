@@ -58,9 +58,9 @@ class Reader:
         self.results: ResultFaults | None = None  # for a query
         self.has_several_tables = False
         self.only_names_keys = False  # so few values of its parameters need be tried
-        self._tried: BoundedCache[str, tuple[Finding, ...]] | None = None
+        self._tried: BoundedCache[str, Prediction] | None = None
 
-    def tried(self) -> BoundedCache[str, tuple[Finding, ...]]:
+    def tried(self) -> BoundedCache[str, Prediction]:
         """The findings of statements with unbound parameters, by their text."""
         if self._tried is None:
             self._tried = BoundedCache(_TRIED_CHARACTERS)

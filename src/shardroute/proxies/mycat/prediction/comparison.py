@@ -80,26 +80,27 @@ def compare(planners: Planners, planner: Planner, resolution: Resolution) -> Pre
         message = error.message.replace(SQL_MARK, shortened(bound.scan.text))
         return Prediction(Outcome.REJECTS, (), message, (refusal(message, error.fix),))
     except UnsureError as error:
-        is_unbound = bound.params is None and bool(bound.scan.parameters)
-        findings = _tried(planners, planner, resolution) if is_unbound else ()
-        return Prediction(Outcome.UNKNOWN, (), str(error), findings)
+        if bound.params is not None or not bound.scan.parameters:
+            return unknown(str(error))
+        tried = _tried(planners, planner, resolution)
+        return Prediction(Outcome.UNKNOWN, (), str(error), tried.findings, (), tried.is_tried)
     except RouteError as error:
         return unknown(error.message)
 
 
-def _tried(planners: Planners, planner: Planner, resolution: Resolution) -> tuple[Finding, ...]:
+def _tried(planners: Planners, planner: Planner, resolution: Resolution) -> Prediction:
     from shardroute.proxies.trials import try_values
 
     text = resolution.bound.scan.text
     try:
         reader = _reader(planner, resolution.bound)
-        findings = reader.tried().get(text)
-        if findings is None:
-            findings = try_values(planners, planner, resolution, reader.only_names_keys).findings
-            reader.tried().put(text, findings, len(text))
-    except RouteError:
-        return ()
-    return findings
+        tried = reader.tried().get(text)
+        if tried is None:
+            tried = try_values(planners, planner, resolution, reader.only_names_keys)
+            reader.tried().put(text, tried, len(text))
+    except RouteError as error:
+        return unknown(error.message)
+    return tried
 
 
 def _reader(planner: Planner, bound: BoundStatement) -> Reader:
