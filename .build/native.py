@@ -33,7 +33,8 @@ UNOPTIMISED = (
 )
 # The compiler finds these too long to inline, for their error paths, which never run.
 INLINED = re.compile(
-    r"^(?=\w+ CPyDef_lexer___(?:code_at|is_word|digits_end|quoted_end|bare_item_end)\([^\n;]*$)",
+    r"^(?=\w+ CPyDef_\w+___(?:code_at|is_word|digits_end|quoted_end|bare_item_end|blank_end"
+    r"|word_end|short_whole_number|_two_digits)\([^\n;]*$)",
     re.MULTILINE,
 )
 INLINE = "#ifdef __GNUC__\n__attribute__((always_inline)) inline\n#endif\n"
@@ -107,7 +108,8 @@ def main() -> None:
     library.include_dirs.append("build/shardroute")
     library.sources = joined(library.sources)
     if os.name == "posix":
-        library.extra_compile_args = [*library.extra_compile_args, "-w", "-fno-plt"]
+        # Python's own -Wall would take nearly half of the time, even with -w.
+        library.extra_compile_args = [*library.extra_compile_args, "-Wno-all", "-w", "-fno-plt"]
         for stub in stubs:
             stub.extra_compile_args = ["-O0", "-g0"]
     build([library, *stubs], "--inplace")
