@@ -9,8 +9,8 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Final
 
+import mmh3
 from librt.strings import BytesWriter, read_i64_le, write_i64_le
-from mmh3 import mmh3_x64_128_digest
 from mypy_extensions import i64
 
 from shardroute.dumps.rows import Rows
@@ -25,6 +25,7 @@ SIZE: Final = 16
 
 _BETWEEN: Final = b"\n"  # which no spelling has
 _DELETE: Final = 127
+_hashed: Final = mmh3.mmh3_x64_128_digest
 
 
 class KeyPart:
@@ -178,7 +179,3 @@ def _default(rows: Rows, column: ColumnDefinition) -> bytes | None:
     if lexer.literal_end(scan.codes, start) != end:
         return None
     return Speller(rows, column.name, column).of_value(read_literal(scan, start, end))
-
-
-def _hashed(data: bytes) -> bytes:
-    return mmh3_x64_128_digest(data)

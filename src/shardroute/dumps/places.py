@@ -5,6 +5,7 @@
 from pathlib import Path
 from typing import Final
 
+from librt.vecs import vec
 from mypy_extensions import i64
 
 from shardroute.dumps.fields import Field, Insert
@@ -26,7 +27,7 @@ from shardroute.sql.values import Unknown
 NO_PLACE: Final = -1
 
 _MAX_INSERTS: Final = 256
-_MAX_DAYS: Final = 8192
+_DAY_SLOTS: Final = 8192
 _ZONELESS: Final = ("date", "datetime")
 
 
@@ -60,6 +61,21 @@ class _Key:
         return self._made.value(read)
 
 
+class _DayPlaces:
+    """The position of each day, by its number. Unboxed, since every row asks."""
+
+    def __init__(self) -> None:
+        self._slots: Final = vec[i64]([NO_PLACE] * (2 * _DAY_SLOTS))  # a day, and its position
+
+    def get(self, day: i64) -> i64:
+        at = 2 * (day % _DAY_SLOTS)
+        return self._slots[at + 1] if self._slots[at] == day else NO_PLACE
+
+    def put(self, day: i64, position: i64) -> None:
+        at = 2 * (day % _DAY_SLOTS)
+        self._slots[at], self._slots[at + 1] = day, position
+
+
 class _InsertPlacing:
     def __init__(self, insert: Insert, table: Table, clock: Clock) -> None:
         self.placed: Final[PlacedTable] = insert.catalog.placed(table)
@@ -69,7 +85,7 @@ class _InsertPlacing:
         only = self.keys[0].given if len(self.keys) == 1 else None
         is_daily = all(_is_daily(key.column) for key in self.placed.keys)
         self.daily: Final = only if only and is_daily and only.type in _ZONELESS else None
-        self.days: Final[BoundedCache[int, int]] = BoundedCache(_MAX_DAYS)
+        self.days: Final = None if self.daily is None else _DayPlaces()
 
 
 class Placer:
@@ -135,12 +151,13 @@ class Placer:
         placed, keys, positions = placing.placed, placing.keys, placement.positions
         values: list[object] = [None] * len(keys)
         is_doubtful = bool(keys) and keys[0].is_doubtful
+        days = placing.days
         count: i64 = rows.count
         row: i64 = 0
         while row < count:
             day: i64 = -1 if placing.daily is None else placing.daily.written_day(rows, row)
-            known = None if day < 0 else placing.days.get(day)
-            if known is not None:
+            known: i64 = NO_PLACE if days is None or day < 0 else days.get(day)
+            if known != NO_PLACE:
                 positions.append(known)
                 row += 1
                 continue
@@ -150,8 +167,8 @@ class Placer:
                 if is_doubtful:
                     _check_one_reading(placed, values)
                 positions.append(placed.position_of_row(values, placing.clock, placed.everywhere))
-                if day >= 0:
-                    placing.days.put(day, positions[row])
+                if days is not None and day >= 0:
+                    days.put(day, positions[row])
             except RouteError as error:
                 if error.code is ErrorCode.CONFIG:
                     file = rows.heading.source.file

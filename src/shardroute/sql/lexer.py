@@ -295,6 +295,12 @@ def comment_end(codes: bytes, start: i64) -> i64:
 
 def blank_end(codes: bytes, index: i64) -> i64:
     """The end of any run of spaces and comments."""
+    char = code_at(codes, index)
+    is_blank = char <= HASH or char == SLASH or char == MINUS
+    return _blank_run_end(codes, index) if is_blank else index
+
+
+def _blank_run_end(codes: bytes, index: i64) -> i64:
     length: i64 = len(codes)
     while index < length:
         char: i64 = codes[index]
