@@ -34,7 +34,7 @@ UNOPTIMISED = (
 # The compiler finds these too long to inline, for their error paths, which never run.
 INLINED = re.compile(
     r"^(?=\w+ CPyDef_\w+___(?:code_at|is_word|digits_end|quoted_end|bare_item_end|blank_end"
-    r"|word_end|short_whole_number|_two_digits)\([^\n;]*$)",
+    r"|word_end|_starts_with|short_whole_number|_two_digits)\([^\n;]*$)",
     re.MULTILINE,
 )
 INLINE = "#ifdef __GNUC__\n__attribute__((always_inline)) inline\n#endif\n"

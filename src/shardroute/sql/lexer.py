@@ -295,9 +295,11 @@ def comment_end(codes: bytes, start: i64) -> i64:
 
 def blank_end(codes: bytes, index: i64) -> i64:
     """The end of any run of spaces and comments."""
+    if code_at(codes, index) == SPACE:  # nearly always, there is this one or none
+        index += 1
     char = code_at(codes, index)
-    is_blank = char <= HASH or char == SLASH or char == MINUS
-    return _blank_run_end(codes, index) if is_blank else index
+    may_go_on = char <= HASH or char == SLASH or char == MINUS
+    return _blank_run_end(codes, index) if may_go_on else index
 
 
 def _blank_run_end(codes: bytes, index: i64) -> i64:

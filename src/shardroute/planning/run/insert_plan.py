@@ -24,6 +24,7 @@ from shardroute.planning.run.rewriting import (
     NO_PATCHES,
     NameEdit,
     Patch,
+    in_text_order,
     patched,
     patches_for,
     rewritten,
@@ -233,7 +234,7 @@ class InsertResolution(Resolution):
             if plan.edits:
                 patches = patches_for(scan, plan.edits, [placed.sub_tables[position]])
             if inner is not None:
-                patches = sorted(patches + inner[position], key=lambda patch: patch.start)
+                patches = in_text_order(patches + inner[position])
             if rows is None:
                 sql, params = rewritten(scan, patches), self.bound.params
             else:
@@ -255,7 +256,7 @@ class InsertResolution(Resolution):
                 for read in self.reads
                 for patch in read.route.patches_on(self.plan.placed.orders[position])
             ]
-            by_position[position] = sorted(patches, key=lambda patch: patch.start)
+            by_position[position] = in_text_order(patches)
         return by_position
 
     def _separator(self) -> str:

@@ -73,3 +73,7 @@ def rewritten(scan: Scan, patches: list[Patch]) -> str:
     if not patches and scan.hint_end == 0:
         return scan.text
     return patched(scan.text, patches, scan.hint_end, len(scan.text))
+
+
+def in_text_order(patches: list[Patch]) -> list[Patch]:
+    return sorted(patches, key=lambda patch: patch.start)
