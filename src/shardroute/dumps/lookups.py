@@ -9,8 +9,9 @@ and memory holds only where the pages start.
 import pickle
 from collections import Counter
 from collections.abc import Iterable
+from io import BytesIO
 from pathlib import Path
-from typing import Final
+from typing import BinaryIO, Final
 
 from librt.strings import BytesWriter, read_i32_le, read_i64_le, write_i32_le, write_i64_le
 from mypy_extensions import i32, i64
@@ -75,14 +76,16 @@ class _Pages:
 
 
 class Lookup:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, is_in_memory: bool) -> None:
         segments: dict[int, dict[int, _Pages]] = {}
         for modulus, remainder, offset, starts in pickle.loads(
             path.with_suffix(".pages").read_bytes()
         ):
             segments.setdefault(modulus, {})[remainder] = _Pages(offset, starts)
         self._segments: Final = list(segments.items())
-        self._file: Final = path.open("rb", buffering=0)
+        self._file: Final[BinaryIO] = (
+            BytesIO(path.read_bytes()) if is_in_memory else path.open("rb", buffering=0)
+        )
         self._seek: Final = self._file.seek
         self._read: Final = self._file.read
 

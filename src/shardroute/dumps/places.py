@@ -28,6 +28,7 @@ NO_PLACE: Final = -1
 
 _MAX_INSERTS: Final = 256
 _DAY_SLOTS: Final = 8192
+_LOOKUP_BYTES: Final = 32 * 1024 * 1024
 _ZONELESS: Final = ("date", "datetime")
 
 
@@ -95,6 +96,7 @@ class Placer:
         self._clock: Final = clock
         self._placings: Final[BoundedCache[int, _InsertPlacing]] = BoundedCache(_MAX_INSERTS)
         self._lookups: Final[dict[Path, Lookup]] = {}
+        self._lookup_room = _LOOKUP_BYTES
 
     def place(self, rows: Rows) -> Placement:
         """For a table whose rows each have one place. Raises InputError."""
@@ -126,9 +128,12 @@ class Placer:
         return column.algorithm.extra_value(column.spelt(key))
 
     def lookup(self, path: Path) -> Lookup:
-        """Opened once in each process."""
+        """Opened once in each process, and kept in memory while there is room."""
         if path not in self._lookups:
-            self._lookups[path] = Lookup(path)
+            size = path.stat().st_size
+            fits = size <= self._lookup_room
+            self._lookup_room -= size if fits else 0
+            self._lookups[path] = Lookup(path, fits)
         return self._lookups[path]
 
     def lacks_parents(self, table: Table) -> bool:

@@ -1,0 +1,24 @@
+import struct
+
+import pytest
+
+from shardroute.dumps.buckets import Buckets, partition
+from shardroute.dumps.lookups import WIDTH, Lookup, segment_of, write_lookup
+
+
+def key(number):
+    return struct.pack("<qq", number, 7)
+
+
+@pytest.mark.parametrize("is_in_memory", [True, False])
+def test_each_key_gives_its_own_records(tmp_path, is_in_memory):
+    records = [(number * 127, 0, number) for number in range(3000)] + [(127, 1, 9)]
+    buckets = Buckets(tmp_path, WIDTH)
+    data = b"".join(key(number) + struct.pack("<ii", *rest) for number, *rest in records)
+    buckets.add(partition(data, WIDTH))
+    assert write_lookup(tmp_path / "lookup", map(segment_of, buckets.each()))
+    lookup = Lookup(tmp_path / "lookup", is_in_memory)
+    assert [lookup.find(key(n * 127)) for n in range(2, 3000)] == [[(0, n)] for n in range(2, 3000)]
+    assert lookup.find(key(127)) == [(0, 1), (1, 9)]
+    assert lookup.find(key(5)) == []
+    lookup.close()
