@@ -191,6 +191,18 @@ class Schema:
     strips_own_name: bool = False  # whether the proxy removes `name.` before table names
     facts: ProxyFacts | None = None
 
+    @cached_property
+    def databases(self) -> frozenset[str]:
+        """Those of its nodes, in lower case."""
+        nodes = {node for nodes in {t.nodes for t in self.tables.values()} for node in nodes}
+        return frozenset(node.database.lower() for node in (*nodes, self.default_node) if node)
+
+    @cached_property
+    def sub_table_owners(self) -> Mapping[str, Table]:
+        """By each sub-table's lower-case name, the first table that has it."""
+        tables = reversed([*self.tables.values()])
+        return {name.lower(): table for table in tables for name in table.sub_tables}
+
 
 @dataclass(frozen=True, eq=False)
 class Layout:

@@ -62,7 +62,7 @@ class Catalog:
 
     def _schema_using(self, database: str, preferred: Schema) -> Schema | None:
         schemas = (preferred, *self.layout.schemas.values())
-        return next((each for each in schemas if database.lower() in _databases(each)), None)
+        return next((each for each in schemas if database.lower() in each.databases), None)
 
     def schema_in_view(self, name: str, view: ViewDefinition) -> str:
         """A view that was dumped from a node names that node's database."""
@@ -78,7 +78,7 @@ class Catalog:
         schema = self.schema_named(schema_name)
         table = schema.tables.get(name.lower())
         if table is None and self.physical:
-            table = _owner_of_sub_table(schema, name.lower())
+            table = schema.sub_table_owners.get(name.lower())
         if table is not None:
             if table.fault:
                 raise RouteError(
@@ -166,16 +166,6 @@ class Catalog:
 
 def definition_key(table: Table) -> tuple[str, str]:
     return table.schema.lower(), table.name.lower()
-
-
-def _databases(schema: Schema) -> set[str]:
-    nodes = {node for nodes in {t.nodes for t in schema.tables.values()} for node in nodes}
-    return {node.database.lower() for node in (*nodes, schema.default_node) if node}
-
-
-def _owner_of_sub_table(schema: Schema, name: str) -> Table | None:
-    tables = schema.tables.values()
-    return next((table for table in tables if name in map(str.lower, table.sub_tables)), None)
 
 
 def _suggestion(name: str, known: list[str]) -> str:

@@ -17,7 +17,8 @@ _ENTRY = rf"(?m)^(?:(?P<slow>{slow.HEADER})|{general.HEADER})"
 _JSON = r'\s*\{\s*"'
 _MAPPER = r"<mapper\s[^>]*\bnamespace\b|<!DOCTYPE\s+mapper\b|<mapper>"
 # A directive of FreeMarker or Velocity, in a code generator's template of a mapper.
-_GENERATOR = r"(?ms)^(?=.*?\bnamespace=.\$).*?(?:<#\w|^[ \t]*#(?:if|foreach|set)\b)"
+_DIRECTIVE = r"(?m)<#\w|^[ \t]*#(?:if|foreach|set)\b"
+_OPEN_NAMESPACE = r"namespace=.\$"
 _JAVA = r"\s*(?:package\s+[\w.]+\s*;|import\s+(?:static\s+)?[\w.*]+\s*;|(?:public\s+)?interface\s)"
 _JAVA_COMMENTS = r"(?s)(?:\s*(?:/\*.*?\*/|//[^\n]*))*+"
 _OTHER_LANGUAGES = (".kt", ".groovy", ".scala")
@@ -55,8 +56,8 @@ def format_of(head: str, suffix: str, may_start_late: bool) -> Format | None:
     if suffix in _OTHER_LANGUAGES:
         return None
     if head.lstrip().startswith("<") or suffix == ".xml":
-        is_mapper = re.search(_MAPPER, head) and not re.match(_GENERATOR, head)
-        return Format.MAPPER if is_mapper else None
+        is_template = re.search(_OPEN_NAMESPACE, head) and re.search(_DIRECTIVE, head)
+        return Format.MAPPER if re.search(_MAPPER, head) and not is_template else None
     if re.match(_JSON, head):
         return Format.REPORT
     if re.match(interceptor.HEADER, head):

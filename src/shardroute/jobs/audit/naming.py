@@ -22,12 +22,13 @@ _ENTRY_SIZE = 200
 _TOKEN = re.compile(rf"{QUOTED_NAME}|[\w$]+|\S")
 _SIGN = re.compile(r"(?<=[(,=<>] )[-+] (?=\?)|(?:(?<= between )|(?<= and ))- (?=\?)")
 # Lists that the scanner leaves in a shape: of arguments, of tuples, of CASE's arms, and of ORs.
-_REPEATS = [
-    re.compile(r"(\?)(?: , \?)++"),
-    re.compile(r"(\( \? \))(?: , \( \? \))++"),
-    re.compile(r"(when \? then \?)(?: when \? then \?)++"),
-    re.compile(r"(?<![^ ])((?:[\w$]++ \. )?[\w$]++ = \?)(?: or \1)++"),
-]
+# Each is searched for only where its mark is.
+_REPEATS = {
+    "? , ?": re.compile(r"(\?)(?: , \?)++"),
+    ") , (": re.compile(r"(\( \? \))(?: , \( \? \))++"),
+    "? when ?": re.compile(r"(when \? then \?)(?: when \? then \?)++"),
+    "? or ": re.compile(r"(?<![^ ])((?:[\w$]++ \. )?[\w$]++ = \?)(?: or \1)++"),
+}
 _RISKY = re.compile(r"""['"\\#\x00-\x08]|/\*|--""")
 _NUMBER = re.compile(r"(?<![\w$])\d[\w.]*")
 # Where a value may begin that the scanner took for names: at a quote that MySQL does not know, at
@@ -110,8 +111,8 @@ class ShapeNamer:
             words = _words(self._with_logical_names(known_by))
             shown = self._with_logical_names(shown)
         normal = _SIGN.sub("", " ".join(words))
-        for repeat in _REPEATS:
-            normal = repeat.sub(r"\1", normal)
+        for mark, repeat in _REPEATS.items():
+            normal = repeat.sub(r"\1", normal) if mark in normal else normal
         digest = hashlib.blake2b(normal.encode(), digest_size=8).hexdigest()
         is_long = len(shown) > _SHOWN_CHARACTERS
         return ShapeName(digest, shown[:_SHOWN_CHARACTERS] + " ..." if is_long else shown)

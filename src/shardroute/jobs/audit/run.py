@@ -25,9 +25,10 @@ from shardroute.readers.sources import Source, find_files, open_source
 from shardroute.readers.templates import Gap, SqlTemplate, Unreadable
 from shardroute.router import Router
 
-# How many templates' texts take as long as a full batch: most are new shapes.
-_TEXTS_IN_BATCH = 2_000
-_TEMPLATES_IN_TASK = 200
+# How many templates' texts take as long as it does to start workers: most are new shapes.
+_TEXTS_BEFORE_WORKERS = 300
+_MANY_MAPPERS = 20  # which need workers from the start
+_TEMPLATES_IN_TASK = 64
 
 
 class _Task(NamedTuple):
@@ -91,9 +92,10 @@ class _Run:
         self._total.files[source.format.value] += 1
 
     def finish(self) -> Tally:
+        has_many = self._total.files[Format.MAPPER.value] >= _MANY_MAPPERS
         for templates in self._templates():
-            weight = sum(len(template.texts) for template in templates) / _TEXTS_IN_BATCH
-            self._submit(_Task(self._start, "", templates), weight)
+            weight = sum(len(template.texts) for template in templates) / _TEXTS_BEFORE_WORKERS
+            self._submit(_Task(self._start, "", templates), 1 if has_many else weight)
         self._wait()
         return self._total.add(Tally())  # which bounds the notices
 

@@ -77,13 +77,14 @@ def variants(parts: list[Part], columns: RoutingColumns) -> list[str]:
 
     Raises RouteError.
     """
-    every = list(_descendants(parts))
+    every = _descendants(parts)
     choices = [part for part in every if isinstance(part, Branching)]
     lengths = _lengths([part for part in every if isinstance(part, ForEach)])
+    whole = " ".join([part for part in every if isinstance(part, str)])
     texts: dict[str, None] = {}
     characters = 0
     for items in lengths:
-        for taken in _combinations(choices, _flat(parts), columns) if choices else [{}]:
+        for taken in _combinations(choices, whole, columns) if choices else [{}]:
             text = _tidy(_rendered(parts, taken, items))
             texts[text] = None
             if (characters := characters + len(text)) > _ALL_CHARACTERS:
@@ -189,17 +190,20 @@ def _count(choices: list[Tests]) -> int:
     return prod(len(tests) + 1 for tests in choices)
 
 
-def _descendants(parts: list[Part]) -> Iterator[Part]:
+def _descendants(parts: list[Part]) -> list[Part]:
     """With the words that an element adds, in the order in which they are written."""
+    found: list[Part] = []
     for part in parts:
-        yield part
+        found.append(part)
+        if isinstance(part, str):
+            continue
         if isinstance(part, Branching):
-            for branch in part.branches:
-                yield from _descendants(branch)
+            found += _descendants([each for branch in part.branches for each in branch])
         elif isinstance(part, Trim):
-            yield from _descendants([part.prefix, *part.body, part.suffix])
-        elif isinstance(part, ForEach):
-            yield from _descendants([part.open, *part.body, part.separator, part.close])
+            found += _descendants([part.prefix, *part.body, part.suffix])
+        else:
+            found += _descendants([part.open, *part.body, part.separator, part.close])
+    return found
 
 
 def _flat(parts: list[Part]) -> str:

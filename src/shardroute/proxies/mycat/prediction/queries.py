@@ -165,7 +165,8 @@ class QueryBuilder:
         what = "the CTE " if is_cte else "the view " if is_view else ""
         what = "the variable " if name.startswith("@") else what
         cause = f"it takes {what}`{name}` for a table that is not listed, so uses the default node"
-        fix = "write the CTE as a derived table" if is_cte else "query that table by itself"
+        fix = "list that table in schema.xml, as a global or child table, or query it by itself"
+        fix = "write the CTE as a derived table" if is_cte else fix
         fix = "name the view's tables instead" if is_view and not is_cte else fix
         fix = "return the value instead of using INTO" if name.startswith("@") else fix
         if not view.default_node:

@@ -159,7 +159,7 @@ def _has_config(settings: Setting) -> bool:
 def _from_spring(settings: Setting) -> Database | None:
     newer = settings.at("spring.shardingsphere")
     root = with_placeholders(newer or settings.at("sharding.jdbc"), settings)
-    pools = root["datasource"]
+    pools = root.first("datasource", "dataSources")
     names = pools.first("names", "name").names()
     sources = {name: pools.children.get(name) or pools[name] for name in names} or {
         name: pool for name, pool in pools.children.items() if name != "common" and pool.children
