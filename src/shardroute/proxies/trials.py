@@ -46,8 +46,10 @@ def try_values(
 ) -> Prediction:
     """The outcome and findings of all the trials, without a route.
 
-    A statement that `is_plain` has no way to lose rows but by its keys' values, and needs few.
+    A statement that `is_plain` has no way to lose rows but by its keys' values, and needs few,
+    unless it also joins across nodes.
     """
+    is_plain = is_plain and not resolution.own_findings()
     scan, pools = resolution.bound.scan, _pools(resolution)
     names = [parameter_name(scan, start) for start in scan.parameters]
     count = min(_FEW_TRIALS if is_plain else _MANY_TRIALS, _MOST_VALUES // len(names) + 2)

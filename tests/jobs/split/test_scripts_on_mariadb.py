@@ -1,5 +1,6 @@
 """Whenever a script splits with status 0, the nodes end up with the rows of one database."""
 
+import json
 import re
 from collections import Counter
 
@@ -203,5 +204,8 @@ def test_the_nodes_hold_the_rows_of_one_database(mariadb, tmp_path_factory, line
     for database in ("script", "script0", "script1"):
         (folder / f"{database}.dump").write_bytes(mariadb.run("mariadb-dump", database))
     pairs = [f"{node}={folder}/script{number}.dump" for number, node in enumerate(NODES)]
-    result = run("verify", *options, *pairs, "--against", folder / "script.dump")
-    assert result.exit_code == 0, result.stdout + result.stderr
+    result = run("verify", *options, *pairs, "--against", folder / "script.dump", "--format=json")
+    # A script may delete a parent row. Its children are then orphans in the source too.
+    faults = [each["message"] for each in json.loads(result.stdout)["findings"]]
+    assert [fault for fault in faults if "orphan: the input has no" not in fault] == []
+    assert result.exit_code == bool(faults)

@@ -104,6 +104,10 @@ FORMS = {
     "proxy 4": ({"config-shop.yaml": OLD_YAML, "server.yaml": "authentication: {}"}, "server.yaml"),
     "spring 3": ({"application.properties": PROPERTIES_3}, "application.properties"),
     "spring 4": ({"src/main/resources/application.properties": PROPERTIES_4}, "."),
+    "spring 5, with the driver's name for sources": (
+        {"application.yml": SPRING_5.replace("datasource:", "dataSources:")},
+        "application.yml",
+    ),
     "spring 5": ({"anything.yml": SPRING_5}, "anything.yml"),
     "url": ({"application.properties": DRIVER, "db/rules.yaml": RULES}, "application.properties"),
     "active": (

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from samples import router_for
@@ -64,15 +64,19 @@ def errors(route):
 
 @pytest.mark.parametrize("release", ["1.6", "1.6.7.6"])
 @given(sql=statements(), mark=st.sampled_from(["?", "%s", ":p{}"]))
+@example(
+    sql="SELECT t.n FROM visits t LEFT JOIN countries c ON t.day <> '2019-03-01' "
+    "AND t.day <> '2019-03-01' AND t.id = 0 WHERE t.day = '2019-04-11'",
+    mark="?",
+)
 def test_what_is_flagged_for_some_literals_is_flagged_with_placeholders(release, sql, mark):
     router = router_for({"mycat_version": release})
     try:
         with_literals = errors(router.route(sql))
-    except RouteError:
+        unbound = router.route(LITERAL.sub(lambda at: mark.format(at.start()), sql))
+    except RouteError:  # which fails a gate too
         return
-    assert (
-        errors(router.route(LITERAL.sub(lambda at: mark.format(at.start()), sql))) >= with_literals
-    )
+    assert errors(unbound) >= with_literals
 
 
 @pytest.mark.parametrize(
