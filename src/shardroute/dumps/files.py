@@ -35,6 +35,9 @@ _UNUSABLE = {
         "its first line is a warning of the dump tool's, and not SQL: remove that line"
     ),
     r"\A(?:mysqldump|mariadb-dump)(?:\.exe)?: ": "it holds the dump tool's error, and no dump",
+    r"\A(?:[^\n]{0,200}\r)?--[^\r\n]*\r[^\r\n]": (
+        "its lines end with CR alone, so a server would take it for one comment: end them with LF"
+    ),
     r"\A\s*<[?!\w]": "it is XML or HTML: dump it as SQL",
     r"\A\s*[\[{]": "it is JSON: dump it as SQL",
     r'\A(?:\d+|\\N|"[^"\n]*"|\w+(?=[\t,]\w+[\t,\r\n]))[\t,\r\n]': (

@@ -489,3 +489,8 @@ def test_a_damaged_dump_gets_a_result_or_a_message(changes):
         counts = json.loads(result.stdout)
         assert counts["rows_in"] == counts["rows_placed"] + counts["rows_rejected"]
     assert run("verify", "--demo", "dn1=-", stdin=dump).exit_code in (1, 2)
+
+
+def test_lines_that_end_with_cr_alone_are_named():
+    result = run("split", "--demo", "-", "--dry-run", stdin=SAMPLE.replace(b"\n", b"\r"))
+    assert (result.exit_code, "CR alone" in result.stderr) == (2, True)
