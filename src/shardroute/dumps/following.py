@@ -217,6 +217,8 @@ class Follower:
                 self._forget_dropped(command)
             elif verb is not Verb.SET:
                 self._databases.check("")
+                if verb in _DEFINING:
+                    raise RouteError(ErrorCode.SYNTAX, "expected a table's name")
         except RouteError as error:
             command.refusal = error
         return command

@@ -494,3 +494,14 @@ def test_a_damaged_dump_gets_a_result_or_a_message(changes):
 def test_lines_that_end_with_cr_alone_are_named():
     result = run("split", "--demo", "-", "--dry-run", stdin=SAMPLE.replace(b"\n", b"\r"))
     assert (result.exit_code, "CR alone" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "sql", ["ALTER TABLE", "ALTER TABLE 5", "DROP INDEX i ON", "CREATE TABLE (a int)", "DROP TABLE"]
+)
+def test_a_definition_that_names_no_table_is_rejected(sql):
+    result = run("split", "--demo", "-", "--dry-run", stdin=f"{sql};")
+    assert (result.exit_code, result.stderr) == (
+        1,
+        "shardroute: <stdin>:1: expected a table's name\n",
+    )

@@ -112,6 +112,8 @@ class CommandWriter:
 
     def _define(self, command: Command) -> None:
         table = command.table
+        if command.refusal and not command.name:
+            raise command.refusal
         if command.verb is Verb.DROP_TABLE:
             for dropped in self.tables.drop(command):
                 self._programs.drop_triggers(dropped)
