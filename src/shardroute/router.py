@@ -14,8 +14,8 @@ from shardroute.planning.changes import ZONE_VARIABLE, SessionChange, SetZones, 
 from shardroute.planning.planner import Planners
 from shardroute.proxies.registry import load_layout
 from shardroute.readers.definitions import read_definitions
-from shardroute.route import Route, resolution_of
-from shardroute.routing import Params, Routing
+from shardroute.route import Route
+from shardroute.routing import Params, Routing, SessionRouting
 from shardroute.sql.clocks import UNKNOWN_ZONE, Clock
 from shardroute.sql.scanner import scan
 
@@ -143,7 +143,7 @@ class Router(Routing):
         return f"<Router {self._schema.name}: {len(self._schema.tables)} tables>"
 
 
-class Session(Routing):
+class Session(SessionRouting):
     """What one connection remembers. Get one from `Router.session`, and keep it to one thread."""
 
     def __init__(self, planners: Planners, schema: str, clock: Clock) -> None:
@@ -186,13 +186,6 @@ class Session(Routing):
         if definitions is not old.definitions and definitions != old.definitions:
             self._planners = Planners(old.layout, definitions, old.physical)
         self._planner = self._planners.of(schema)
-
-    def route(self, sql: str, params: Params = None) -> Route:
-        """The route of one statement. Raises RouteError."""
-        route = super().route(sql, params)
-        if (change := resolution_of(route).change()) is not None:
-            self._apply(change)
-        return route
 
     def route_many(
         self, statements: Iterable[str | tuple[str, Params]]

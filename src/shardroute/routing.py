@@ -9,8 +9,9 @@ from mypy_extensions import mypyc_attr
 from shardroute.batches import route_rows
 from shardroute.location import Location, locate_key
 from shardroute.model.routes import Target
+from shardroute.planning.changes import SessionChange
 from shardroute.planning.planner import Planners
-from shardroute.route import Route
+from shardroute.route import Route, resolution_of
 from shardroute.sql.clocks import Clock
 
 Params = Sequence[object] | Mapping[str, object] | None
@@ -38,3 +39,16 @@ class Routing:
     def locate(self, table: str, key: object) -> Location:
         """Where a row belongs, by its key or by a mapping of its columns. Raises RouteError."""
         return locate_key(self._planner.catalog, self._clock, table, key)
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
+class SessionRouting(Routing):
+    def route(self, sql: str, params: Params = None) -> Route:
+        """The route of one statement. Raises RouteError."""
+        route = Routing.route(self, sql, params)
+        if (change := resolution_of(route).change()) is not None:
+            self._apply(change)
+        return route
+
+    def _apply(self, change: SessionChange) -> None:
+        raise NotImplementedError

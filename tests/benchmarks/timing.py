@@ -40,7 +40,9 @@ def _parse(sql):
 
 
 def command_seconds(*command):
-    return seconds(lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=False))
+    return seconds(
+        lambda: subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT)
+    )
 
 
 def shop_usage(*arguments):

@@ -142,16 +142,16 @@ class RoutePrinter:
             lines.append(finding_line(finding, self._has_colour))
 
     def _add_targets(self, route: Route, sql: str, lines: list[str]) -> None:
-        targets = route.targets
+        targets, nodes = route.targets, route.nodes
         is_changed = any(target.sql != sql for target in targets)
-        places = self._places.get(route.nodes) if len(targets) == len(route.nodes) else None
+        places = self._places.get(nodes) if len(targets) == len(nodes) else None
         if places is None:
             rows = [
                 [safe(target.node), safe(target.host), safe(target.database)] for target in targets
             ]
             places = ["    " + line for line in terminal.aligned(rows)]
-            if len(targets) == len(route.nodes):
-                self._places.put(route.nodes, places)
+            if len(targets) == len(nodes):
+                self._places.put(nodes, places)
         # The rows of an insert are worth seeing in full; a thousand sub-tables are not.
         is_long = (
             len(targets) > _MAX_TARGETS
@@ -168,7 +168,7 @@ class RoutePrinter:
         else:
             lines += places[:shown]
         if is_long:
-            lines.append(f"    and {len(targets) - shown} more, up to {safe(route.nodes[-1])}")
+            lines.append(f"    and {len(targets) - shown} more, up to {safe(nodes[-1])}")
 
     def _add_prediction(self, route: Route, lines: list[str]) -> None:
         prediction = route.prediction

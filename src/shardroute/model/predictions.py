@@ -1,5 +1,7 @@
 """What a proxy itself does with a statement."""
 
+# mypyc: compile
+
 from enum import StrEnum
 from typing import NamedTuple
 

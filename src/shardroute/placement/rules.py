@@ -28,6 +28,8 @@ class PlacedRule:
         self.size: Final = size  # how many tokens there are
         self._shards: Final[list[int]] = list(rule.shards_by_token)
         self.gives_positions: Final = not self._shards
+        self._only: Final[KeyColumn | None] = columns[0] if len(columns) == 1 else None
+        self._first_cell: Final[int] = cells[0] if cells else 0
 
     def shards_of_token(self, token: int) -> int:
         return 1 << token if self.gives_positions else self._shards[token]
@@ -44,10 +46,9 @@ class PlacedRule:
 
     def token_of_row(self, values: list[object], clock: TimeSource) -> int:
         """`values` has an SQL value for each of the table's keys. Raises RouteError."""
-        first = self.columns[0]
-        if len(self.columns) == 1:
-            return first.at(clock).token_of_row(values[self.cells[0]])
-        keys = self.keys_of_row(values)
+        if self._only is not None:
+            return self._only.at(clock).token_of_row(values[self._first_cell])
+        first, keys = self.columns[0], self.keys_of_row(values)
         try:
             token = self._place_row(keys)
         except UnreadableKeyError as error:
@@ -99,6 +100,12 @@ class ShardKey:
         self.name: Final = name  # "" for the root's key, in a child that does not hold it
         self.column: Final = column  # it reads the literals for them all
         self.rules: Final[list[PlacedRule]] = []
+        self._is_direct = False  # its one rule's tokens are the shards, as nearly always
+
+    def add_rule(self, rule: PlacedRule) -> None:
+        self.rules.append(rule)
+        is_own = len(self.rules) == 1 and rule.columns[0] is self.column
+        self._is_direct = is_own and rule.gives_positions
 
     def reach(self, keys: KeySet, clock: TimeSource, strict: bool, everywhere: int) -> int:
         """The shards of a set of keys. If `strict`, a key that has none raises RouteError."""
@@ -106,6 +113,8 @@ class ShardKey:
             return 0
         if keys.all_text_but is not None:
             return everywhere
+        if self._is_direct:
+            return everywhere & self.column.at(clock).reach(keys, strict)
         # Key by key, `id IN (1, 2)` under two rules is two shards, and not four.
         listed = _listed(keys) if len(self.rules) > 1 else None
         if listed is None:

@@ -31,6 +31,8 @@ class _Site:
         self.name: Final[str] = node.name
         self.host: Final[str] = node.host
         self.database: Final[str] = node.database
+        self.mask: Final[int] = 1 << node.order
+        self.names: Final[tuple[str, ...]] = (node.name,)
 
 
 class NodeIndex:
@@ -49,6 +51,10 @@ class NodeIndex:
         return Target(site.name, site.host, site.database, tables, sql, params)
 
     def names(self, mask: int) -> tuple[str, ...]:
+        if mask:
+            last = self._sites[mask.bit_length() - 1]
+            if mask == last.mask:  # powers of two share 61 hashes, so a cache of them is slow
+                return last.names
         names = self._names.get(mask)
         if names is None:
             names = self._names.put(mask, tuple([node.name for node in self.nodes(mask)]))
@@ -68,7 +74,10 @@ class PlacedTable:
         self.composite_rules: Final = [rule for rule in rules if len(rule.columns) > 1]
         self.hinted_rules: Final = [rule for rule in rules if not rule.columns]
         self.keys: Final = _shard_keys(table, self.rules)
+        self.key: Final[ShardKey | None] = self.keys[0] if self.keys else None
         self.column: Final[KeyColumn | None] = self.keys[0].column if self.keys else None
+        is_direct = len(self.rules) == 1 and self.rules[0].gives_positions
+        self._direct_rule: Final[PlacedRule | None] = self.rules[0] if is_direct else None
         self.is_global: Final = table.kind is TableKind.GLOBAL
         self.is_copied: Final[bool] = table.is_copied
         self.sub_tables: Final[list[str]] = [shard.sub_table for shard in table.shards]
@@ -82,6 +91,7 @@ class PlacedTable:
             self._by_node[order] = self._by_node.get(order, 0) | 1 << position
         self.all_nodes: Final[int] = sum([1 << order for order in self._by_node])
         self.shares_nodes: Final = len(self._by_node) < len(orders)
+        self._first_order: Final[int] = orders[0]
         self._is_in_order: Final = orders == list(range(orders[0], orders[0] + len(orders)))
         self._is_sorted: Final = orders == sorted(orders)
 
@@ -90,11 +100,10 @@ class PlacedTable:
 
         Raises RouteError.
         """
+        if self._direct_rule is not None:
+            return self._direct_rule.token_of_row(values, clock)
         for rule in self.rules:
-            token = rule.token_of_row(values, clock)
-            if rule.gives_positions and len(self.rules) == 1:
-                return token
-            within &= rule.shards_of_token(token)
+            within &= rule.shards_of_token(rule.token_of_row(values, clock))
         if within == 0:
             message = f"the rules of `{self.table.name}` agree on no shard for this row"
             raise RouteError(ErrorCode.NO_NODE, message)
@@ -125,7 +134,7 @@ class PlacedTable:
 
     def nodes_of(self, reach: int) -> int:
         if self._is_in_order:
-            return reach << self.orders[0]
+            return reach << self._first_order
         if reach == self.everywhere:
             return self.all_nodes
         nodes = 0
@@ -165,7 +174,7 @@ def _shard_keys(table: Table, rules: list[PlacedRule]) -> list[ShardKey]:
             name = "" if table.follows_parent else column.name
             key = keys.setdefault(_identity(column), ShardKey(name, column))
             if len(rule.columns) == 1:
-                key.rules.append(rule)
+                key.add_rule(rule)
     return list(keys.values())
 
 

@@ -20,7 +20,14 @@ from shardroute.sql.parameters import (
     parameter_name,
 )
 from shardroute.sql.scanner import Scan, scan
-from shardroute.sql.values import UNKNOWN, Moment, Unknown, from_python, read_literal
+from shardroute.sql.values import (
+    UNKNOWN,
+    Moment,
+    Unknown,
+    from_python,
+    read_bare_item,
+    read_literal,
+)
 
 
 @mypyc_attr(acyclic=True, free_list_len=1)
@@ -95,6 +102,11 @@ class BoundStatement(TimeSource):
         values: list[object] = []
         while index < stop:
             start = lexer.blank_end(codes, index)
+            bare = read_bare_item(self.scan, start)
+            if bare is not None:
+                values.append(bare)
+                index = lexer.bare_item_end(codes, start) + 1
+                continue
             end = lexer.literal_end(codes, start)
             index = lexer.blank_end(codes, end) + 1
             mark = -1 if self.params is None else lexer.placeholder_in(codes, start)

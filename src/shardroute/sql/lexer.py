@@ -79,6 +79,10 @@ def ends_item(char: i64) -> bool:
     return char == COMMA or char == CLOSE
 
 
+def may_open_comment(char: i64) -> bool:
+    return char == SLASH or char == HASH or char == MINUS
+
+
 def is_letter(char: i64) -> bool:
     """Whether an unquoted name may hold it, digits aside."""
     small = char | LOWER_CASE
@@ -203,6 +207,8 @@ def parameter_end(codes: bytes, start: i64) -> i64:
     char = code_at(codes, start)
     if char == QUESTION:
         return start + 1
+    if char != COLON and char != PERCENT:
+        return start
     before = code_at(codes, start - 1)
     if is_letter(before) and not _follows_keyword(codes, start):
         return start  # a%s is a remainder, and a:b a label
@@ -211,7 +217,7 @@ def parameter_end(codes: bytes, start: i64) -> i64:
     following = code_at(codes, start + 1)
     if char == COLON:
         return word_end(codes, start + 1) if is_letter(following) and before != COLON else start
-    if char != PERCENT or (before == PERCENT and code_at(codes, start - 2) != PERCENT):
+    if before == PERCENT and code_at(codes, start - 2) != PERCENT:
         return start
     tag = start + 1
     if following == OPEN:
@@ -298,7 +304,7 @@ def blank_end(codes: bytes, index: i64) -> i64:
     if code_at(codes, index) == SPACE:  # nearly always, there is this one or none
         index += 1
     char = code_at(codes, index)
-    may_go_on = char <= HASH or char == SLASH or char == MINUS
+    may_go_on = char <= SPACE or may_open_comment(char)
     return _blank_run_end(codes, index) if may_go_on else index
 
 
@@ -308,7 +314,7 @@ def _blank_run_end(codes: bytes, index: i64) -> i64:
         char: i64 = codes[index]
         if is_space(char):
             index += 1
-        elif char != SLASH and char != HASH and char != MINUS:
+        elif not may_open_comment(char):
             break
         else:
             end = comment_end(codes, index)
@@ -332,7 +338,7 @@ def opaque_end(codes: bytes, index: i64, char: i64) -> i64:
     """The end of a string, quoted name or comment, else of the one character; or UNCLOSED."""
     if char == QUOTE or char == DOUBLE_QUOTE or char == BACKTICK:
         return quoted_end(codes, index)
-    if char == SLASH or char == HASH or char == MINUS:
+    if may_open_comment(char):
         end = comment_end(codes, index)
         if end != index:
             return end

@@ -85,7 +85,7 @@ class Scan:
                 depth -= 1
                 index += 1
             elif char != lexer.OPEN:
-                end = lexer.comment_end(codes, index)
+                end = lexer.comment_end(codes, index) if lexer.may_open_comment(char) else index
                 if end != index:
                     index = self._comment(index, end)
                     continue
@@ -154,7 +154,8 @@ class Scan:
             return self._lift(start, end, NUMBER_MARK) if end > start else start + 1
         if char == lexer.AT:
             return lexer.word_end(codes, start + 1)
-        if char == lexer.BACKSLASH or char < lexer.SPACE or self.text[start] == "\x7f":
+        is_delete = char == lexer.QUESTION and self.text[start] != "?"
+        if char == lexer.BACKSLASH or char < lexer.SPACE or is_delete:
             raise self.syntax_error(f"unexpected character {self.text[start]!r}", start)
         end = lexer.parameter_end(codes, start)
         if end > start:

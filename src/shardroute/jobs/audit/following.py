@@ -11,9 +11,9 @@ from shardroute.model.caches import BoundedCache
 from shardroute.model.errors import RouteError
 from shardroute.planning.catalog import Definitions
 from shardroute.readers.entries import NO_TIME, WALL_CLOCK, Context, EntryBatch, first_word
-from shardroute.route import Route, resolution_of
+from shardroute.route import Route
 from shardroute.router import Router, Session
-from shardroute.routing import Routing
+from shardroute.routing import SessionRouting
 from shardroute.sql import lexer
 from shardroute.sql.clocks import UNKNOWN_ZONE
 from shardroute.sql.statements import DEFINING, Verb, classify
@@ -46,9 +46,7 @@ class LogFollower:
         self._has_mixed_zones = False
 
     def route(self, text: str) -> Route:
-        """As the session's own, which is interpreted, and so is called only to change it."""
-        route = Routing.route(self.session, text)
-        return route if resolution_of(route).change() is None else self.session.route(text)
+        return SessionRouting.route(self.session, text)  # a direct call, where compiled
 
     def state(self) -> SessionState:
         session = self.session

@@ -13,7 +13,7 @@ from shardroute.model.reasons import Reason, Why, because
 from shardroute.model.routes import Kind, Target
 from shardroute.placement.keys.columns import KeyColumn
 from shardroute.placement.keys.keysets import EVERYTHING, NO_NUMBERS, KeySet, anything
-from shardroute.placement.tables import NodeIndex, PlacedTable, awaited, is_several
+from shardroute.placement.tables import NodeIndex, PlacedTable, is_several
 from shardroute.planning.run.cells import CellPlan, planned_cell
 from shardroute.planning.run.crossings import absent_table
 from shardroute.planning.run.key_sources import KeySource
@@ -31,6 +31,7 @@ from shardroute.planning.run.rewriting import (
 )
 from shardroute.sql.bound import BoundStatement
 from shardroute.sql.scanner import CELL_PREFIX, Scan
+from shardroute.sql.values import Unknown
 
 _MAX_HARMLESS_CELLS: Final = 16
 
@@ -84,14 +85,16 @@ class InsertPlan(Plan):
         values = self._no_values.copy()
         for row in range(row_count(scan)):
             for key in range(len(values)):
-                values[key] = self.keys[key].value(bound, row)
-            waits_for = waits_for or awaited(values)
+                value = values[key] = self.keys[key].value(bound, row)
+                if isinstance(value, Unknown):
+                    waits_for = waits_for or value.waits_for
             try:
                 if waits_for:
                     reach |= placed.reach_of_row(values, bound, within)
                 else:
-                    positions.append(placed.position_of_row(values, bound, within))
-                    reach |= 1 << positions[-1]
+                    position = placed.position_of_row(values, bound, within)
+                    positions.append(position)
+                    reach |= 1 << position
             except RouteError as error:
                 raise _in_row(error, scan, row) from None
         return InsertResolution(bound, self, positions, reach, waits_for, reads)

@@ -87,8 +87,8 @@ class Pruner:
             reach = self._reach(placed, keysets, bound, reach)
             return TableRoute(placed, keysets[0], keysets[1:], reach)
         keys = self.conditions[0].keys(bound)
-        if placed.keys:
-            reach = placed.keys[0].reach(keys, bound, self.is_strict, reach)
+        if placed.key is not None:
+            reach = placed.key.reach(keys, bound, self.is_strict, reach)
         return TableRoute(placed, keys, NO_MORE_KEYS, 0 if keys.is_empty() else reach)
 
     def _reach(
