@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, reject
 from hypothesis import strategies as st
 
 from cluster import Cluster
@@ -118,7 +118,8 @@ def assert_changes_alike(cluster, sql, params, name):
 
 def assert_inserts_alike(cluster, sql, params, name):
     route = routed(cluster, sql, params)
-    assume(route.kind != "deferred" and not has_finding(route, "cross-node-join"))
+    if route.kind == "deferred" or has_finding(route, "cross-node-join"):
+        reject()
     # With no declared type, or on MariaDB, which cuts a fraction, the finding is all one can ask.
     if cluster.types is None or (cluster.is_mariadb and "59:59." in f"{sql} {params}"):
         assume(not has_finding(route, "key-ambiguous"))
