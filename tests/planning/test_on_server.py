@@ -121,8 +121,9 @@ def assert_inserts_alike(cluster, sql, params, name):
     if route.kind == "deferred" or has_finding(route, "cross-node-join"):
         reject()
     # With no declared type, or on MariaDB, which cuts a fraction, the finding is all one can ask.
-    if cluster.types is None or (cluster.is_mariadb and "59:59." in f"{sql} {params}"):
-        assume(not has_finding(route, "key-ambiguous"))
+    may_differ = cluster.types is None or (cluster.is_mariadb and "59:59." in f"{sql} {params}")
+    if may_differ and has_finding(route, "key-ambiguous"):
+        reject()
     whole = cluster.whole_result(formatted(cluster, sql, params), name)
     assert_targets_write_alike(cluster, route, name, whole)
 
