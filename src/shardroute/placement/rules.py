@@ -114,7 +114,8 @@ class ShardKey:
         if keys.all_text_but is not None:
             return everywhere
         if self._is_direct:
-            return everywhere & self.column.at(clock).reach(keys, strict)
+            reach = self.column.at(clock).reach(keys, strict)
+            return reach if everywhere == self.column.everywhere else reach & everywhere
         # Key by key, `id IN (1, 2)` under two rules is two shards, and not four.
         listed = _listed(keys) if len(self.rules) > 1 else None
         if listed is None:

@@ -134,7 +134,7 @@ class PlacedTable:
 
     def nodes_of(self, reach: int) -> int:
         if self._is_in_order:
-            return reach << self._first_order
+            return reach << self._first_order if self._first_order else reach
         if reach == self.everywhere:
             return self.all_nodes
         nodes = 0
