@@ -18,7 +18,7 @@ _JSON = r'\s*\{\s*"'
 _MAPPER = r"<mapper\s[^>]*\bnamespace\b|<!DOCTYPE\s+mapper\b|<mapper>"
 # A directive of FreeMarker or Velocity, in a code generator's template of a mapper.
 _DIRECTIVE = r"(?m)<#\w|^[ \t]*#(?:if|foreach|set)\b"
-_OPEN_NAMESPACE = r"namespace=.\$"
+_OPEN_NAMESPACE = r"namespace(?<!\wnamespace)=.\$"  # as `\b` would, but found by its first letters
 _JAVA = r"\s*(?:package\s+[\w.]+\s*;|import\s+(?:static\s+)?[\w.*]+\s*;|(?:public\s+)?interface\s)"
 _JAVA_COMMENTS = r"(?s)(?:\s*(?:/\*.*?\*/|//[^\n]*))*+"
 _OTHER_LANGUAGES = (".kt", ".groovy", ".scala")
