@@ -120,7 +120,7 @@ class Field:
         return self.value_at(rows, cell_start(scan.codes, scan.rows[2 * row], self.index))
 
     def written_day(self, rows: "Rows", row: i64) -> i64:
-        """A number for the day of a time, as a dump spells it; else -1. Close numbers hash well."""
+        """A number for the day of a time, as a dump spells it; else -1. Few numbers are unused."""
         codes = rows.scan.codes
         start = cell_start(codes, rows.scan.rows[2 * row], self.index) + 1
         end = lexer.bare_item_end(codes, start - 1) - 1
@@ -129,10 +129,8 @@ class Field:
         if end > start + DATE_LENGTH and not _stays_in_day(codes, start + DATE_LENGTH, end):
             return -1
         year = short_whole_number(codes, start, start + 4)
-        month, day = (
-            _two_digits(lexer.MINUS, codes, start + 4),
-            _two_digits(lexer.MINUS, codes, start + 7),
-        )
+        month = _two_digits(lexer.MINUS, codes, start + 4)
+        day = _two_digits(lexer.MINUS, codes, start + 7)
         is_day = year >= 0 and month >= 0 and month <= 12 and day >= 0 and day <= 31
         return (year * 13 + month) * 32 + day if is_day else -1
 
@@ -206,10 +204,8 @@ class Field:
 def _stays_in_day(codes: bytes, start: i64, end: i64) -> bool:
     """Whether it is a time such as ` 23:59:58.5`, which no rounding takes into the next day."""
     hour = _two_digits(lexer.SPACE, codes, start)
-    minute, second = (
-        _two_digits(lexer.COLON, codes, start + 3),
-        _two_digits(lexer.COLON, codes, start + 6),
-    )
+    minute = _two_digits(lexer.COLON, codes, start + 3)
+    second = _two_digits(lexer.COLON, codes, start + 6)
     if hour < 0 or hour > 23 or minute < 0 or minute > 59 or second < 0 or second > 59:
         return False
     point = start + 9

@@ -63,9 +63,10 @@ class _Key:
 
 
 class _DayPlaces:
-    """The position of each day, by its number. Unboxed, since every row asks."""
+    """The position of each day of a key, by its number. Unboxed, since every row asks."""
 
-    def __init__(self) -> None:
+    def __init__(self, key: Field) -> None:
+        self.key: Final = key
         self._slots: Final = vec[i64]([NO_PLACE] * (2 * _DAY_SLOTS))  # a day, and its position
 
     def get(self, day: i64) -> i64:
@@ -85,8 +86,9 @@ class _InsertPlacing:
         # A key whose day alone decides the place. Rows share few days, so each is placed once.
         only = self.keys[0].given if len(self.keys) == 1 else None
         is_daily = all(_is_daily(key.column) for key in self.placed.keys)
-        self.daily: Final = only if only and is_daily and only.type in _ZONELESS else None
-        self.days: Final = None if self.daily is None else _DayPlaces()
+        self.days: Final = (
+            _DayPlaces(only) if only and is_daily and only.type in _ZONELESS else None
+        )
 
 
 class Placer:
@@ -160,7 +162,7 @@ class Placer:
         count: i64 = rows.count
         row: i64 = 0
         while row < count:
-            day: i64 = -1 if placing.daily is None else placing.daily.written_day(rows, row)
+            day: i64 = -1 if days is None else days.key.written_day(rows, row)
             known: i64 = NO_PLACE if days is None or day < 0 else days.get(day)
             if known != NO_PLACE:
                 positions.append(known)

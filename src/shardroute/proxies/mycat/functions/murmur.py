@@ -56,22 +56,22 @@ class Murmur(Counted):
         self._hashes = hashes
 
     def _hash(self, key: str) -> int:
-        if not self._hashes:
-            self._build_ring()
         return _murmur(_utf16(key), self.seed)
 
     def _point(self, code: int) -> int:
         return bisect_left(self._hashes, code) % len(self._hashes)
 
     def place(self, key: str) -> int:
+        if not self._hashes:
+            self._build_ring()
         code = self._hash(key)
         owner = self._arcs[_arc(code)]
         return owner if owner >= 0 else self._owners[self._point(code)]
 
     def explain(self, key: str) -> str:
-        point = self._point(self._hash(key))
+        owner, code = self.place(key), self._hash(key)
         return (
-            f"the Murmur3 hash of {key!r} is {self._hash(key)}; the next of the ring's "
-            f"{len(self._hashes)} points is {self._hashes[point]}, "
-            f"which belongs to position {self._owners[point]}"
+            f"the Murmur3 hash of {key!r} is {code}; the next of the ring's "
+            f"{len(self._hashes)} points is {self._hashes[self._point(code)]}, "
+            f"which belongs to position {owner}"
         )

@@ -61,7 +61,7 @@ class Reader:
         self._tried: BoundedCache[str, Prediction] | None = None
 
     def tried(self) -> BoundedCache[str, Prediction]:
-        """The findings of statements with unbound parameters, by their text."""
+        """What trials gave for statements with unbound parameters, by their text."""
         if self._tried is None:
             self._tried = BoundedCache(_TRIED_CHARACTERS)
         return self._tried
